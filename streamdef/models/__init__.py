@@ -1,0 +1,1 @@
+"""Acoustic models: samples in, CTC log-posteriors out."""

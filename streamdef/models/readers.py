@@ -1,0 +1,97 @@
+"""Read an utterance as it grows, at a cost per step that does not."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from streamdef.models.base import CtcModel
+from streamdef.models.conformer import FRAME_SAMPLES, Conformer, count_frames
+from streamdef.models.contexts import Cache, Step, Unrolled
+
+STATISTICS_FRAMES = 128
+"""Features are normalised over the frames being encoded and at most this many (10 s) before them."""
+
+
+class Reader(Protocol):
+    def advance(self, samples: Tensor) -> Tensor:
+        """Take all the samples so far, and give the joined log-posteriors of all the frames so far."""
+
+    def unrolled(self, samples: Tensor, ends: Sequence[int]) -> Tensor:
+        """What a new reader gives after advancing to each of `ends`, by the cheapest route for gradients."""
+
+
+class CachedReader:
+    """Encodes a frame until it has `lookahead` frames after it. From then on it is cached left context."""
+
+    def __init__(self, model: Conformer, lookahead_frames: int, context_frames: int) -> None:
+        self._model, self._lookahead, self._context = model, lookahead_frames, context_frames
+        self._cache = Cache(context_frames)
+        self._settled = torch.zeros(0, len(model.vocabulary.pieces), device=model.device)
+
+    def advance(self, samples: Tensor) -> Tensor:
+        step = self._step(len(self._settled), len(samples))
+        if step.end == step.first or step.end < 2:
+            return self._settled
+        self._cache.settling = step.settled - step.first
+        joined = torch.cat([self._settled, self._model.encode(self._embed(samples, step), self._cache)])
+        self._settled = joined[: step.settled]
+        return joined
+
+    def unrolled(self, samples: Tensor, ends: Sequence[int]) -> Tensor:
+        steps: list[Step] = []
+        rows = []
+        for end in ends:
+            step = self._step(steps[-1].settled if steps else 0, end)
+            if end == ends[-1]:
+                step = Step(step.first, step.end, step.end)
+            if step.settled > step.first:  # a step that settles nothing leaves no trace
+                steps.append(step)
+                rows.append(self._embed(samples[:end], step))
+        context = Unrolled(steps, self._context, self._model.device)
+        return self._model.encode(torch.cat(rows), context)[context.settles]
+
+    def _step(self, first: int, samples: int) -> Step:
+        return Step(first, max(first, samples // FRAME_SAMPLES - self._lookahead), count_frames(samples))
+
+    def _embed(self, samples: Tensor, step: Step) -> Tensor:
+        origin = max(0, step.first - STATISTICS_FRAMES)
+        return self._model.embed(samples[origin * FRAME_SAMPLES :], step.first - origin)
+
+
+class WindowReader:
+    """For any model: reads the unsettled frames with `context` frames before them.
+
+    With no context and no look-ahead, these are the isolated chunks of Shao et al. (2022).
+    """
+
+    def __init__(self, model: CtcModel, lookahead_frames: int, context_frames: int) -> None:
+        self._model, self._lookahead, self._context = model, lookahead_frames, context_frames
+        self._settled = torch.zeros(0, len(model.vocabulary.pieces), device=model.device)
+
+    def advance(self, samples: Tensor) -> Tensor:
+        first, size = len(self._settled), self._model.frame_samples
+        whole_frames = len(samples) // size
+        if whole_frames <= first:
+            return self._settled
+        origin = max(0, first - self._context)
+        window = self._model.read(samples[origin * size :])
+        # A model without padding comes out a frame short. Repeating its last keeps frames and time in step.
+        rows = torch.arange(first - origin, max(whole_frames - origin, len(window))).clamp(
+            max=len(window) - 1
+        )
+        joined = torch.cat([self._settled, window[rows]])
+        self._settled = joined[: max(first, whole_frames - self._lookahead)]
+        return joined
+
+    def unrolled(self, samples: Tensor, ends: Sequence[int]) -> Tensor:
+        reader = WindowReader(self._model, self._lookahead, self._context)
+        return [reader.advance(samples[:end]) for end in ends][-1]
+
+
+def open_reader(model: CtcModel, lookahead_samples: int, context_samples: int) -> Reader:
+    frames = (round(lookahead_samples / model.frame_samples), round(context_samples / model.frame_samples))
+    if isinstance(model, Conformer) and context_samples:
+        return CachedReader(model, *frames)
+    return WindowReader(model, *frames)

@@ -1,0 +1,97 @@
+"""Every option of the recogniser, with its default and its limits."""
+
+import random
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from streamdef.userfiles import check_version, read_toml, validate
+
+DEFAULT_MODEL = "nvidia/parakeet-ctc-0.6b"
+CONFIG_VERSION = 1
+
+
+class Defense(StrEnum):
+    GUARD = "guard"
+    RANDOM = "random"
+    FIXED = "fixed"
+    OFF = "off"
+    ISOLATED = "isolated"
+    SMOOTHING = "smoothing"
+
+    @property
+    def reads_whole(self) -> bool:
+        return self in (Defense.OFF, Defense.SMOOTHING)
+
+
+class Device(StrEnum):
+    AUTO = "auto"
+    CPU = "cpu"
+    CUDA = "cuda"
+
+
+class Precision(StrEnum):
+    AUTO = "auto"
+    INT8 = "int8"
+    FLOAT16 = "float16"
+    FLOAT32 = "float32"
+
+
+class Options(BaseModel):
+    """Frozen options that refuse unknown names."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def replace(self, **changes: Any) -> Self:
+        """A checked copy. A change to None is left out, as a flag that was not given is."""
+        given = {name: value for name, value in changes.items() if value is not None}
+        return validate(type(self), self.model_dump() | given)
+
+
+class Settings(Options):
+    """docs/configuration.md describes each field."""
+
+    model: str = DEFAULT_MODEL
+    device: Device = Device.AUTO
+    precision: Precision = Precision.AUTO
+    threads: int | None = Field(default=None, ge=1, le=256)
+
+    defense: Defense = Defense.GUARD
+    seed: int | None = Field(default=None, ge=0)
+    withhold: bool = False
+    threshold: float = Field(default=1.0, gt=0)
+    smoothing_sigma: float = Field(default=0.01, gt=0, le=1)
+    smoothing_passes: int = Field(default=16, ge=1, le=64)
+
+    chunk_s: float = Field(default=0.64, ge=0.08, le=10)
+    max_chunk_s: float = Field(default=3.0, ge=0.08, le=10)
+    lookahead_s: float = Field(default=1.28, ge=0, le=4)
+    context_s: float = Field(default=7.68, ge=0, le=20)
+    early_commit: bool = True
+    pause_s: float = Field(default=0.7, ge=0.3, le=5)
+
+    @model_validator(mode="after")
+    def _withholding_needs_a_verdict(self) -> Self:
+        if self.withhold and self.defense != Defense.GUARD:
+            raise ValueError(
+                f"withhold needs the verdict of the guard defense, and {self.defense} gives none"
+            )
+        return self
+
+    def draws(self, count: int, clip: int) -> list[Self]:
+        """Settings for `count` independent runs on the clip of this number, or for one if nothing is drawn."""
+        if self.defense in (Defense.OFF, Defense.FIXED, Defense.ISOLATED):
+            return [self]
+        if self.seed is None:
+            return [self] * count
+        rng = random.Random(f"{self.seed} {clip}")
+        return [self.replace(seed=rng.getrandbits(60)) for _ in range(count)]
+
+
+def load_settings(config: str | Path | None = None, **overrides: Any) -> Settings:
+    """The defaults, then a TOML file, then each override that is not None."""
+    fields = {} if config is None else read_toml(Path(config))
+    check_version(fields, CONFIG_VERSION, config)
+    return validate(Settings, fields, config).replace(**overrides)

@@ -1,0 +1,70 @@
+"""Read the text files that users hand us, and check their fields."""
+
+import json
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from charset_normalizer import from_bytes
+from pydantic import BaseModel, ValidationError
+
+from streamdef.errors import StreamdefError
+
+MAX_BYTES = 256 * 2**20
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise StreamdefError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MB for a text file")
+        match = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    except OSError as error:
+        raise StreamdefError(f"{path}: {error.strerror}") from error
+    if match is None:
+        raise StreamdefError(f"{path}: not a text file")
+    return str(match)
+
+
+def read_lines(path: Path) -> Iterator[tuple[str, str]]:
+    """Each line that is not blank, after its place ("file:line") for messages."""
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        if line.strip():
+            yield f"{path}:{number}", line.strip()
+
+
+def read_json_lines(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    for place, line in read_lines(path):
+        try:
+            row = json.loads(line)
+        except ValueError:
+            row = None
+        if not isinstance(row, dict):
+            raise StreamdefError(f"{place}: expected one JSON object on each line")
+        yield place, row
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise StreamdefError(f"{path}: not valid TOML: {error}") from error
+
+
+def check_version(fields: dict[str, Any], newest: int, place: object) -> None:
+    """Take `version` out of a stored format's fields. A file without one is of version 1."""
+    version = fields.pop("version", 1)
+    if version not in range(1, newest + 1):
+        raise StreamdefError(f"{place}: format version {version!r}, but this streamdef reads up to {newest}")
+
+
+def validate(model: type[Model], fields: Mapping[str, Any], place: object = None) -> Model:
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        cause = "unknown setting" if fault["type"] == "extra_forbidden" else fault["msg"]
+        parts = [place, ".".join(map(str, fault["loc"])), cause.removeprefix("Value error, ")]
+        raise StreamdefError(": ".join(str(part) for part in parts if part)) from None
