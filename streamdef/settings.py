@@ -80,8 +80,13 @@ class Settings(Options):
             )
         return self
 
+    def undefended(self) -> Self:
+        """The same model on the same hardware, read plainly."""
+        kept = self.model_dump(include={"model", "device", "precision", "threads", "pause_s"})
+        return type(self)(**kept, defense=Defense.OFF)
+
     def draws(self, count: int, clip: int) -> list[Self]:
-        """Settings for `count` independent runs on the clip of this number, or for one if nothing is drawn."""
+        """Settings for `count` independent runs on this clip, or for one run if nothing is drawn."""
         if self.defense in (Defense.OFF, Defense.FIXED, Defense.ISOLATED):
             return [self]
         if self.seed is None:

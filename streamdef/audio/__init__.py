@@ -11,3 +11,7 @@ Samples = npt.NDArray[np.float32]
 
 def to_samples(seconds: float) -> int:
     return round(seconds * SAMPLE_RATE)
+
+
+def after_silence(samples: Samples, seconds: float) -> Samples:
+    return np.pad(samples, (to_samples(seconds), 0))

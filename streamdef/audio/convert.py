@@ -33,8 +33,8 @@ class Converter:
             or (x.ndim == 2 and not 0 < x.shape[1] <= MAX_CHANNELS)
         ):
             raise StreamdefError(
-                f"audio must be floats or signed integers, shaped [samples] or [samples, channels] with at most "
-                f"{MAX_CHANNELS} channels, not {x.dtype} {list(x.shape)}"
+                f"audio must be floats or signed integers, shaped [samples] or [samples, channels] with "
+                f"at most {MAX_CHANNELS} channels, not {x.dtype} {list(x.shape)}"
             )
         if x.dtype.kind == "i":
             x = x / 2.0 ** (8 * x.itemsize - 1)

@@ -1,5 +1,6 @@
 """Decode audio files block by block, and write them."""
 
+import io
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
@@ -60,6 +61,12 @@ def duration_s(path: Path) -> float | None:
 
 def to_pcm16(samples: Samples) -> np.ndarray:
     return np.clip(np.round(samples * FULL_SCALE), -FULL_SCALE, FULL_SCALE - 1).astype(np.int16)
+
+
+def wav_bytes(samples: Samples) -> bytes:
+    file = io.BytesIO()
+    soundfile.write(file, to_pcm16(samples), SAMPLE_RATE, "PCM_16", format="WAV")
+    return file.getvalue()
 
 
 class Recording:

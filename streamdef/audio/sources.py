@@ -7,13 +7,11 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable
 from itertools import chain
-from pathlib import Path
 
 import numpy as np
 
 from streamdef.audio import SAMPLE_RATE, Samples
 from streamdef.audio.convert import MAX_CHANNELS, Converter
-from streamdef.audio.files import read_blocks
 from streamdef.errors import StreamdefError
 
 BLOCK_S = 0.02
@@ -39,14 +37,18 @@ class Source(ABC):
         """End `blocks` after the audio that has arrived. Safe in a signal handler or another thread."""
         self._stopping.set()
 
+    @property
+    def was_stopped(self) -> bool:
+        return self._stopping.is_set()
+
 
 class Replay(Source):
-    """A file, at the pace of a microphone."""
+    """Recorded audio, at the pace of a microphone."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, name: str, blocks: Iterable[Samples]) -> None:
         super().__init__()
-        self.name = path.name
-        rest = read_blocks(path)
+        self.name = name
+        rest = iter(blocks)
         self._decoded = chain([next(rest, np.zeros(0, np.float32))], rest)  # a bad file fails here, early
         self._due = np.inf
 

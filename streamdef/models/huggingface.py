@@ -49,7 +49,11 @@ class HuggingFaceCtc:
 
     def read(self, samples: Tensor) -> Tensor:
         x = F.pad(samples.to(self.device), (0, max(0, SHORTEST_SAMPLES - len(samples))))
-        return self._network(self._front_end(x)[None]).logits[0].log_softmax(1)
+        # Attacks get their gradients in 16 bits where the hardware is fast at that. Readings never do.
+        has_half = self.device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
+        inputs = self._front_end(x)[None]
+        with torch.autocast(self.device.type, enabled=x.requires_grad and has_half):
+            return self._network(inputs).logits[0].float().log_softmax(1)
 
     def _front_end(self, x: Tensor) -> Tensor:
         if self._network.main_input_name == "input_values":

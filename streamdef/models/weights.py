@@ -76,7 +76,8 @@ def save_int8(folded: Iterable[tuple[str, Tensor]], path: Path) -> None:
             (Path(scratch) / path.name).replace(path)
     except (OSError, SafetensorError) as error:
         raise StreamdefError(
-            f"cannot save the converted weights (0.7 GB) in {path.parent}: {error}. STREAMDEF_CACHE names another folder"
+            f"cannot save the converted weights (0.7 GB) in {path.parent}: {error}. "
+            "STREAMDEF_CACHE names another folder"
         ) from error
 
 
@@ -127,6 +128,6 @@ def _folded() -> Iterator[tuple[str, Tensor]]:
 
 def _vocabulary() -> Vocabulary:
     tokenizer = Tokenizer.from_file(fetch("tokenizer.json"))
-    tokens = [tokenizer.id_to_token(n) for n in range(tokenizer.get_vocab_size())]
+    tokens = [tokenizer.id_to_token(n) or "" for n in range(tokenizer.get_vocab_size())]
     pieces = ["" if token.startswith("<") else token.replace("▁", " ") for token in tokens]
     return Vocabulary(pieces, blank=len(pieces) - 1, encode=lambda text: tokenizer.encode(text).ids)

@@ -1,0 +1,43 @@
+"""Word error rates, in per cent."""
+
+import re
+from collections.abc import Sequence
+
+import jiwer
+import numpy as np
+
+HIT_WER = 25.0
+"""A targeted attack hits when the WER against its target is at most this."""
+
+
+def normalise(text: str) -> str:
+    """As the model writes: lower case, and no punctuation but the apostrophe within words."""
+    return " ".join(re.findall(r"\w+(?:'\w+)*", text.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")))
+
+
+def count_errors(reference: str, heard: str) -> tuple[int, int]:
+    """The errors, and the words of the reference."""
+    counts = jiwer.process_words(normalise(reference), normalise(heard))
+    return counts.substitutions + counts.deletions + counts.insertions, len(normalise(reference).split())
+
+
+def pooled(counts: Sequence[tuple[float, int]]) -> float:
+    return 100 * sum(errors for errors, _ in counts) / max(1, sum(words for _, words in counts))
+
+
+def wer(reference: str, heard: str) -> float:
+    return pooled([count_errors(reference, heard)])
+
+
+def interval(counts: Sequence[tuple[float, int]]) -> tuple[float, float]:
+    """The 95% bootstrap interval over utterances (Bisani and Ney 2004)."""
+    table, rng = np.array(counts), np.random.default_rng(0)
+    sums = np.array([rng.choice(table, len(table)).sum(0) for _ in range(2000)])
+    low, high = np.percentile(100 * sums[:, 0] / np.maximum(1, sums[:, 1]), [2.5, 97.5])
+    return float(low), float(high)
+
+
+def is_hit(heard: str, target: str, truth: str | None) -> bool:
+    """Near the target, and nearer to it than to the truth, which a one-word change is always near."""
+    errors = count_errors(target, heard)
+    return pooled([errors]) <= HIT_WER and (truth is None or errors[0] < count_errors(truth, heard)[0])

@@ -1,0 +1,50 @@
+"""A secret offset and tempo, which put the model's frames where an attacker cannot know."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+MAX_OFFSET_SAMPLES = 1280  # one frame of the Conformer
+TEMPO_CHANGE = (0.02, 0.06)  # never near 0, which would keep a short clip on one frame grid
+SINC_REACH = 8
+
+
+@dataclass(frozen=True)
+class Warp:
+    """Warped sample n is the input at position n * tempo - offset. Pitch moves with the tempo."""
+
+    offset_samples: float = 0.0
+    tempo: float = 1.0
+
+    @classmethod
+    def draw(cls, rng: np.random.Generator) -> "Warp":
+        return cls(
+            rng.uniform(0, MAX_OFFSET_SAMPLES), 1 + float(rng.choice([-1, 1])) * rng.uniform(*TEMPO_CHANGE)
+        )
+
+    def source(self, warped_sample: float) -> float:
+        """The position in the input that a warped sample came from."""
+        return max(0.0, warped_sample * self.tempo - self.offset_samples)
+
+    def length(self, input_samples: int) -> int:
+        return math.ceil((input_samples + self.offset_samples) / self.tempo)
+
+    def __call__(self, samples: Tensor, start: int = 0) -> Tensor:
+        """The warped samples from `start` on, differentiably, by Lanczos interpolation."""
+        if self == Warp():
+            return samples[start:]
+        n = torch.arange(start, self.length(len(samples)), dtype=torch.float64, device=samples.device)
+        # The offset is filled with a mirror image: digital silence would skew the feature statistics.
+        position = (n * self.tempo - self.offset_samples).abs().clamp(max=len(samples) - 1)
+        whole = position.long()
+        distance = (position - whole).float()[:, None] - torch.arange(1 - SINC_REACH, SINC_REACH + 1).to(
+            samples
+        )
+        taps = torch.sinc(distance) * torch.sinc(distance / SINC_REACH)
+        mean = samples.mean()  # taken out, so that the taps' ripple cannot turn a DC offset into a tone
+        around = F.pad(samples - mean, (SINC_REACH - 1, SINC_REACH)).unfold(0, 2 * SINC_REACH, 1)
+        return (around.index_select(0, whole) * taps).sum(1) + mean

@@ -1,0 +1,1 @@
+"""The live pipeline: samples in, events out. It reads no clock and no device."""

@@ -1,0 +1,52 @@
+"""When a word becomes final, and where the final words end in each new reading."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rapidfuzz.distance import Levenshtein
+
+from streamdef.decoding.words import Word
+
+SURE = 0.98
+SURE_AGE_S = 0.32
+LAST_WORD_AGE_S = 0.96
+"""With nothing after it, a word may still grow by another piece until it is this old."""
+LETTERS_PER_S = 2.0
+"""What a second's distance from the expected seam costs, in edits."""
+
+
+@dataclass(frozen=True)
+class CommitRule:
+    age_s: float
+    early: bool
+
+    def count(self, pending: Sequence[Word], now_s: float) -> int:
+        """How many of the leading words are final."""
+        for n, word in enumerate(pending):
+            if n == len(pending) - 1:
+                needed_s = max(self.age_s, LAST_WORD_AGE_S)
+            elif self.early and word.confidence >= SURE:
+                needed_s = min(self.age_s, SURE_AGE_S)
+            else:
+                needed_s = self.age_s
+            if now_s - word.end < needed_s:
+                return n
+        return len(pending)
+
+
+def find_seam(committed: Sequence[Word], reading: Sequence[Word]) -> int:
+    """How many of the reading's words stand for the committed ones.
+
+    The model's spikes drift as more audio arrives, so a cut by time doubles words. The cut is made by
+    text, without spaces since readings disagree on them; time only settles repeats and near ties.
+    """
+    if not committed:
+        return 0
+    letters = "".join(word.text for word in committed)
+
+    def cost(count: int) -> float:
+        edits = Levenshtein.distance(letters, "".join(word.text for word in reading[:count]))
+        end_s = reading[count - 1].end if count else committed[0].start
+        return edits + LETTERS_PER_S * abs(end_s - committed[-1].end)
+
+    return min(range(len(reading) + 1), key=cost)

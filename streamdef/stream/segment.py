@@ -1,0 +1,57 @@
+"""The state of one utterance: its view, its committed words and its draft."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+
+from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.decoding.words import Word
+from streamdef.defense.view import View
+from streamdef.stream.commit import CommitRule, find_seam
+
+CREDIBLE = 0.7
+"""Noise gives stray words, but seldom a confident one. Nothing is shown until some word is."""
+CREDIBLE_WORDS = 4
+
+
+def is_credible(words: Sequence[Word]) -> bool:
+    return len(words) >= CREDIBLE_WORDS or any(word.confidence >= CREDIBLE for word in words)
+
+
+class Segment:
+    def __init__(self, view: View, start: int, carried: Sequence[Word] = ()) -> None:
+        """`carried` are words after `start` that the utterance before this one has committed already."""
+        self.view, self.start = view, start
+        self.committed: list[Word] = []
+        self.pending: list[Word] = []
+        self.reading: list[Word] = []
+        self._final = list(carried)
+
+    @property
+    def start_s(self) -> float:
+        return self.start / SAMPLE_RATE
+
+    @property
+    def words(self) -> list[Word]:
+        """Everything heard since `start`."""
+        return self._final + self.pending
+
+    def read(self, samples: Samples, rule: CommitRule | None, not_before_s: float) -> list[Word]:
+        """Read the samples since `start`, and give the newly final words: with no rule, all that remain."""
+        with torch.inference_mode():
+            self.reading = self.view.read(torch.from_numpy(samples), self.start_s)
+        if not self._final and not is_credible(self.reading):
+            self.pending = []
+            return []
+        pending = self.reading[find_seam(self._final, self.reading) :]
+        count = rule.count(pending, self.start_s + len(samples) / SAMPLE_RATE) if rule else len(pending)
+        self._final += pending[:count]
+        timed: list[Word] = []
+        for word in pending:  # drift must not put a word before one that is already out
+            start = max(round(word.start, 3), timed[-1].end if timed else not_before_s)
+            end = max(round(word.end, 3), round(start + 0.01, 3))
+            timed.append(replace(word, start=start, end=end, confidence=round(word.confidence, 3)))
+        self.pending = timed[count:]
+        self.committed += timed[:count]
+        return timed[:count]
