@@ -1,0 +1,1 @@
+"""Adversarial examples, made through the same model and views that run live."""

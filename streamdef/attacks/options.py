@@ -1,0 +1,76 @@
+"""What an attack may do, and what it knows."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from streamdef.settings import Options
+
+DEFAULT_SNR_DB = 20.0
+PRESETS = {"a": (0.001, 7), "b": (0.01, 7), "c": (0.1, 7), "d": (0.01, 500), "e": (0.1, 500)}
+"""ε and steps of the settings in Shao et al. (2022)."""
+
+
+class Method(StrEnum):
+    FGSM = "fgsm"
+    PGD = "pgd"
+    ADAM = "adam"
+    NOISE = "noise"
+
+
+class Attacker(StrEnum):
+    OBLIVIOUS = "oblivious"
+    MATCHED = "matched"
+    ADAPTIVE = "adaptive"
+
+
+class Attack(Options):
+    """docs/attacks.md describes each field."""
+
+    method: Method = Method.ADAM
+    epsilon: float | None = Field(default=None, ge=2**-15, le=1)
+    snr_db: float | None = Field(default=None, ge=-20, le=80)
+    steps: int = Field(default=500, ge=1, le=100_000)
+    attacker: Attacker = Attacker.OBLIVIOUS
+    detector_weight: float = Field(default=1.0, ge=0, le=100)
+    target: str | None = None
+    targets: Path | None = None
+    room: Path | None = None
+    noise: Path | None = None
+    noise_snr_db: float = Field(default=20.0, ge=-20, le=80)
+    seed: int = Field(default=0, ge=0)
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether each step sees the same loss, so that two steps' losses can be compared."""
+        return self.attacker != Attacker.ADAPTIVE and not (self.room or self.noise)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in(cls, given: dict[str, Any]) -> dict[str, Any]:
+        fields = {name: value for name, value in given.items() if value is not None}
+        if (preset := fields.pop("preset", None)) is not None:
+            if str(preset).lower() not in PRESETS:
+                raise ValueError(f"the presets are {', '.join(PRESETS)}, not {preset!r}")
+            fields = dict(zip(("epsilon", "steps"), PRESETS[preset.lower()], strict=True)) | fields
+        method = fields.setdefault("method", Method.PGD if "epsilon" in fields else Method.ADAM)
+        if method in (Method.ADAM, Method.NOISE) and "epsilon" not in fields:
+            fields.setdefault("snr_db", DEFAULT_SNR_DB)
+        if method in (Method.FGSM, Method.NOISE):
+            fields.setdefault("steps", 1)
+        return fields
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.method in (Method.FGSM, Method.PGD):
+            if self.epsilon is None or self.snr_db is not None:
+                raise ValueError(f"the budget of {self.method} is an epsilon (or a preset), not an SNR")
+        elif self.epsilon is not None:
+            raise ValueError(f"the budget of {self.method} is an SNR, not an epsilon")
+        if self.method in (Method.FGSM, Method.NOISE) and self.steps != 1:
+            raise ValueError(f"{self.method} takes one step")
+        if self.target is not None and self.targets is not None:
+            raise ValueError("give one target or a file of targets, not both")
+        return self
