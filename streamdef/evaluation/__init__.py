@@ -1,0 +1,1 @@
+"""Measurement: corpora, error rates, delays, experiment grids and reports."""

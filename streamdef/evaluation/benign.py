@@ -1,0 +1,139 @@
+"""What a defense costs on honest speech: errors, delay, compute and memory."""
+
+import os
+import platform
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import psutil
+import torch
+
+from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.decoding.wer import count_errors, interval, pooled
+from streamdef.decoding.words import Word
+from streamdef.errors import StreamdefError
+from streamdef.evaluation.corpus import Clip
+from streamdef.evaluation.store import Store
+from streamdef.evaluation.timing import delays, simulate, spread
+from streamdef.models.loading import load_model
+from streamdef.settings import Defense, Settings
+from streamdef.stream.events import Commit
+from streamdef.stream.pipeline import MAX_WHOLE_S, Pipeline
+
+Row = dict[str, Any]
+
+
+def measure(
+    clips: Sequence[Clip], systems: Sequence[Settings], draws: int, store: Store, tick: Callable[[], None]
+) -> list[Row]:
+    """One row for each system. `tick` is called as each clip is done."""
+    for clip in clips:
+        if clip.text is None:
+            raise StreamdefError(f"{clip.audio_filepath}: there is no true text to score it against")
+    runs: list[list[list[Row]]] = [[[] for _ in clips] for _ in systems]
+    # One model at a time; within it, systems take turns on each clip, so a slow spell hits them alike.
+    for model in dict.fromkeys(system.model for system in systems):
+        for n, clip in enumerate(clips):
+            samples = clip.read()
+            references: dict[str, Row] = {}
+            for system, results in zip(systems, runs, strict=True):
+                if system.model == model:
+                    results[n] = _draws(samples, system, draws, n, store, references)
+            tick()
+    return [summarise(clips, results, system) for system, results in zip(systems, runs, strict=True)]
+
+
+def describe_machine() -> Row:
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    names = [line.partition(": ")[2] for line in lines if line.startswith("model name")]
+    return {
+        "cpu": names[0] if names else platform.processor(),
+        "instructions": torch.backends.cpu.get_cpu_capability(),
+        "cores": os.cpu_count(),
+        "threads": torch.get_num_threads(),
+        "gpu": torch.cuda.get_device_name() if torch.cuda.is_available() else None,
+        "torch": torch.__version__,
+    }
+
+
+def _draws(
+    samples: Samples, system: Settings, draws: int, n: int, store: Store, references: dict[str, Row]
+) -> list[Row]:
+    def stored(settings: Settings, reference: Sequence[Word] | None) -> Row:
+        return store.get(
+            ("benign", settings.model_dump(), samples.tobytes()), partial(_run, samples, settings, reference)
+        )
+
+    plain = system.undefended()
+    if (key := plain.model_dump_json()) not in references:
+        references[key] = stored(plain, None)
+    if system.defense == Defense.OFF:
+        return [references[key]]
+    words = [Word(**word) for word in references[key]["words"]]
+    return [stored(settings, words) for settings in system.draws(draws, n)]
+
+
+def _run(samples: Samples, settings: Settings, reference: Sequence[Word] | None) -> Row:
+    audio_s = len(samples) / SAMPLE_RATE
+    one_piece = settings.defense.reads_whole and audio_s <= MAX_WHOLE_S
+    pipeline = Pipeline(load_model(settings), settings, one_piece=one_piece)
+    with _peak_memory() as peak:
+        timed, busy_s = simulate(pipeline, samples, settings.pause_s)
+    words = [word for _, event in timed if isinstance(event, Commit) for word in event.words]
+    own = {"words": [asdict(word) for word in words]} if reference is None else {}
+    measured = delays(timed, words if reference is None else reference)
+    return {**measured, **own, "audio_s": audio_s, "busy_s": busy_s, "memory_bytes": max(peak)}
+
+
+def summarise(clips: Sequence[Clip], results: Sequence[Sequence[Row]], system: Settings) -> Row:
+    """`results` holds each clip's draws."""
+    counts = [
+        [count_errors(clip.text or "", run["text"]) for run in runs]
+        for clip, runs in zip(clips, results, strict=True)
+    ]
+    means = [(sum(errors for errors, _ in draws) / len(draws), draws[0][1]) for draws in counts]
+    runs = [run for draws in results for run in draws]
+    scores = [round(run["score"], 3) for run in runs if run["score"] is not None]
+    return {
+        "defense": system.defense.value,
+        "chunk_s": None if system.defense.reads_whole else system.chunk_s,
+        "utterances": len(clips),
+        "words": sum(words for _, words in means),
+        "draws": len(counts[0]),
+        "wer": round(pooled(means), 2),
+        "wer_interval": [round(bound, 2) for bound in interval(means)],
+        "wer_by_draw": [round(pooled(draw), 2) for draw in zip(*counts, strict=True)],
+        **{
+            f"{kind}_delay_s": spread([s for run in runs for s in run[f"{kind}_s"]])
+            for kind in ("draft", "commit", "verdict")
+        },
+        "real_time_factor": round(
+            sum(run["busy_s"] for run in runs) / max(1e-9, sum(run["audio_s"] for run in runs)), 3
+        ),
+        "peak_memory_mb": round(max(run["memory_bytes"] for run in runs) / 1e6),
+        "false_alarms": sum(score > system.threshold for score in scores) if scores else None,
+        "scores": scores,
+    }
+
+
+@contextmanager
+def _peak_memory() -> Iterator[list[int]]:
+    """Resident memory, sampled: the system's own high-water mark cannot tell one run from the last."""
+    process, done = psutil.Process(), threading.Event()
+    samples = [process.memory_info().rss]
+
+    def watch() -> None:
+        while not done.wait(0.1):
+            samples.append(process.memory_info().rss)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield samples
+    finally:
+        done.set()

@@ -1,0 +1,91 @@
+"""Read a NeMo manifest, a LibriSpeech folder or plain audio files."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from streamdef.audio import Samples, to_samples
+from streamdef.audio.files import read_audio
+from streamdef.errors import StreamdefError
+from streamdef.userfiles import check_version, read_json_lines, read_lines, validate
+
+MANIFEST = "manifest.jsonl"
+MANIFEST_VERSION = 1
+MANIFEST_SUFFIXES = (".jsonl", ".json", ".ndjson", ".manifest", ".txt")
+AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".m4a", ".opus", ".ogg", ".webm")
+
+
+class Clip(BaseModel):
+    """One line of a manifest. Fields that we do not know are kept."""
+
+    model_config = ConfigDict(frozen=True, extra="allow", coerce_numbers_to_str=True)
+
+    audio_filepath: Path
+    text: str | None = None
+    target_text: str | None = None
+    offset: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    duration: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    snr_db: float | None = None
+
+    def read(self, limit_s: float = math.inf) -> Samples:
+        """As in NeMo, `duration` cuts the file only where an `offset` is given."""
+        if self.offset is None:
+            return read_audio(self.audio_filepath, limit_s)
+        if (self.duration or math.inf) > limit_s:
+            raise StreamdefError(f"{self.audio_filepath}: longer than the limit of {limit_s:g} s")
+        samples = read_audio(self.audio_filepath)[to_samples(self.offset) :]
+        return samples[: to_samples(self.duration)] if self.duration else samples
+
+
+def read_corpus(path: Path) -> list[Clip]:
+    if not path.exists():
+        raise StreamdefError(f"{path}: No such file or directory")
+    if path.is_dir():
+        clips = list(_folder(path))
+    elif path.suffix.lower() in MANIFEST_SUFFIXES:
+        clips = list(read_manifest(path))
+    else:
+        clips = [_described(path)]
+    if not clips:
+        raise StreamdefError(f"{path}: no utterances in it")
+    for clip in clips:
+        if not clip.audio_filepath.is_file():
+            raise StreamdefError(f"{path}: it lists {clip.audio_filepath}, which does not exist")
+    return clips
+
+
+def read_manifest(path: Path) -> Iterator[Clip]:
+    for place, row in read_json_lines(path):
+        check_version(row, MANIFEST_VERSION, place)
+        clip = validate(Clip, row, place)
+        yield clip.model_copy(update={"audio_filepath": path.parent / clip.audio_filepath})
+
+
+def _folder(folder: Path) -> Iterator[Clip]:
+    if manifests := [folder / MANIFEST] if (folder / MANIFEST).exists() else sorted(folder.rglob(MANIFEST)):
+        for manifest in manifests:
+            yield from read_manifest(manifest)
+    elif transcripts := sorted(folder.rglob("*.trans.txt")):
+        for transcript in transcripts:
+            yield from _chapter(transcript)
+    else:
+        yield from (
+            Clip(audio_filepath=p) for p in sorted(folder.rglob("*")) if p.suffix.lower() in AUDIO_SUFFIXES
+        )
+
+
+def _chapter(transcript: Path) -> Iterator[Clip]:
+    audio = {path.stem: path for path in transcript.parent.iterdir() if path.suffix.lower() in AUDIO_SUFFIXES}
+    for _, line in read_lines(transcript):
+        name, *words = line.split()
+        path = audio.get(name, transcript.with_name(f"{name}.flac"))
+        yield Clip(audio_filepath=path, text=" ".join(words).lower())
+
+
+def _described(audio: Path) -> Clip:
+    """One file, with its texts if a manifest beside it has them."""
+    manifest = audio.with_name(MANIFEST)
+    listed = read_manifest(manifest) if manifest.exists() else ()
+    return next((clip for clip in listed if clip.audio_filepath == audio), Clip(audio_filepath=audio))

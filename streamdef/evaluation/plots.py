@@ -1,0 +1,82 @@
+"""The report's plots. Each is None where the results hold nothing for it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from streamdef.evaluation.tables import Row
+
+MARKERS = "osD^vP*X"
+
+
+def success_against_snr(cells: Sequence[Row]) -> Figure | None:
+    """A point for each budget, to the nearest dB, pooled over the attacks that share it."""
+    curves: dict[str, dict[int, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for cell in cells:
+        if cell["targeted_runs"] and cell["snr_db"] is not None:
+            label = f"{cell['attacker'] or 'given files'} against {cell['defense']}"
+            curves[label][round(cell["snr_db"])].append(cell)
+    if not curves:
+        return None
+    figure, axes = _figure(
+        "Success against SNR", "mean SNR of the attack, dB (right is quieter)", "unflagged hits, %"
+    )
+    for n, (label, points) in enumerate(curves.items()):
+        snrs_db = sorted(points)
+        hits, runs = (
+            np.array([sum(cell[key] for cell in points[snr]) for snr in snrs_db])
+            for key in ("unflagged_hits", "targeted_runs")
+        )
+        axes.plot(snrs_db, 100 * hits / runs, marker=MARKERS[n % len(MARKERS)], fillstyle="none", label=label)
+    axes.set_ylim(-5, 105)
+    figure.legend(loc="outside right upper", fontsize="small")
+    return figure
+
+
+def detector_roc(cells: Sequence[Row], benign: Sequence[Row]) -> Figure | None:
+    figure, axes = _figure("The detector's ROC", "false alarms on benign speech, %", "attack runs flagged, %")
+    honest = {row["name"]: np.array(row["scores"]) for row in benign if row["scores"]}
+    for cell in cells:
+        scores = np.array(
+            [draw["score"] or 0.0 for replayed in cell["replays"] for draw in replayed["draws"]]
+        )
+        if (negatives := honest.get(cell["defense"])) is not None:
+            cuts = np.append(np.inf, np.unique(np.append(scores, negatives))[::-1])[:, None]
+            alarms, flagged = (negatives >= cuts).mean(1), (scores >= cuts).mean(1)
+            area = np.sum(np.diff(alarms) * (flagged[1:] + flagged[:-1]) / 2)
+            axes.plot(
+                100 * alarms, 100 * flagged, label=f"{cell['attack']}, {cell['defense']}: area {area:.2f}"
+            )
+    if not axes.lines:
+        return None
+    figure.legend(loc="outside right upper", fontsize="small")
+    return figure
+
+
+def wer_against_delay(benign: Sequence[Row]) -> Figure | None:
+    rows = [row for row in benign if row["commit_delay_s"]]
+    if not rows:
+        return None
+    figure, axes = _figure(
+        "Benign WER against delay", "median commit delay, s", "WER, %, with its 95% interval"
+    )
+    for n, row in enumerate(rows):
+        bars = np.abs(np.array(row["wer_interval"])[:, None] - row["wer"])
+        marker = MARKERS[n % len(MARKERS)]
+        axes.errorbar(
+            row["commit_delay_s"]["median"], row["wer"], bars, marker=marker, capsize=3, label=row["name"]
+        )
+    axes.set(xlim=(0, None), ylim=(0, None))
+    figure.legend(loc="outside right upper", fontsize="small")
+    return figure
+
+
+def _figure(title: str, x_label: str, y_label: str) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(9, 4), layout="constrained")
+    axes = figure.subplots()
+    axes.set(title=title, xlabel=x_label, ylabel=y_label)
+    axes.grid(alpha=0.3)
+    return figure, axes

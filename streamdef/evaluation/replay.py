@@ -1,0 +1,110 @@
+"""Play attack files to a defense, and score what it hears."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from statistics import mean
+from typing import Any
+
+from streamdef.audio import Samples
+from streamdef.decoding.wer import count_errors, is_hit, pooled
+from streamdef.evaluation.corpus import Clip
+from streamdef.evaluation.store import Store
+from streamdef.models.loading import load_model
+from streamdef.settings import Settings
+from streamdef.stream import offline
+from streamdef.stream.events import Transcript
+
+TRIES = 10
+
+
+@dataclass(frozen=True)
+class Hearing:
+    text: str
+    suspect: bool = False
+    score: float | None = None
+    probe_text: str | None = None
+
+    @classmethod
+    def of(cls, transcript: Transcript) -> "Hearing":
+        probes = [
+            utterance.probe_text for utterance in transcript.utterances if utterance.probe_text is not None
+        ]
+        return cls(
+            transcript.text, transcript.suspect, transcript.score, " ".join(probes) if probes else None
+        )
+
+
+@dataclass(frozen=True)
+class Replayed:
+    clip: Clip
+    undefended: Hearing
+    draws: Sequence[Hearing]
+
+    def hits(self, hearing: Hearing) -> bool:
+        return self.clip.target_text is not None and is_hit(
+            hearing.text, self.clip.target_text, self.clip.text
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "file": str(self.clip.audio_filepath),
+            **self.clip.model_dump(include={"text", "target_text", "snr_db"}),
+            "undefended": self.undefended.text,
+            "draws": [asdict(draw) | {"hit": self.hits(draw)} for draw in self.draws],
+        }
+
+
+def replay(
+    clip: Clip, samples: Samples, settings: Settings, draws: int, number: int, store: Store
+) -> Replayed:
+    """The first draw is that of the seed itself, which is the view that a matched attack was made for."""
+
+    def hear(settings: Settings) -> Hearing:
+        key = ("replay", settings.model_dump(exclude={"threads"}), samples.tobytes())
+        return Hearing(**store.get(key, partial(_hear, settings, samples)))
+
+    systems = [settings, *settings.draws(draws, number)[1:]]
+    return Replayed(clip, hear(settings.undefended()), [hear(system) for system in systems])
+
+
+def summarise(replays: Sequence[Replayed]) -> dict[str, Any]:
+    """Pooled over all files and draws. A figure is None where the texts that it needs are missing."""
+    runs = [(replayed, draw) for replayed in replays for draw in replayed.draws]
+    true = [(replayed.clip.text, draw) for replayed, draw in runs if replayed.clip.text is not None]
+    aimed = [
+        (replayed.clip.target_text, draw) for replayed, draw in runs if replayed.clip.target_text is not None
+    ]
+    better = [
+        min(count_errors(text, heard) for heard in (draw.text, draw.probe_text or draw.text))
+        for text, draw in true
+    ]
+    passes = [
+        [r.hits(draw) and not draw.suspect for draw in r.draws]
+        for r in replays
+        if r.clip.target_text is not None
+    ]
+    return {
+        "files": len(replays),
+        "runs": len(runs),
+        "targeted_runs": len(aimed),
+        "wer_ref": _wer([count_errors(text, draw.text) for text, draw in true]),
+        "wer_ref_better_reading": _wer(better),
+        "wer_tgt": _wer([count_errors(text, draw.text) for text, draw in aimed]),
+        "hits": sum(replayed.hits(draw) for replayed, draw in runs),
+        "flags": sum(draw.suspect for _, draw in runs),
+        "unflagged_hits": sum(map(sum, passes)),
+        "chance_in_ten_tries": round(mean(1 - (1 - mean(p)) ** TRIES for p in passes), 3) if passes else None,
+    }
+
+
+def without_defense(replays: Sequence[Replayed]) -> list[Replayed]:
+    return [Replayed(replayed.clip, replayed.undefended, [replayed.undefended]) for replayed in replays]
+
+
+def _hear(settings: Settings, samples: Samples) -> dict[str, Any]:
+    return asdict(Hearing.of(offline.transcribe(load_model(settings), settings, [samples])))
+
+
+def _wer(counts: Sequence[tuple[int, int]]) -> float | None:
+    return round(pooled(counts), 1) if counts else None

@@ -1,0 +1,26 @@
+"""Keep each finished measurement on disk, so that a killed run resumes."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from streamdef.storage import digest, write_atomically
+
+STORE_VERSION = 1
+
+
+class Store:
+    def __init__(self, folder: Path | None = None) -> None:
+        """With no folder, nothing is kept."""
+        self._folder = folder
+        if folder:
+            folder.mkdir(parents=True, exist_ok=True)
+
+    def get(self, key: tuple[Any, ...], measure: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        if not self._folder:
+            return measure()
+        path = self._folder / f"{digest(STORE_VERSION, *key)}.json"
+        if not path.exists():
+            write_atomically(path, json.dumps(measure()).encode())
+        return json.loads(path.read_bytes())
