@@ -1,0 +1,40 @@
+"""The command line. Commands import their work when they run, so that `--help` needs no torch."""
+
+import os
+import sys
+
+import typer
+
+from streamdef.cli import attack, bench, devices, listen, replay, transcribe
+from streamdef.errors import StreamdefError
+from streamdef.ui.console import show_warnings, warn
+
+app = typer.Typer(
+    help="Live, local speech-to-text that is hard to hijack with adversarial audio.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    listen.listen,
+    transcribe.transcribe,
+    devices.devices,
+    bench.bench,
+    attack.attack,
+    replay.replay,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    show_warnings()
+    try:
+        app(prog_name="streamdef")
+    except StreamdefError as error:
+        warn(str(error), "red")
+        sys.exit(1)
+    except OSError as error:
+        warn(f"{error.filename or 'cannot write the output'}: {error.strerror or error}", "red")
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python's last flush would fail once more
+        sys.exit(1)

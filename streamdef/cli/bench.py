@@ -1,0 +1,112 @@
+"""`streamdef bench`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from streamdef.cli import options
+from streamdef.errors import StreamdefError
+from streamdef.settings import Defense, Settings, load_settings
+from streamdef.storage import write_atomically
+from streamdef.ui import console
+
+DEFENSES = [Defense.OFF, Defense.FIXED, Defense.RANDOM, Defense.GUARD]
+
+
+def bench(
+    source: Annotated[
+        Path, Argument(metavar="CORPUS|GRID", help="A NeMo manifest, a LibriSpeech folder, or a .toml grid.")
+    ],
+    defense: Annotated[
+        list[Defense] | None, Option(help="Repeat for several.  [default: off, fixed, random, guard]")
+    ] = None,
+    chunk: Annotated[
+        list[float] | None, Option("--chunk", "--chunk-size", metavar="S", help="Repeat for several.")
+    ] = None,
+    draws: Annotated[
+        int | None, Option(metavar="N", min=1, max=1000, help="Runs of a random defense.  [default: 3]")
+    ] = None,
+    limit: Annotated[int | None, Option(metavar="N", min=1, help="Only the first N utterances.")] = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Keep results.json, and a grid's report.html. Run again to resume."),
+    ] = None,
+    format: Annotated[options.Summary, Option(help="Tables, or one JSON object.")] = options.Summary.TEXT,
+    data: Annotated[Path | None, Option(metavar="DIR", help="Where a grid's relative paths start.")] = None,
+    scheduler: options.Scheduler = None,
+    seed: Annotated[int | None, Option(help="Seeds all the draws.  [default: 0]")] = None,
+    device: options.Device = None,
+    model: options.Model = None,
+    config: options.Config = None,
+) -> None:
+    """Measure WER, delay, speed and memory on a corpus, or run a grid of attacks against defenses."""
+    settings = load_settings(config, seed=seed, device=device, model=model).replace(withhold=False)
+    if source.suffix.lower() == ".toml":
+        if defense or chunk or draws or limit:
+            raise StreamdefError("a grid sets its own defenses, chunks, draws and utterances")
+        out = out or Path("runs", source.stem)
+        results = _grid(source, settings, out, data, scheduler)
+    else:
+        settings = settings.replace(seed=settings.seed or 0)
+        sizes_s = chunk or [settings.chunk_s]
+        systems = [
+            settings.replace(defense=kind, chunk_s=size_s)
+            for kind in defense or DEFENSES
+            for size_s in (sizes_s[:1] if kind.reads_whole else sizes_s)
+        ]
+        results = _corpus(source, systems, draws or 3, limit, out)
+    if out:
+        write_atomically(out / "results.json", json.dumps(results, indent=1).encode())
+        console.warn(f"the results are in {out}", "dim")
+    if format == options.Summary.JSON:
+        print(json.dumps(results))
+    else:
+        _show(results)
+
+
+def _corpus(
+    path: Path, systems: list[Settings], draws: int, limit: int | None, out: Path | None
+) -> dict[str, Any]:
+    from streamdef.evaluation.corpus import read_corpus
+
+    clips = read_corpus(path)[:limit]
+
+    from streamdef.evaluation import benign
+    from streamdef.evaluation.experiment import RESULTS_VERSION
+    from streamdef.evaluation.store import Store
+    from streamdef.ui.harness import Reporter
+
+    with console.progress() as bars:
+        tick = Reporter(bars).stage(f"reading {len(clips)} utterances", len(clips))
+        rows = benign.measure(clips, systems, draws, Store(out and out / "cache"), tick)
+    return {"version": RESULTS_VERSION, "machine": benign.describe_machine(), "benign": rows}
+
+
+def _grid(
+    path: Path, settings: Settings, out: Path, data: Path | None, scheduler: str | None
+) -> dict[str, Any]:
+    from streamdef.evaluation.grid import read_grid
+
+    grid = read_grid(path, settings, data)
+
+    from streamdef.evaluation.experiment import run_grid
+    from streamdef.evaluation.report import render
+    from streamdef.ui.harness import Reporter
+
+    with console.progress() as bars:
+        results = run_grid(grid, out, Reporter(bars), scheduler)
+    write_atomically(out / "report.html", render(results).encode())
+    return results
+
+
+def _show(results: dict[str, Any]) -> None:
+    from streamdef.evaluation.tables import attack_table, benign_table
+    from streamdef.ui.harness import table
+
+    if results.get("cells"):
+        console.out.print(table(attack_table(results["cells"])))
+    if rows := results["benign"]:
+        console.out.print(table(benign_table(rows)))
+        console.out.print(f"{rows[0]['utterances']} utterances, {rows[0]['words']} words")

@@ -1,0 +1,76 @@
+"""`streamdef devices`."""
+
+import math
+from contextlib import closing
+from typing import Annotated
+
+from rich.table import Table
+from typer import Option
+
+from streamdef.ui.console import out, printable
+
+QUIET_DB = -50
+
+
+def devices(
+    input: Annotated[
+        str | None, Option(metavar="NAME|INDEX", help="The microphone to test, if not the default.")
+    ] = None,
+    duration: Annotated[
+        float, Option(metavar="S", min=0, max=60, help="The level test's length; 0 skips it.")
+    ] = 2.0,
+) -> None:
+    """List microphones and compute devices, and test a microphone's level."""
+    from streamdef.audio.microphone import NoMicrophoneError, list_inputs
+
+    _show_compute()
+    try:
+        table = Table("index", "microphone", "channels", "Hz", "", box=None)
+        for found in list_inputs():
+            cells = (
+                found.index,
+                printable(found.name),
+                found.channels,
+                found.rate_hz,
+                "default" * found.is_default,
+            )
+            table.add_row(*map(str, cells))
+        if table.rows:
+            out.print(table, "")
+        if duration or not table.rows:
+            _test_level(input, duration)
+    except NoMicrophoneError as error:
+        out.print(str(error), soft_wrap=True)
+
+
+def _show_compute() -> None:
+    import torch
+
+    from streamdef.models.int8 import best_kernel
+
+    table = Table("device", "precision", "", box=None)
+    cpu = f"{torch.get_num_threads()} threads, {torch.backends.cpu.get_cpu_capability()}"
+    table.add_row("cpu", "int8" if best_kernel() else "float32", cpu)
+    if torch.cuda.is_available():
+        table.add_row("cuda", "float16", torch.cuda.get_device_name())
+    out.print(table, "")
+
+
+def _test_level(wanted: str | None, duration_s: float) -> None:
+    from streamdef.audio import to_samples
+    from streamdef.audio.microphone import PERMISSION, Microphone
+
+    microphone = Microphone(wanted)
+    out.print(f"Say something into {printable(microphone.name)}...")
+    peak, samples = 0.0, 0
+    with closing(microphone.blocks()) as blocks:
+        for block in blocks:
+            peak, samples = max(peak, float(abs(block).max(initial=0))), samples + len(block)
+            if samples >= to_samples(duration_s):
+                break
+    if not peak:
+        out.print(f"Only zeros: {PERMISSION}.", soft_wrap=True)
+        return
+    db = 20 * math.log10(peak)
+    advice = "clipping: turn it down" if db > -0.5 else "very quiet: turn it up" if db < QUIET_DB else "good"
+    out.print(f"Peak {db:.0f} dB of full scale ({advice}).")

@@ -1,0 +1,92 @@
+"""`streamdef listen`."""
+
+import math
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from streamdef.cli import options
+from streamdef.errors import StreamdefError
+from streamdef.settings import load_settings
+from streamdef.ui.console import warn
+
+if TYPE_CHECKING:
+    from streamdef.audio.sources import Source
+
+SAMPLE = Path(__file__).parent.parent / "data" / "sample.flac"
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSONL = "jsonl"
+
+
+def listen(
+    input: Annotated[
+        str | None,
+        Option(metavar="NAME|INDEX", help="A microphone, or - for raw 16-bit little-endian PCM on stdin."),
+    ] = None,
+    replay: Annotated[
+        Path | None, Option(metavar="FILE", help="Listen to a file, at real-time pace.")
+    ] = None,
+    duration: Annotated[
+        float | None, Option(metavar="S", help="Stop after this many seconds of audio.")
+    ] = None,
+    format: Annotated[
+        Format, Option(help="text: the UI, or plain lines into a pipe. jsonl: events.")
+    ] = Format.TEXT,
+    output: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Also write the words: .srt, .vtt, .json, .jsonl, or else text."),
+    ] = None,
+    record: Annotated[Path | None, Option(metavar="FILE", help="Also save the audio: .wav or .flac.")] = None,
+    rate: Annotated[int, Option(metavar="HZ", help="The sample rate of stdin.")] = 16_000,
+    channels: Annotated[int, Option(help="The channels of stdin.")] = 1,
+    demo: Annotated[
+        bool, Option("--demo", help="Where there is no microphone, listen to a bundled sample.")
+    ] = False,
+    defense: options.Defense = None,
+    withhold: options.Withhold = None,
+    chunk: options.Chunk = None,
+    seed: options.Seed = None,
+    device: options.Device = None,
+    model: options.Model = None,
+    config: options.Config = None,
+) -> None:
+    """Transcribe a microphone, live."""
+    settings = load_settings(
+        config, defense=defense, withhold=withhold, chunk_s=chunk, seed=seed, device=device, model=model
+    )
+    if replay and input is not None:
+        raise StreamdefError("give --input or --replay, not both")
+    if duration is not None and not 0 <= duration < math.inf:
+        raise StreamdefError(f"--duration must be zero or more seconds, not {duration}")
+    paths = [path.resolve() for path in (replay, output, record) if path]
+    if len(set(paths)) < len(paths):
+        raise StreamdefError("--replay, --output and --record must name different files")
+    source = _source(input, replay, rate, channels, demo)
+
+    from streamdef.ui.listening import run
+
+    run(settings, source, as_json=format == Format.JSONL, duration_s=duration, output=output, record=record)
+
+
+def _source(wanted: str | None, replay: Path | None, rate_hz: int, channels: int, demo: bool) -> "Source":
+    from streamdef.audio.files import read_blocks
+    from streamdef.audio.microphone import Microphone, NoMicrophoneError
+    from streamdef.audio.sources import Pipe, Replay
+
+    if replay:
+        return Replay(replay.name, read_blocks(replay))
+    if wanted == "-":
+        return Pipe(sys.stdin.fileno(), rate_hz, channels)
+    try:
+        return Microphone(wanted)
+    except NoMicrophoneError as error:
+        if not demo:
+            raise
+        warn(f"{error}. Listening to a bundled, synthesised sample instead.")
+        return Replay("the bundled sample", read_blocks(SAMPLE))

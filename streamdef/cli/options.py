@@ -1,0 +1,41 @@
+"""Options that several commands share. One that is not given is None, and leaves the config's value."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from streamdef import settings
+
+Config = Annotated[Path | None, Option(metavar="FILE", help="TOML settings. Flags override them.")]
+Defense = Annotated[settings.Defense | None, Option(help="How the audio is read.  [default: guard]")]
+Chunk = Annotated[
+    float | None,
+    Option(
+        "--chunk",
+        "--chunk-size",
+        metavar="S",
+        help="Seconds in a chunk; their mean, if random.  [default: 0.64]",
+    ),
+]
+Seed = Annotated[
+    int | None, Option(help="Repeatable draws, for tests: whoever knows the seed knows the secret.")
+]
+Device = Annotated[settings.Device | None, Option(help="Where the model runs.  [default: auto]")]
+Model = Annotated[
+    str | None, Option(metavar="NAME", help="Another CTC model: a Hugging Face name or a folder.")
+]
+Withhold = Annotated[
+    bool | None,
+    Option("--withhold", help="Give out words only once their utterance is cleared, and suspect ones never."),
+]
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Make the attacks on this Dask cluster. The audio is sent to it."),
+]
+
+
+class Summary(StrEnum):
+    TEXT = "text"
+    JSON = "json"

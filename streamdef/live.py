@@ -1,0 +1,114 @@
+"""Join a live source to the pipeline, and keep the figures that a display shows."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Generator, Iterator
+from contextlib import closing
+
+import numpy as np
+
+from streamdef.audio import SAMPLE_RATE, Samples, to_samples
+from streamdef.audio.files import Recording
+from streamdef.audio.sources import Source
+from streamdef.errors import StreamdefError
+from streamdef.models.base import CtcModel
+from streamdef.settings import Settings
+from streamdef.stream.events import Commit, Event, Ready
+from streamdef.stream.offline import until_fault
+from streamdef.stream.pipeline import Pipeline
+
+BEHIND_S = 1.0
+SEEDED_BEHIND_S = 5.0
+"""Larger chunks change the draws, so a run that should be repeatable puts them off for longer."""
+WARN_BEHIND_S = 10.0
+RTF_MEMORY_S = 20.0
+
+log = logging.getLogger(__name__)
+
+
+class Session:
+    def __init__(
+        self,
+        model: CtcModel,
+        settings: Settings,
+        source: Source,
+        duration_s: float | None = None,
+        recording: Recording | None = None,
+    ) -> None:
+        self._source, self._duration_s, self._recording = source, duration_s, recording
+        self._pipeline = Pipeline(model, settings)
+        self._behind_s = BEHIND_S if settings.seed is None else SEEDED_BEHIND_S
+        self._ready = Ready(source.name, f"{model.device.type} {model.precision}", settings.defense.value)
+        self._samples = 0
+        self._recent_audio_s = self._recent_busy_s = 0.0
+        self._warned = False
+        self.level = 0.0
+        """The input's recent peak, from 0 to 1."""
+        self.delays_s: deque[float] = deque(maxlen=50)
+        """From the end of each recent word to its commit."""
+
+    @property
+    def time_s(self) -> float:
+        return self._samples / SAMPLE_RATE
+
+    @property
+    def chunks_s(self) -> list[float]:
+        return list(self._pipeline.chunks_s)
+
+    @property
+    def behind_s(self) -> float:
+        """The backlog, once it is large enough to make the chunks grow."""
+        backlog_s = self._source.backlog_s
+        return backlog_s if backlog_s > self._behind_s else 0.0
+
+    @property
+    def real_time_factor(self) -> float:
+        return self._recent_busy_s / max(self._recent_audio_s, 1.0)
+
+    def events(self) -> Generator[Event, None, None]:
+        """Until the source ends, stops or fails. The last words are finished in each case."""
+        faults: list[StreamdefError] = []
+        with closing(self._source.blocks()) as blocks:
+            next(blocks)
+            yield self._ready
+            for block in until_fault(self._limited(blocks), faults):
+                yield from self._feed(block)
+                if self._recording:
+                    try:
+                        self._recording.write(block)
+                    except StreamdefError as error:
+                        faults.append(error)
+                        break
+        yield from self._pipeline.close()
+        if faults:
+            raise faults[0]
+
+    def _limited(self, blocks: Iterator[Samples]) -> Iterator[Samples]:
+        for block in blocks:
+            if self._duration_s is not None and (left := to_samples(self._duration_s) - self._samples) <= len(
+                block
+            ):
+                yield block[:left]
+                return
+            yield block
+
+    def _feed(self, block: Samples) -> Iterator[Event]:
+        self._samples += len(block)
+        self._pipeline.backlog_s = behind_s = self.behind_s
+        if behind_s > WARN_BEHIND_S and not self._warned:
+            log.warning(
+                "This machine is %.0f s behind the audio: reading larger chunks to catch up.", behind_s
+            )
+        self._warned = behind_s > (0 if self._warned else WARN_BEHIND_S)
+        block_s = len(block) / SAMPLE_RATE
+        self.level = max(float(np.ptp(block)) / 2 if len(block) else 0.0, self.level * 0.01**block_s)
+        began = time.perf_counter()
+        for event in self._pipeline.feed(block):
+            if isinstance(event, Commit):
+                now_s = self.time_s + self._source.backlog_s
+                self.delays_s.extend(now_s - word.end for word in event.words)
+            yield event
+        kept = np.exp(-block_s / RTF_MEMORY_S)
+        self._recent_audio_s = kept * self._recent_audio_s + block_s
+        self._recent_busy_s = kept * self._recent_busy_s + time.perf_counter() - began

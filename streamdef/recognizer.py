@@ -1,0 +1,76 @@
+"""The public face: a loaded model, joined to a file, a microphone or the caller's own audio."""
+
+from collections.abc import Generator, Iterator
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.audio.convert import Converter
+from streamdef.audio.files import read_blocks
+from streamdef.audio.microphone import Microphone
+from streamdef.errors import StreamdefError
+from streamdef.live import Session
+from streamdef.models.loading import load_model
+from streamdef.settings import load_settings
+from streamdef.stream import offline
+from streamdef.stream.events import Event, Transcript
+from streamdef.stream.pipeline import Pipeline
+
+
+class Recognizer:
+    def __init__(self, *, config: str | Path | None = None, **settings: Any) -> None:
+        """Load the model. `settings`, such as `defense`, `device` and `seed`, override the TOML `config`."""
+        self._settings = load_settings(config, **settings)
+        self._model = load_model(self._settings)
+
+    def transcribe(
+        self, audio: str | PathLike[str] | npt.ArrayLike, sample_rate: int = SAMPLE_RATE
+    ) -> Transcript:
+        """Transcribe a file, or an array shaped [samples] or [samples, channels] at `sample_rate`."""
+        blocks = (
+            read_blocks(Path(audio)) if isinstance(audio, str | PathLike) else _blocks(audio, sample_rate)
+        )
+        return offline.transcribe(self._model, self._settings, blocks)
+
+    def listen(
+        self, input: str | int | None = None, duration: float | None = None
+    ) -> Generator[Event, None, None]:
+        """Events from a microphone (by name or index), for `duration` seconds or until the loop is left."""
+        if duration is not None and not 0 <= duration < np.inf:
+            raise StreamdefError(f"a duration must be zero or more seconds, not {duration}")
+        return Session(self._model, self._settings, Microphone(input), duration).events()
+
+    def stream(self, sample_rate: int = SAMPLE_RATE) -> "Stream":
+        """A stream to push your own audio into."""
+        return Stream(Pipeline(self._model, self._settings), Converter(sample_rate))
+
+
+class Stream:
+    """Made by `Recognizer.stream`."""
+
+    def __init__(self, pipeline: Pipeline, convert: Converter) -> None:
+        self._pipeline, self._convert, self._closed = pipeline, convert, False
+
+    def push(self, samples: npt.ArrayLike) -> list[Event]:
+        """Add a block of any size, shaped [samples] or [samples, channels], and get the events it causes."""
+        if self._closed:
+            raise StreamdefError("this stream is closed")
+        return list(self._pipeline.feed(self._convert(samples)))
+
+    def close(self) -> list[Event]:
+        """Finish the last words."""
+        if self._closed:
+            return []
+        self._closed = True
+        return [*self._pipeline.feed(self._convert.flush()), *self._pipeline.close()]
+
+
+def _blocks(audio: npt.ArrayLike, sample_rate: int) -> Iterator[Samples]:
+    convert, array = Converter(sample_rate), np.atleast_1d(audio)
+    for block in np.array_split(array, len(array) // 2**16 + 1):
+        yield convert(block)
+    yield convert.flush()

@@ -1,0 +1,85 @@
+"""The terminal side of the offline harness: progress, tables and readings side by side."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+from rapidfuzz.distance import Levenshtein
+from rich import box
+from rich.progress import Progress
+from rich.table import Table
+from rich.text import Text
+
+from streamdef.attacks.craft import OnStep
+from streamdef.decoding.wer import normalise
+from streamdef.evaluation.corpus import Clip
+from streamdef.evaluation.replay import Replayed
+from streamdef.ui.console import printable, warn
+
+LOG_EVERY_S = 30
+
+
+class Reporter:
+    """Progress bars on a terminal. Elsewhere, a line for each stage, and now and then one for a step."""
+
+    def __init__(self, bars: Progress) -> None:
+        self._bars = bars
+        self._stage = bars.add_task("", visible=False)
+        self._steps = bars.add_task("", visible=False)
+        self._logged = -float("inf")
+
+    def stage(self, label: str, total: int) -> Callable[[], None]:
+        self._bars.update(self._steps, visible=False)
+        self._bars.reset(self._stage, description=printable(label), total=total, visible=True)
+        if self._bars.disable:
+            warn(label, "dim")
+        return partial(self._bars.advance, self._stage)
+
+    def steps(self, clip: Clip) -> OnStep:
+        self._bars.reset(self._steps)
+
+        def show(done: int, total: int, loss: float, heard: str) -> None:
+            label = f'loss {loss:6.2f} "{printable(heard)}"'
+            self._bars.update(self._steps, description=label, completed=done, total=total, visible=True)
+            if self._bars.disable and time.monotonic() - self._logged > LOG_EVERY_S:
+                self._logged = time.monotonic()
+                warn(f"{clip.audio_filepath.name}: step {done}/{total}, {label}", "dim")
+
+        return show
+
+
+def table(rows: list[list[str]]) -> Table:
+    drawn = Table(*rows[0], box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for row in rows[1:]:
+        drawn.add_row(*(Text(printable(cell)) for cell in row))
+    return drawn
+
+
+def side_by_side(replayed: Replayed, defense: str) -> Table:
+    clip = replayed.clip
+    title = Text(
+        printable(clip.audio_filepath.name) + (f"  {clip.snr_db:.0f} dB" if clip.snr_db else ""), "bold"
+    )
+    drawn = Table(title=title, title_justify="left", expand=True, box=box.ROUNDED)
+    for header, ratio in (("true", 2), ("target", 2), ("undefended", 2), (defense, 3)):
+        drawn.add_column(header, ratio=ratio, overflow="fold")
+    first = [Text(printable(text or "-")) for text in (clip.text, clip.target_text)]
+    first.append(_coloured(replayed.undefended.text, clip))
+    for n, draw in enumerate(replayed.draws):
+        marks = [(" HIT" * replayed.hits(draw), "bold red"), (" SUSPECT" * draw.suspect, "bold magenta")]
+        drawn.add_row(
+            *(first if n == 0 else ["", "", ""]),
+            Text.assemble(_coloured(draw.text, clip), *marks),
+            end_section=True,
+        )
+    return drawn
+
+
+def _coloured(heard: str, clip: Clip) -> Text:
+    """Green for the true words, red for the attacker's, and yellow for those of neither."""
+    words = heard.split()
+    styles = ["yellow" if clip.text else ""] * len(words)
+    for reference, style in ((clip.target_text, "bold red"), (clip.text, "green")):
+        for match in Levenshtein.opcodes(normalise(reference or "").split(), words).as_matching_blocks():
+            styles[match.b : match.b + match.size] = [style] * match.size
+    return Text(" ").join(Text.assemble(pair) for pair in zip(words, styles, strict=True))

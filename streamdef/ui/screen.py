@@ -1,0 +1,140 @@
+"""The listening screen.
+
+Finished utterances scroll by above it as ordinary lines, so the terminal keeps the history and we do not.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from statistics import median
+from typing import Protocol
+
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
+from rich.padding import Padding
+from rich.panel import Panel
+from rich.table import Table
+from rich.text import Text
+
+from streamdef.decoding.words import Word
+from streamdef.stream.events import Commit, Draft, Event, Ready, Utterance
+from streamdef.ui.console import printable
+
+TEXT_LINES = 4
+METER_FLOOR_DB = -60
+CELLS_PER_S = 6
+UNSURE = 0.6
+
+
+class Meters(Protocol):
+    level: float
+
+    @property
+    def delays_s(self) -> Iterable[float]: ...
+    @property
+    def time_s(self) -> float: ...
+    @property
+    def chunks_s(self) -> Sequence[float]: ...
+    @property
+    def behind_s(self) -> float: ...
+    @property
+    def real_time_factor(self) -> float: ...
+
+
+class Screen:
+    """A rich renderable, laid out anew for the terminal's size at each refresh."""
+
+    def __init__(self, meters: Meters) -> None:
+        self._meters = meters
+        self._ready = Ready("", "", "")
+        self._committed: tuple[Word, ...] = ()
+        self._draft = ""
+        self._suspects = 0
+
+    def update(self, event: Event) -> RenderableType | None:
+        """Take an event in. A finished utterance comes back, to be printed above the screen."""
+        match event:
+            case Ready():
+                self._ready = event
+            case Draft():
+                self._draft = event.text
+            case Commit():
+                self._committed, self._draft = self._committed + event.words, ""
+            case Utterance():
+                self._committed = ()
+                self._suspects += event.suspect
+                return _finished(event)
+        return None
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        width, ready, meters = max(10, options.max_width - 4), self._ready, self._meters
+        text = Text(" ").join(filter(None, [_words(self._committed), Text(self._draft, "italic cyan")]))
+        height = max(1, min(TEXT_LINES, options.size.height - 8))
+        lines = list((text or Text("listening...", "dim")).wrap(console, width))[-height:]
+        rows = [
+            Text.assemble(("level   ", "dim"), _level(meters.level, width - 16)),
+            Text.assemble(("chunks  ", "dim"), _strip(meters.chunks_s, width - 8)),
+            self._speed(),
+            Text.assemble(
+                *(
+                    ("defense ", "dim"),
+                    (ready.defense, "bold red" if ready.defense == "off" else "bold green"),
+                ),
+                (f" ({self._suspects} suspect)" if self._suspects else "", "bold red"),
+                *(("   device ", "dim"), ready.device, ("   input ", "dim"), printable(ready.source)),
+            ),
+        ]
+        for row in rows:
+            row.truncate(width, overflow="ellipsis")
+        body = Group(*lines, *[Text()] * (height + 1 - len(lines)), *rows)
+        title, hint = f"streamdef {_clock(meters.time_s)}", "Ctrl-C to finish"
+        yield Panel(
+            body, title=title, title_align="left", subtitle=hint, subtitle_align="right", border_style="blue"
+        )
+
+    def _speed(self) -> Text:
+        meters = self._meters
+        delays_s, behind_s = list(meters.delays_s), meters.behind_s
+        return Text.assemble(
+            *(("delay   ", "dim"), f"{median(delays_s):.2f} s" if delays_s else "-"),
+            *(("   real-time factor ", "dim"), f"{meters.real_time_factor:.2f}"),
+            (f"   {behind_s:.1f} s behind: larger chunks" if behind_s else "", "bold yellow"),
+        )
+
+
+def _finished(utterance: Utterance) -> RenderableType:
+    rows = Table.grid(padding=(0, 1))
+    if not utterance.suspect:
+        rows.add_row(Text(_clock(utterance.start), "dim"), _words(utterance.words))
+        return rows
+    alarm = f" SUSPECT: this audio looks crafted (score {utterance.score:.1f}) "
+    for label, text in [
+        ("withheld", utterance.withheld_text) if utterance.withheld_text else ("heard", utterance.text),
+        ("undefended", utterance.plain_text),
+        ("under noise", utterance.probe_text),
+    ]:
+        rows.add_row(Text(label, "red"), Text(text or "(nothing)"))
+    heading = Text.assemble((f"{_clock(utterance.start)} ", "dim"), (alarm, "bold white on red"))
+    return Group(heading, Padding.indent(rows, 6))
+
+
+def _words(words: Iterable[Word]) -> Text:
+    return Text(" ").join(Text(word.text, "yellow" if word.confidence < UNSURE else "") for word in words)
+
+
+def _level(peak: float, width: int) -> Text:
+    db = min(0.0, max(METER_FLOOR_DB, 20 * math.log10(max(peak, 1e-9))))
+    lit = round(width * (1 - db / METER_FLOOR_DB))
+    return Text.assemble(
+        ("█" * lit, "red" if db > -1 else "green"), ("·" * (width - lit), "dim"), f" {db:4.0f} dB"
+    )
+
+
+def _strip(chunks_s: Sequence[float], width: int) -> Text:
+    """The latest chunks, each as wide as it was long. Their draws are spent, and say nothing of the next."""
+    strip = Text()
+    for chunk_s in chunks_s:
+        strip.append("━" * max(0, round(chunk_s * CELLS_PER_S) - 1), "magenta").append("┫", "bright_magenta")
+    return strip[max(0, len(strip) - width) :] if strip else strip
+
+
+def _clock(seconds: float) -> str:
+    return f"{int(seconds) // 60:02}:{int(seconds) % 60:02}"

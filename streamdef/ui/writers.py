@@ -1,0 +1,155 @@
+"""One small writer for each output format. Each writes as early as its format allows."""
+
+import html
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TextIO
+
+from streamdef.decoding.words import Word, join
+from streamdef.stream.events import Commit, Event, Transcript, Utterance, to_json
+
+CUE_LETTERS = 42
+CUE_S = 6.0
+CUE_GAP_S = 1.0
+CUE_LINGER_S = 0.4
+
+
+class Writer(ABC):
+    def __init__(self, file: TextIO, name: str = "") -> None:
+        """`name` is that of the audio."""
+        self._file, self._name = file, name
+
+    @abstractmethod
+    def write(self, event: Event) -> None: ...
+
+    def close(self) -> None:  # noqa: B027
+        """Write what had to wait for the end. The file stays open."""
+
+    def _put(self, text: str) -> None:
+        self._file.write(text)
+        self._file.flush()
+
+
+class TextWriter(Writer):
+    """A line for each utterance."""
+
+    def write(self, event: Event) -> None:
+        if isinstance(event, Utterance) and event.words:
+            self._put(f"{event.text}\n")
+
+
+class DictationWriter(Writer):
+    """The same lines, word by word, so that even a killed run has saved what it committed."""
+
+    _in_line = False
+
+    def write(self, event: Event) -> None:
+        if isinstance(event, Commit):
+            self._put(" " * self._in_line + event.text)
+            self._in_line = True
+        elif isinstance(event, Utterance):
+            self.close()
+
+    def close(self) -> None:
+        if self._in_line:
+            self._in_line = False
+            self._put("\n")
+
+
+class EventWriter(Writer):
+    def write(self, event: Event) -> None:
+        self._put(json.dumps(to_json(event)) + "\n")
+
+
+class _WholeWriter(Writer):
+    def __init__(self, file: TextIO, name: str = "") -> None:
+        super().__init__(file, name)
+        self._utterances: list[Utterance] = []
+
+    def write(self, event: Event) -> None:
+        if isinstance(event, Utterance):
+            self._utterances.append(event)
+
+
+class LineWriter(_WholeWriter):
+    """One line for the whole audio."""
+
+    def close(self) -> None:
+        self._put(Transcript(tuple(self._utterances)).text + "\n")
+
+
+class JsonWriter(_WholeWriter):
+    def close(self) -> None:
+        whole = Transcript(tuple(self._utterances))
+        words = [asdict(word) for word in whole.words]
+        row = {
+            "file": self._name,
+            "text": whole.text,
+            "words": words,
+            "suspect": whole.suspect,
+            "score": whole.score,
+        }
+        self._put(json.dumps(row) + "\n")
+
+
+class SrtWriter(Writer):
+    _count = 0
+
+    def write(self, event: Event) -> None:
+        if not isinstance(event, Utterance):
+            return
+        cues = list(_cues(event.words))
+        for n, cue in enumerate(cues):
+            end_s = min(cue[-1].end + CUE_LINGER_S, cues[n + 1][0].start) if cues[n + 1 :] else cue[-1].end
+            self._count += 1
+            self._put(self._cue(cue[0].start, end_s, html.escape(join(cue), quote=False)))
+
+    def _cue(self, start_s: float, end_s: float, text: str) -> str:
+        return f"{self._count}\n{_stamp(start_s, ',')} --> {_stamp(end_s, ',')}\n{text}\n\n"
+
+
+class VttWriter(SrtWriter):
+    def _cue(self, start_s: float, end_s: float, text: str) -> str:
+        header = "WEBVTT\n\n" * (self._count == 1)
+        return f"{header}{_stamp(start_s, '.')} --> {_stamp(end_s, '.')}\n{text}\n\n"
+
+    def close(self) -> None:
+        if not self._count:
+            self._put("WEBVTT\n\n")
+
+
+def writer_for(path: Path) -> type[Writer]:
+    by_suffix = {".srt": SrtWriter, ".vtt": VttWriter, ".json": JsonWriter, ".jsonl": EventWriter}
+    return by_suffix.get(path.suffix.lower(), DictationWriter)
+
+
+def describe_suspect(utterance: Utterance) -> str:
+    heard = utterance.withheld_text or utterance.text
+    return (
+        f"suspect audio at {utterance.start:.1f}-{utterance.end:.1f} s (score {utterance.score:.1f}): "
+        f'{"withheld" if utterance.withheld_text else "heard"} "{heard}"; '
+        f'undefended "{utterance.plain_text}"; under noise "{utterance.probe_text}"'
+    )
+
+
+def _cues(words: Sequence[Word]) -> Iterator[list[Word]]:
+    cue: list[Word] = []
+    for word in words:
+        if cue and (
+            len(join([*cue, word])) > CUE_LETTERS
+            or word.end - cue[0].start > CUE_S
+            or word.start - cue[-1].end > CUE_GAP_S
+        ):
+            yield cue
+            cue = []
+        cue.append(word)
+    if cue:
+        yield cue
+
+
+def _stamp(seconds: float, mark: str) -> str:
+    ms = round(seconds * 1000)
+    return f"{ms // 3_600_000:02}:{ms // 60_000 % 60:02}:{ms // 1000 % 60:02}{mark}{ms % 1000:03}"
