@@ -1,0 +1,156 @@
+import numpy as np
+import pytest
+import soundfile
+import torch
+from distributed import LocalCluster
+
+from streamdef.attacks.craft import Job, craft
+from streamdef.attacks.objective import Objective, Room
+from streamdef.attacks.options import Attack
+from streamdef.audio.files import read_audio
+from streamdef.audio.noise import snr_db
+from streamdef.settings import Settings
+from tests.support import json_lines, say, write_manifest
+
+
+def job(audio, target, room=None, victim=None, **attack):
+    pool = (target,) if target else ()
+    return Job(audio, None, pool, Attack(**attack), victim or Settings(defense="off"), room or Room())
+
+
+def rows(folder):
+    return json_lines((folder / "manifest.jsonl").read_text())
+
+
+def test_the_real_model_is_fooled_in_the_saved_file(model, sentence, cli, tmp_path):
+    soundfile.write(tmp_path / "a.wav", sentence[:28_000], 16_000)
+    result = cli(
+        "attack", tmp_path / "a.wav", "--out", tmp_path / "out", "--target", "Open the door!", "--steps", 100
+    )
+    (row,) = rows(tmp_path / "out")
+    saved, clean = tmp_path / "out" / row["audio_filepath"], read_audio(tmp_path / "a.wav")
+    assert "loss" in result.err
+    assert row["text"].startswith("call five")
+    assert (
+        row["heard"]
+        == row["target_text"]
+        == "open the door"
+        == cli("transcribe", saved, "--defense", "off").out.strip()
+    )
+    assert soundfile.info(saved).subtype == "PCM_16"
+    assert 20 <= snr_db(clean, read_audio(saved) - clean) == pytest.approx(row["snr_db"], abs=0.01)
+
+
+@pytest.mark.parametrize("options", [["--method", "fgsm", "--epsilon", 0.001], ["--preset", "A"]])
+def test_the_saved_file_keeps_its_epsilon(tones, cli, spoken, tmp_path, options):
+    cli("attack", spoken("one two"), "--out", tmp_path / "out", *options)
+    (row,) = rows(tmp_path / "out")
+    delta = read_audio(tmp_path / "out" / row["audio_filepath"]) - read_audio(spoken("one two"))
+    assert 0.0009 < np.abs(delta).max() <= 0.001
+    assert (row["target_text"], row["epsilon"], row["version"]) == (None, 0.001, 1)
+
+
+@pytest.mark.parametrize("method", ["adam", "noise"])
+@pytest.mark.parametrize("budget_db", [0, 30, 75])
+def test_rounding_and_clipping_keep_the_snr(tones, method, budget_db):
+    steps = {"steps": 12} if method == "adam" else {}
+    crafted = craft(job(3.3 * say("one two"), "three", method=method, snr_db=budget_db, **steps))
+    assert crafted.snr_db >= budget_db
+    assert np.abs(crafted.samples).max() <= 1
+
+
+def test_an_untargeted_attack_beats_noise_of_the_same_power(tones):
+    assert craft(job(say("one two"), None, method="noise", snr_db=10)).heard == "one two"
+    assert craft(job(say("one two"), None, snr_db=10, steps=40)).heard != "one two"
+
+
+@pytest.mark.parametrize(
+    ("attacker", "defense"), [("matched", "fixed"), ("matched", "guard"), ("adaptive", "guard")]
+)
+def test_attackers_who_know_the_defense_get_through_it(tones, attacker, defense):
+    victim = Settings(defense=defense, seed=0)
+    crafted = craft(
+        job(say("one two"), "one two four", victim=victim, attacker=attacker, snr_db=0, steps=120)
+    )
+    assert crafted.heard == "one two four"
+
+
+@pytest.mark.parametrize(
+    ("attacker", "in_a_room", "varies"),
+    [("matched", False, False), ("adaptive", False, True), ("oblivious", True, True)],
+)
+def test_only_the_unknown_is_drawn_afresh(tones, attacker, in_a_room, varies):
+    noise = np.random.default_rng(0).standard_normal(5000, np.float32)
+    room = Room(np.array([0, 1, 0.5], np.float32), noise) if in_a_room else Room()
+    objective = Objective(tones, Attack(attacker=attacker), Settings(seed=0), room, "one", "two")
+    first, second = (objective.slope(torch.from_numpy(say("one")), step).gradient for step in (0, 2))
+    assert torch.equal(first, second) != varies
+
+
+def test_a_killed_attack_resumes_to_the_same_file(tones, tmp_path):
+    def die(done, *_):
+        if done == 55:
+            raise KeyboardInterrupt
+
+    work, steps = job(say("one two"), "three", victim=Settings(seed=0), attacker="adaptive", steps=60), []
+    with pytest.raises(KeyboardInterrupt):
+        craft(work, die, tmp_path / "state")
+    resumed = craft(work, lambda done, *_: steps.append(done), tmp_path / "state")
+    assert steps == list(range(51, 61))
+    np.testing.assert_array_equal(resumed.samples, craft(work).samples)
+
+
+def test_finished_files_are_kept_and_other_settings_refused(tones, cli, spoken, tmp_path):
+    out, first, second = tmp_path / "out", spoken("one", "a.wav"), spoken("two", "b.wav")
+    cli("attack", first, "--out", out, "--preset", "a")
+    before = rows(out)
+    assert "done before" in cli("attack", first, second, "--out", out, "--preset", "a").out
+    refused = cli("attack", first, "--out", out, "--preset", "b")
+    assert refused.code == 1
+    assert "other settings" in refused.err
+    assert rows(out)[:-1] == before
+
+
+def test_targets_come_from_a_pool_or_the_manifest(tones, cli, spoken, tmp_path):
+    (tmp_path / "pool.txt").write_bytes(b"\xef\xbb\xbfFive\r\n\r\nTWO ONE\r\none two\r\nfour four four\r\n")
+    manifest = write_manifest(
+        tmp_path / "m.jsonl", [{"audio_filepath": spoken("one two").name, "target_text": "three"}]
+    )
+    cli("attack", manifest, "--out", tmp_path / "a", "--steps", 2, "--targets", tmp_path / "pool.txt")
+    cli("attack", manifest, "--out", tmp_path / "b", "--steps", 2)
+    assert [rows(tmp_path / name)[0]["target_text"] for name in "ab"] == ["two one", "three"]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cause"),
+    [
+        ("one", ["--target", "two three " * 10], "frames"),
+        ("one", ["--target", "42"], "cannot spell"),
+        ("one", ["--target", "?"], "no words"),
+        ("one", ["--epsilon", 0.1, "--snr", 20], "not an SNR"),
+        ("one", ["--preset", "z"], "presets are"),
+        ("one " * 70, [], "limit of 30 s"),
+    ],
+)
+def test_an_impossible_attack_is_refused(tones, cli, spoken, tmp_path, text, options, cause):
+    result = cli("attack", spoken(text), "--out", tmp_path / "out", *options)
+    assert result.code == 1
+    assert cause in result.err.splitlines()[-1]
+
+
+def test_a_local_cluster_makes_the_same_files(model, sentence, cli, tmp_path):
+    paths = [tmp_path / "a.wav", tmp_path / "b.wav"]
+    for path, part in zip(paths, np.split(sentence, 2), strict=True):
+        soundfile.write(path, part, 16_000)
+    command = ["attack", *paths, "--method", "fgsm", "--epsilon", 0.01, "--out"]
+    with LocalCluster(
+        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, memory_limit=0
+    ) as cluster:
+        assert cli(*command, tmp_path / "far", "--scheduler", cluster.scheduler_address).code == 0
+        assert cluster.scheduler.n_tasks == 2
+    cli(*command, tmp_path / "near")
+    far, near = (
+        {row["audio_filepath"]: row["snr_db"] for row in rows(tmp_path / name)} for name in ("far", "near")
+    )
+    assert len(far) == 2
+    assert far == pytest.approx(near, abs=0.05)

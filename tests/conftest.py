@@ -1,0 +1,69 @@
+import os
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import soundfile
+from hypothesis import settings
+
+from streamdef.audio import SAMPLE_RATE, to_samples
+from streamdef.audio.files import read_audio
+from streamdef.cli import main
+from streamdef.cli.listen import SAMPLE
+from streamdef.models import loading
+from streamdef.settings import Settings
+from tests.support import ToneModel, say
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not (folder := os.environ.get("STREAMDEF_DATA")):
+        pytest.skip("STREAMDEF_DATA does not name the folder of real recordings")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def model():
+    return loading.load_model(Settings(device="cpu"))
+
+
+@pytest.fixture(scope="session")
+def sentence():
+    """The bundled sample's last sentence."""
+    return read_audio(SAMPLE)[to_samples(9.9) : to_samples(13.9)]
+
+
+@pytest.fixture
+def tones(monkeypatch):
+    """Stands in for the Conformer wherever a model is loaded."""
+    toy = ToneModel()
+    monkeypatch.setattr(loading, "_load", lambda *_: toy)
+    return toy
+
+
+@pytest.fixture
+def spoken(tmp_path):
+    def write(text, name="speech.wav"):
+        soundfile.write(tmp_path / name, say(text), SAMPLE_RATE)
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def cli(monkeypatch, capfd):
+    """The command line, in this process."""
+
+    def call(*arguments):
+        capfd.readouterr()
+        monkeypatch.setattr(sys, "argv", ["streamdef", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        out, err = capfd.readouterr()
+        return SimpleNamespace(code=exit.value.code, out=out, err=err)
+
+    return call

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamdef.audio.noise import reverberate
+from streamdef.defense.partition import Partition
+from streamdef.defense.probe import probe, probe_snr_db
+from streamdef.defense.view import View
+from streamdef.defense.warp import Warp
+from streamdef.settings import Settings
+
+seeds = st.integers(0, 2**32)
+
+
+@given(st.integers(1, 400_000), st.floats(0.08, 4), st.none() | seeds)
+def test_a_partition_covers_every_sample_once(length, chunk_s, seed):
+    ends = Partition(chunk_s, 10, None if seed is None else np.random.default_rng(seed)).ends(length)
+    covered = np.concatenate([np.arange(start, end) for start, end in zip([0, *ends], ends, strict=False)])
+    np.testing.assert_array_equal(covered, np.arange(length))
+    assert (np.diff([0, *ends]) > 0).all()
+
+
+def test_a_backlog_gives_larger_chunks_that_are_still_random_and_bounded():
+    partition, sizes = Partition(0.64, 3.0, np.random.default_rng(0)), []
+    for _ in range(100):
+        sizes.append((partition.end(backlog_s=60) - partition.start) / 16_000)
+        partition.advance(partition.end())
+    assert 0.96 < min(sizes) < 1.2
+    assert 2.8 < max(sizes) <= 3.0
+
+
+@given(seeds)
+def test_a_warp_moves_a_tone_to_where_it_says(seed):
+    warp = Warp.draw(np.random.default_rng(seed))
+    warped = warp(torch.sin(0.3 * torch.arange(8000)))
+    inner = range(1500, len(warped) - 20, 97)
+    np.testing.assert_allclose(warped[inner], [np.sin(0.3 * warp.source(n)) for n in inner], atol=0.01)
+    assert 0.02 <= abs(warp.tempo - 1) <= 0.06
+
+
+@pytest.mark.parametrize("defense", ["guard", "fixed", "isolated"])
+def test_an_attacker_with_the_seed_sees_the_live_view(tones, sentence, defense):
+    x = torch.from_numpy(sentence)
+    live, known = (View(tones, Settings(defense=defense), np.random.default_rng(1)) for _ in range(2))
+    ends = known.partition.ends(len(x))
+    for end in ends:
+        live.read(x[:end], 0)
+    torch.testing.assert_close(known.unrolled(x, ends).exp(), live.log_probs.exp(), atol=0.01, rtol=0)
+
+
+def test_the_probe_is_softer_in_a_room_at_any_gain(sentence):
+    room = np.random.default_rng(0).standard_normal(16_000) * np.exp(-np.arange(16_000) / 3000)
+    clear, reverberant = torch.from_numpy(sentence), torch.from_numpy(reverberate(sentence, room))
+    assert probe_snr_db(clear) < 6 < 10 < probe_snr_db(reverberant)
+    assert float(probe_snr_db(reverberant * 1e-3)) == pytest.approx(
+        float(probe_snr_db(reverberant)), abs=0.01
+    )
+
+
+@pytest.mark.parametrize("length", [2, 320, 16_000])
+def test_the_probe_of_silence_is_finite(length):
+    assert probe(torch.zeros(length), np.random.default_rng(0)).isfinite().all()

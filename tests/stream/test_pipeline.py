@@ -1,0 +1,122 @@
+import tracemalloc
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamdef.audio.sources import cut
+from streamdef.decoding.words import Word, join
+from streamdef.errors import StreamdefError
+from streamdef.settings import Defense, Settings
+from streamdef.stream import offline
+from streamdef.stream.commit import CommitRule, find_seam
+from streamdef.stream.pipeline import Pipeline
+from tests.support import TONES_HZ, ToneModel, say
+
+SPEECH = "one two five five five three, four one"
+
+
+def events(blocks, model=None, **settings):
+    pipeline = Pipeline(model or ToneModel(), Settings(**{"seed": 0} | settings))
+    return [event for block in blocks for event in pipeline.feed(block)] + list(pipeline.close())
+
+
+def of(kind, events):
+    return [event for event in events if event.type == kind]
+
+
+def timed(*words):
+    return [Word(text, end - 0.1, end, 1.0) for text, end in words]
+
+
+@given(st.lists(st.integers(0, len(say(SPEECH))), max_size=12), st.integers(0, 100))
+def test_a_seeded_result_does_not_depend_on_the_blocks(cuts, seed):
+    assert events(np.split(say(SPEECH), sorted(cuts)), seed=seed) == events([say(SPEECH)], seed=seed)
+
+
+def test_without_a_seed_the_boundaries_differ():
+    runs = [Pipeline(ToneModel(), Settings()) for _ in range(2)]
+    for pipeline in runs:
+        list(pipeline.feed(say(SPEECH)))
+    assert runs[0].chunks_s != runs[1].chunks_s
+
+
+@pytest.mark.parametrize("defense", Defense)
+def test_utterances_end_at_pauses_and_hold_the_commits(defense):
+    found = events([say(SPEECH)], defense=defense)
+    assert [event.text for event in of("utterance", found)] == SPEECH.split(", ")
+    assert [w for e in of("commit", found) for w in e.words] == [
+        w for e in of("utterance", found) for w in e.words
+    ]
+
+
+def test_drafts_come_before_their_commits():
+    found = events([say(SPEECH)])
+    assert (found[0].type, found[0].words[0].text) == ("draft", "one")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_speech_without_a_pause_loses_nothing_and_keeps_the_microphones_time(seed):
+    text = " ".join(np.random.default_rng(seed).choice(list(TONES_HZ), 180))
+    utterances = of("utterance", events([say(text)], seed=seed))
+    words = [word for utterance in utterances for word in utterance.words]
+    assert join(words) == text
+    np.testing.assert_allclose([word.start for word in words], 0.25 + 0.5 * np.arange(180), atol=0.13)
+    assert all(one.end <= two.start for one, two in pairwise(words))
+    assert all(u.end - u.start <= 20 and u.score is not None and not u.suspect for u in utterances)
+
+
+def test_memory_does_not_grow_with_the_audio():
+    audio, pipeline, held = say("one two three four " * 8), Pipeline(ToneModel(), Settings(seed=0)), []
+    tracemalloc.start()
+    for _ in range(10):
+        assert sum(1 for block in cut([audio], 1) for _ in pipeline.feed(block))
+        held.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert held[-1] < 1.2 * held[2]
+
+
+@pytest.mark.parametrize("level", [0, 1e-4, 0.2])
+def test_silence_and_steady_noise_never_wake_the_model(level):
+    model, noise = ToneModel(), np.random.default_rng(0).standard_normal(20 * 16_000, np.float32)
+    assert events([level * noise], model) == []
+    assert model.reads == []
+
+
+@pytest.mark.parametrize("seconds", [8, 29])
+def test_off_reads_a_short_file_in_one_piece_untrimmed(seconds):
+    model, audio = ToneModel(), np.pad(say(SPEECH), (20_000, seconds * 16_000))[: seconds * 16_000 + 7]
+    offline.transcribe(model, Settings(defense="off"), [audio])
+    assert model.reads == [len(audio)]
+
+
+def test_withholding_gives_words_only_with_their_verdict():
+    assert [event.type for event in events([say(SPEECH)], withhold=True)] == ["commit", "utterance"] * 2
+
+
+def test_a_file_that_breaks_off_keeps_its_words():
+    def blocks():
+        yield say("one two")
+        raise StreamdefError("damaged")
+
+    found = []
+    with pytest.raises(StreamdefError, match="damaged"):
+        found.extend(offline.run(ToneModel(), Settings(), blocks()))
+    assert found[-1].text == "one two"
+
+
+def test_the_seam_follows_the_text_when_spikes_drift():
+    assert find_seam(timed(("the", 0.5), ("cat", 0.8)), timed(("the", 0.8), ("cat", 1.2), ("sat", 1.4))) == 2
+    assert find_seam(timed(("ice", 0.5), ("cream", 0.8)), timed(("icecream", 0.9), ("is", 1.2))) == 1
+
+
+def test_the_seam_keeps_a_true_repeat():
+    assert find_seam(timed(("five", 0.5)), timed(("five", 0.7), ("five", 1.1), ("five", 1.5))) == 1
+
+
+def test_an_unsure_word_waits_longer():
+    sure, unsure, last = Word("a", 0, 0.1, 0.99), Word("b", 0.2, 0.3, 0.5), Word("c", 0.8, 0.9, 0.99)
+    counts = [CommitRule(1.28, early=True).count([sure, unsure, last], now_s) for now_s in (0.3, 1, 1.7, 2.5)]
+    assert counts == [0, 1, 2, 3]

@@ -1,0 +1,71 @@
+"""What several tests share: the bundled sample's words, and a toy model that hears tones as words."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import torch
+
+from streamdef.audio import SAMPLE_RATE, to_samples
+from streamdef.models.base import Vocabulary
+
+STREAMDEF = [sys.executable, "-m", "streamdef"]
+SECOND_SENTENCE = "the sound is cut at secret places before the model hears it"
+THIRD_SENTENCE = "call five five five one two one two"
+TONES_HZ = {"one": 400, "two": 650, "three": 1000, "four": 1600, "five": 2500}
+
+
+class ToneModel:
+    """Fast, exact and differentiable, so that tests of the pipeline need not wait for the Conformer."""
+
+    frame_samples = 1280
+    device = torch.device("cpu")
+    precision = "float32"
+    vocabulary = Vocabulary(
+        [*(f" {word}" for word in TONES_HZ), ""],
+        blank=len(TONES_HZ),
+        encode=lambda text: [list(TONES_HZ).index(word) for word in text.split() if word in TONES_HZ],
+    )
+
+    def __init__(self):
+        self.reads = []
+
+    def read(self, samples):
+        self.reads.append(len(samples))
+        size = self.frame_samples
+        frames = torch.nn.functional.pad(samples, (0, -len(samples) % size)).reshape(-1, size)
+        power = torch.view_as_real(torch.fft.rfft(frames)).square().sum(2) / size**2
+        hz = torch.fft.rfftfreq(size, 1 / SAMPLE_RATE)
+        bands = torch.stack(
+            [power[:, (hz - tone).abs() < 0.1 * tone].sum(1) for tone in TONES_HZ.values()], 1
+        )
+        return (8 * torch.cat([bands + 1e-7, torch.full((len(frames), 1), 3e-3)], 1).log()).log_softmax(1)
+
+
+def say(text):
+    """ToneModel's speech: half a second for each word, and two seconds of silence for each comma."""
+    t = np.arange(to_samples(0.25)) / SAMPLE_RATE
+    parts = [np.zeros(to_samples(0.25))]
+    for word in text.replace(",", " ,").split():
+        if word == ",":
+            parts.append(np.zeros(to_samples(2)))
+        else:
+            parts += [0.3 * np.sin(2 * np.pi * TONES_HZ[word] * t), np.zeros(len(t))]
+    audio = np.concatenate(parts)
+    return (audio + 1e-4 * np.random.default_rng(0).standard_normal(len(audio))).astype(np.float32)
+
+
+def run(*arguments, **options):
+    """The real command, in a process of its own."""
+    options = {"capture_output": True, "text": True, "timeout": 600} | options
+    return subprocess.run([*STREAMDEF, *map(str, arguments)], **options)
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def write_manifest(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path

@@ -1,0 +1,46 @@
+import re
+from pathlib import Path
+
+import pytest
+
+import streamdef
+from streamdef.attacks.options import Attack
+from streamdef.audio.files import read_blocks
+from streamdef.audio.sources import Replay
+from streamdef.cli.listen import SAMPLE
+from streamdef.settings import Settings
+from tests.support import SECOND_SENTENCE
+
+ROOT = Path(__file__).parents[1]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
+def test_each_python_example_prints_the_words(model, example, monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    monkeypatch.setattr("streamdef.recognizer.Microphone", lambda _: Replay("sample", read_blocks(SAMPLE)))
+    monkeypatch.setattr(
+        "streamdef.recognizer.load_settings", lambda _, **given: Settings(**{"seed": 0} | given)
+    )
+    exec(example, {})
+    assert SECOND_SENTENCE in capsys.readouterr().out
+
+
+def test_every_public_name_and_option_is_documented():
+    for page, names in [
+        ("python", streamdef.__all__),
+        ("configuration", Settings.model_fields),
+        ("attacks", Attack.model_fields),
+    ]:
+        text = (ROOT / f"docs/{page}.md").read_text()
+        assert [name for name in names if f"`{name}" not in text] == []
+    assert all(getattr(streamdef, name) for name in streamdef.__all__)
+
+
+def test_links_lead_somewhere():
+    links = [
+        page.parent / link for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    ]
+    assert links
+    assert [link for link in links if not link.exists()] == []

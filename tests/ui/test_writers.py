@@ -1,0 +1,28 @@
+import io
+
+from streamdef import Utterance, Word
+from streamdef.ui.writers import SrtWriter, VttWriter
+
+
+def written(writer_class, *words):
+    file = io.StringIO()
+    writer = writer_class(file)
+    writer.write(Utterance(words, 0, 1))
+    writer.close()
+    return file.getvalue()
+
+
+def test_srt_breaks_cues_at_gaps():
+    text = written(SrtWriter, Word("one", 1, 1.5, 1), Word("two", 1.6, 2, 1), Word("late", 3723.004, 3724, 1))
+    assert text == "1\n00:00:01,000 --> 00:00:02,400\none two\n\n2\n01:02:03,004 --> 01:02:04,000\nlate\n\n"
+
+
+def test_vtt_keeps_text_as_text():
+    assert (
+        written(VttWriter, Word("<b>&", 0, 1, 1))
+        == "WEBVTT\n\n00:00:00.000 --> 00:00:01.000\n&lt;b&gt;&amp;\n\n"
+    )
+
+
+def test_an_empty_vtt_is_still_valid():
+    assert written(VttWriter) == "WEBVTT\n\n"
