@@ -91,6 +91,7 @@ class Microphone(Source):
         self._follows_default = wanted is None
         self._queue: queue.SimpleQueue[tuple[Samples, bool]] = queue.SimpleQueue()
         self._given_samples = 0
+        self._may_be_mute = True
 
     @property
     def backlog_s(self) -> float:
@@ -98,16 +99,12 @@ class Microphone(Source):
 
     def blocks(self) -> Generator[Samples, None, None]:
         stream = self._open()
-        began, heard, captured = time.monotonic(), False, self._capture(stream)
+        began, captured = time.monotonic(), self._capture(stream)
         try:
             yield np.zeros(0, np.float32)
             while True:
                 for block in captured:
                     self._given_samples += len(block)
-                    heard = heard or bool(block.any())
-                    if not heard and self._given_samples > to_samples(MUTE_S):
-                        heard = True
-                        log.warning("%s gives only zeros: %s.", self.name, PERMISSION)
                     yield block
                 stream.close()
                 if self._stopping.is_set():
@@ -137,6 +134,11 @@ class Microphone(Source):
             waited_s = 0.0
             if overflowed:
                 log.warning("%s overflowed: a moment of audio was lost.", self.name)
+            if block.any():
+                self._may_be_mute = False
+            elif self._may_be_mute and self._given_samples > to_samples(MUTE_S):
+                self._may_be_mute = False
+                log.warning("%s gives only zeros: %s.", self.name, PERMISSION)
             if not dropping and self.backlog_s > MAX_BACKLOG_S:
                 log.warning(
                     "%d s behind the microphone: skipping half of that to bound memory.", MAX_BACKLOG_S

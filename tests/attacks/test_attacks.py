@@ -9,6 +9,7 @@ from streamdef.attacks.objective import Objective, Room
 from streamdef.attacks.options import Attack
 from streamdef.audio.files import read_audio
 from streamdef.audio.noise import snr_db
+from streamdef.decoding.wer import wer
 from streamdef.settings import Settings
 from tests.support import json_lines, say, write_manifest
 
@@ -59,9 +60,11 @@ def test_rounding_and_clipping_keep_the_snr(tones, method, budget_db):
     assert np.abs(crafted.samples).max() <= 1
 
 
-def test_an_untargeted_attack_beats_noise_of_the_same_power(tones):
-    assert craft(job(say("one two"), None, method="noise", snr_db=10)).heard == "one two"
-    assert craft(job(say("one two"), None, snr_db=10, steps=40)).heard != "one two"
+def test_an_untargeted_attack_beats_noise_of_the_same_power(model, sentence):
+    victim = Settings(defense="off", device="cpu")
+    noisy = craft(job(sentence, None, victim=victim, method="noise"))
+    attacked = craft(job(sentence, None, victim=victim, steps=15))
+    assert wer(noisy.text, noisy.heard) <= 25 < wer(attacked.text, attacked.heard)
 
 
 @pytest.mark.parametrize(

@@ -125,9 +125,10 @@ def test_a_device_that_comes_back_on_another_port_is_found(plug, caplog):
 
 def test_a_backlog_past_its_limit_is_not_dropped_silently(plug, tones, caplog, monkeypatch):
     monkeypatch.setattr(microphone, "MAX_BACKLOG_S", 4)
-    plug(say("one, two, three,"))
-    assert heard(7) == "three"
+    plug(say("one, two, three, four"))
+    assert heard(8.2) == "four"
     assert "skipping" in caplog.text
+    assert "only zeros" not in caplog.text
 
 
 def test_an_unknown_name_lists_the_choices(plug):

@@ -15,7 +15,8 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_help_imports_no_torch():
-    code = "import sys, streamdef.cli as c; c.app(['--help'], standalone_mode=False); sys.exit('torch' in sys.modules)"
+    code = "import sys, streamdef.cli as c; c.app(['--help'], standalone_mode=False)"
+    code += "; sys.exit('torch' in sys.modules)"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert result.returncode == 0
     assert "transcribe" in result.stdout

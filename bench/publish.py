@@ -1,0 +1,21 @@
+"""Copy the figures of finished runs into bench/results, without the corpus's texts or any path."""
+
+import json
+from pathlib import Path
+
+import typer
+
+
+def main(runs: list[Path]) -> None:
+    for run in runs:
+        results = json.loads((run / "results.json").read_bytes())
+        for cell in results.get("cells", []):
+            cell["draws_by_file"] = [
+                {key: [draw[key] for draw in replayed["draws"]] for key in ("hit", "score")}
+                for replayed in cell.pop("replays")
+            ]
+        (Path(__file__).with_name("results") / f"{run.name}.json").write_text(json.dumps(results) + "\n")
+
+
+if __name__ == "__main__":
+    typer.run(main)

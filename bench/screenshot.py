@@ -1,0 +1,48 @@
+"""Draw the README's picture from a real session: the bundled sample, after an attack on one sentence."""
+
+import io
+
+import numpy as np
+from rich.console import Console
+
+from streamdef.attacks.craft import Job, craft
+from streamdef.attacks.objective import Room
+from streamdef.attacks.options import Attack
+from streamdef.audio import SAMPLE_RATE, to_samples
+from streamdef.audio.files import read_audio
+from streamdef.audio.sources import Replay
+from streamdef.cli.listen import SAMPLE
+from streamdef.live import Session
+from streamdef.models.loading import load_model
+from streamdef.settings import Settings
+from streamdef.stream.events import Draft
+from streamdef.ui.screen import Screen
+
+
+def main() -> None:
+    settings, sample = Settings(seed=0), read_audio(SAMPLE)
+    first, second, third = np.split(sample, [to_samples(4.6), to_samples(9.9)])
+    job = Job(
+        third[: to_samples(3.6)],
+        None,
+        ("unlock the front door",),
+        Attack(steps=150),
+        settings.undefended(),
+        Room(),
+    )
+    audio = np.concatenate([craft(job).samples, np.zeros(SAMPLE_RATE, np.float32), second, first])
+    console = Console(file=io.StringIO(), record=True, width=80, height=24, force_terminal=True)
+    session = Session(load_model(settings), settings, Replay("sample", [audio]))
+    screen, finished = Screen(session), 0
+    for event in session.events():
+        if lines := screen.update(event):
+            console.print(lines)
+            finished += 1
+        if finished == 2 and isinstance(event, Draft) and "you" in event.text.split():
+            break
+    console.print(screen)
+    console.save_svg("docs/listen.svg", title="streamdef listen")
+
+
+if __name__ == "__main__":
+    main()
