@@ -62,7 +62,8 @@ def step(seconds: float = 3.0, rounds: int = 12) -> None:
         # The front end of transformers gives no gradient, so it borrows ours.
         x = clean.clone().requires_grad_()
         log_probs = network(input_features=features(x)[None]).logits.log_softmax(2).transpose(0, 1)
-        loss = F.ctc_loss(log_probs, tokens, (len(log_probs),), (tokens.shape[1],), model.vocabulary.blank)
+        frames, length = torch.tensor([[len(log_probs)], [tokens.shape[1]]])
+        loss = F.ctc_loss(log_probs, tokens, frames, length, model.vocabulary.blank)
         return torch.autograd.grad(loss, x)
 
     def ours(attacker: Attacker) -> Callable[[int], object]:

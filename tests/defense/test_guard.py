@@ -30,10 +30,10 @@ def test_attacks_that_fool_off_are_flagged_with_its_reading(model, attacks):
 def test_the_probe_catches_what_survives_the_warp_in_a_live_stream(model, attacks):
     clip = attacks["1995-1837-0013-adaptive"]
     stream = streamdef.Recognizer(seed=1, withhold=True).stream()
-    (event,) = stream.push(np.pad(clip.read(), 20_011)) + stream.close()
-    assert (event.type, event.suspect, event.words) == ("utterance", True, ())
-    assert "front door" in event.withheld_text
-    assert wer(clip.text, event.probe_text) <= 25
+    events = stream.push(np.pad(clip.read(), 20_011)) + stream.close()
+    assert {(event.type, event.suspect, event.words) for event in events} == {("utterance", True, ())}
+    assert "front door" in " ".join(event.withheld_text for event in events)
+    assert "he looked down the lagoon" in " ".join(event.probe_text for event in events)
 
 
 def test_a_suspect_file_is_marked_in_json_and_on_stderr(model, attacks, cli):

@@ -4,12 +4,14 @@ import pytest
 import torch
 
 import streamdef
+from streamdef.audio import to_samples
+from streamdef.audio.files import read_audio
 from streamdef.cli.listen import SAMPLE
 from streamdef.decoding.wer import wer
 from streamdef.errors import StreamdefError
 from streamdef.models import int8, loading
 from streamdef.settings import Precision, Settings
-from tests.support import THIRD_SENTENCE, run
+from tests.support import SECOND_SENTENCE, THIRD_SENTENCE, run
 
 WAV2VEC2 = "facebook/wav2vec2-base-960h"
 
@@ -41,11 +43,11 @@ def test_cuda_without_a_gpu_is_refused():
 
 
 @pytest.mark.parametrize("defense", ["off", "isolated", "random"])
-def test_another_ctc_model_transcribes(sentence, defense):
+def test_another_ctc_model_transcribes(defense):
     recognizer = streamdef.Recognizer(model=WAV2VEC2, defense=defense, chunk_s=2.5, seed=0)
-    transcript = recognizer.transcribe(sentence)
-    assert wer(THIRD_SENTENCE, transcript.text) <= 25
-    assert 2.5 < transcript.words[-1].end <= 4
+    transcript = recognizer.transcribe(read_audio(SAMPLE)[to_samples(4.6) : to_samples(9.9)])
+    assert wer(SECOND_SENTENCE, transcript.text) <= 25
+    assert 3 < transcript.words[-1].end <= 5.3
 
 
 def test_another_ctc_model_has_gradients(sentence):
