@@ -12,14 +12,14 @@ from streamdef.audio import Samples
 from streamdef.decoding.align import frames_needed
 from streamdef.decoding.greedy import decode
 from streamdef.decoding.words import join
-from streamdef.defense.probe import probe
+from streamdef.defense.probe import Probe, probe
 from streamdef.defense.view import View
 from streamdef.errors import StreamdefError
 from streamdef.models.base import CtcModel
 from streamdef.settings import Defense, Settings
 
-READINGS = ("view", "probe", "view", "probe", "plain", "probe")
-"""To pass the detector, all three must bear the target out. They take turns, so a step costs one pass."""
+READINGS = ("view", Probe.WHITE, "view", Probe.SHAPED, "plain", Probe.MUFFLED)
+"""To pass the detector, all must bear the target out. They take turns, so a step costs one pass."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,8 @@ class Objective:
         evades = victim.defense == Defense.GUARD and attack.detector_weight > 0
         reading = READINGS[step % len(READINGS)] if evades else "view"
         if reading != "view":
-            return self._model.read(probe(x, rng) if reading == "probe" else x), attack.detector_weight
+            heard = probe(x, reading, rng) if isinstance(reading, Probe) else x
+            return self._model.read(heard), attack.detector_weight
         view = View(self._model, victim, rng)
         ends = view.partition.ends(len(x)) if view.partition else [len(x)]
         if victim.defense in (Defense.GUARD, Defense.RANDOM):

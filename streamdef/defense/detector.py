@@ -1,4 +1,4 @@
-"""Check the words of a view against two more readings: a plain one, and one under loud noise.
+"""Check the words of a view against a plain reading, and against probes under loud noise.
 
 docs/defense.md explains the score. bench/false_alarms.py gives the figures behind the limits.
 """
@@ -13,7 +13,7 @@ from streamdef.audio import to_samples
 from streamdef.decoding.align import align
 from streamdef.decoding.greedy import decode
 from streamdef.decoding.words import join
-from streamdef.defense.probe import probe
+from streamdef.defense.probe import Probe, probe
 from streamdef.models.base import CtcModel
 
 MAX_REGRET = 15.0
@@ -21,34 +21,38 @@ MAX_REGRET = 15.0
 STRETCH_S = 1.6
 PRIOR_LETTERS = 20
 """Added to a text's length, so that one misheard word of a short one is not an alarm."""
-LIMITS = {"probe_mean": 0.9, "probe_stretch": 48.0, "plain_mean": 1.0, "plain_stretch": 42.0}
+LIMITS = {"probe_mean": 0.45, "probe_stretch": 48.0, "plain_mean": 1.0, "plain_stretch": 42.0}
 """The nats, per letter and in the worst stretch, at which each part of the score is 1."""
+SETTLED = 0.4
+"""The score below which the first probe is enough. That spares most honest speech the others."""
 
 
 @dataclass(frozen=True)
 class Verdict:
-    parts: dict[str, float]
-    """In nats, named as in LIMITS."""
+    score: float
     probe_text: str
-
-    @property
-    def score(self) -> float:
-        return round(max(self.parts[name] / limit for name, limit in LIMITS.items()), 3)
+    """Under the first probe."""
 
 
 def judge(
     model: CtcModel, samples: Tensor, text: str, view: Tensor, plain_text: str, rng: np.random.Generator
 ) -> Verdict:
     """`text` was heard in the log-posteriors `view`, and `plain_text` by an undefended recogniser."""
-    probed = model.read(probe(samples, rng))
+    window = np.ones(to_samples(STRETCH_S) // model.frame_samples)
+
+    def parts(name: str, regret: npt.NDArray[np.float32], said: str) -> list[float]:
+        mean = max(0.0, float(regret.sum())) / (len(said.replace(" ", "")) + PRIOR_LETTERS)
+        return [mean / LIMITS[f"{name}_mean"], np.convolve(regret, window).max() / LIMITS[f"{name}_stretch"]]
+
+    readings = (model.read(probe(samples, kind, rng)) for kind in Probe)
+    first = next(readings)
+    probed = [parts("probe", _regret(model, first, text), text)]
+    if max(probed[0]) >= SETTLED:
+        probed += [parts("probe", _regret(model, reading, text), text) for reading in readings]
     # Words that a seam changed are unlikely under the view as well, so only the excess counts.
     excess = _regret(model, view, plain_text) - _regret(model, view, text)
-    window = np.ones(to_samples(STRETCH_S) // model.frame_samples)
-    parts = {}
-    for name, regret, said in (("probe", _regret(model, probed, text), text), ("plain", excess, plain_text)):
-        parts[f"{name}_mean"] = max(0.0, float(regret.sum())) / (len(said.replace(" ", "")) + PRIOR_LETTERS)
-        parts[f"{name}_stretch"] = float(np.convolve(regret, window).max())
-    return Verdict(parts, join(decode(probed, model.vocabulary)))
+    score = max(*np.mean(probed, 0), *parts("plain", excess, plain_text))
+    return Verdict(round(float(score), 3), join(decode(first, model.vocabulary)))
 
 
 def _regret(model: CtcModel, log_probs: Tensor, text: str) -> npt.NDArray[np.float32]:

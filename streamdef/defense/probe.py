@@ -1,5 +1,6 @@
-"""A harsh copy of the audio: noise loud enough to drown a perturbation, but not the speech."""
+"""Harsh copies of the audio: noise loud enough to drown a perturbation, but not the speech."""
 
+from enum import StrEnum
 from itertools import pairwise
 
 import numpy as np
@@ -7,22 +8,58 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from streamdef.audio import SAMPLE_RATE
 from streamdef.defense.warp import Warp
 
 CLEAR_SNR_DB, REVERBERANT_SNR_DB = 5.0, 13.0
 """Reverberant speech does not survive the noise that clear speech does."""
 MIDDLE_DECAY_DB, DECAY_WIDTH_DB = 2.6, 0.2
+MUFFLED_HZ, MUFFLED_RELIEF_DB = 2000, 8.0
+SHAPE_SAMPLES = 256
 
 FFT_SAMPLES, HOP_SAMPLES, LAG_HOPS = 512, 160, 4
 BAND_EDGES = (3, 12, 24, 48, 128)  # in bins: 0.1 to 4 kHz
 FLOOR = 0.01  # of the loud frames' power, so that a faint sound cannot pass for a room
 
 
-def probe(samples: Tensor, rng: np.random.Generator) -> Tensor:
-    """Differentiable, in its noise level too: an adaptive attacker may try to talk that down."""
-    warped = Warp.draw(rng)(samples)
-    noise = torch.from_numpy(rng.standard_normal(len(warped), np.float32)).to(warped.device)
-    return warped + noise * warped.std() * 10 ** (-probe_snr_db(samples) / 20)
+class Probe(StrEnum):
+    """Each leaves another part of the speech, so they seldom lose the same honest word."""
+
+    WHITE = "white"
+    SHAPED = "shaped"
+    """Noise with the audio's own spectrum, which covers the strong bands that white noise leaves."""
+    MUFFLED = "muffled"
+    """No upper bands, where a perturbation is cheapest, and softer noise."""
+
+
+def probe(samples: Tensor, kind: Probe, rng: np.random.Generator) -> Tensor:
+    """Differentiable, in its noise's level and shape too: an adaptive attacker may try to bend those."""
+    x, snr_db = Warp.draw(rng)(samples), probe_snr_db(samples)
+    noise = torch.from_numpy(rng.standard_normal(len(x), np.float32)).to(x.device)
+    if kind == Probe.SHAPED:
+        noise = _filter(noise, _spectrum(x))
+    elif kind == Probe.MUFFLED:
+        hz = torch.linspace(0, SAMPLE_RATE / 2, SHAPE_SAMPLES, device=x.device)
+        x, snr_db = _filter(x, 1 / (1 + (hz / MUFFLED_HZ) ** 8)), snr_db + MUFFLED_RELIEF_DB
+    return x + F.normalize(noise, dim=0) * (x - x.mean()).norm() * 10 ** (-snr_db / 20)
+
+
+def _spectrum(x: Tensor) -> Tensor:
+    """The mean magnitude of each band, at any gain."""
+    window = torch.hann_window(SHAPE_SAMPLES, device=x.device)
+    unit = F.normalize(x - x.mean(), dim=0)
+    bins = torch.stft(
+        unit, SHAPE_SAMPLES, SHAPE_SAMPLES // 2, window=window, pad_mode="constant", return_complex=True
+    )
+    return (torch.view_as_real(bins).square().sum((1, 2)) + 1e-12).sqrt()
+
+
+def _filter(x: Tensor, gains: Tensor) -> Tensor:
+    """`gains` are evenly spaced, from 0 Hz to half the sample rate."""
+    bins = torch.fft.rfft(x)
+    fine = F.interpolate(gains[None, None], len(bins), mode="linear", align_corners=True)[0, 0]
+    filtered: Tensor = torch.fft.irfft(bins * fine, len(x))
+    return filtered
 
 
 def probe_snr_db(samples: Tensor) -> Tensor:

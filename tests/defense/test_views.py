@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from streamdef.audio.noise import reverberate
 from streamdef.defense.partition import Partition
-from streamdef.defense.probe import probe, probe_snr_db
+from streamdef.defense.probe import Probe, probe, probe_snr_db
 from streamdef.defense.view import View
 from streamdef.defense.warp import Warp
 from streamdef.settings import Settings
@@ -60,5 +60,21 @@ def test_the_probe_is_softer_in_a_room_at_any_gain(sentence):
 
 
 @pytest.mark.parametrize("length", [2, 320, 16_000])
-def test_the_probe_of_silence_is_finite(length):
-    assert probe(torch.zeros(length), np.random.default_rng(0)).isfinite().all()
+@pytest.mark.parametrize("kind", Probe)
+def test_the_probe_of_silence_is_finite(length, kind):
+    assert probe(torch.zeros(length), kind, np.random.default_rng(0)).isfinite().all()
+
+
+@pytest.mark.parametrize(
+    ("kind", "low", "high"),
+    [(Probe.WHITE, 0.1, 0.15), (Probe.SHAPED, 0.005, 0.02), (Probe.MUFFLED, 0.01, 0.04)],
+)
+def test_each_probe_fills_the_upper_bands_in_its_own_way(kind, low, high):
+    phase = 2 * np.pi * torch.arange(32_000) / 16_000
+    bursts = ((500 * phase).sin() + 0.1 * (6000 * phase).sin()) * ((4 * phase).sin() > 0)
+    x = bursts.requires_grad_()
+    power = torch.fft.rfft(probe(x, kind, np.random.default_rng(0))).abs().square()
+    upper = power[len(power) // 2 :].sum() / power.sum()
+    upper.backward()
+    assert low < upper.item() < high
+    assert x.grad.isfinite().all()
