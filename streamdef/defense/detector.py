@@ -21,9 +21,9 @@ MAX_REGRET = 15.0
 STRETCH_S = 1.6
 PRIOR_LETTERS = 20
 """Added to a text's length, so that one misheard word of a short one is not an alarm."""
-LIMITS = {"probe_mean": 0.45, "probe_stretch": 48.0, "plain_mean": 1.0, "plain_stretch": 42.0}
+LIMITS = {"probe_mean": 0.85, "probe_stretch": 48.0, "plain_mean": 1.0, "plain_stretch": 42.0}
 """The nats, per letter and in the worst stretch, at which each part of the score is 1."""
-SETTLED = 0.4
+SETTLED = 0.6
 """The score below which the first probe is enough. That spares most honest speech the others."""
 
 
