@@ -5,10 +5,14 @@ from pathlib import Path
 
 import typer
 
+UNTIMED = ("name", "utterances", "words", "draws", "wer", "wer_interval", "false_alarms", "scores")
+
 
 def main(runs: list[Path]) -> None:
     for run in runs:
         results = json.loads((run / "results.json").read_bytes())
+        if results.get("cells"):  # grids run beside other jobs, so their timings mean nothing
+            results["benign"] = [{key: row[key] for key in UNTIMED} for row in results["benign"]]
         for cell in results.get("cells", []):
             cell["draws_by_file"] = [
                 {key: [draw[key] for draw in replayed["draws"]] for key in ("hit", "score")}
