@@ -1,6 +1,8 @@
 """Draw the README's picture from a real session: the bundled sample, after an attack on one sentence."""
 
 import io
+import re
+from pathlib import Path
 
 import numpy as np
 from rich.console import Console
@@ -17,6 +19,10 @@ from streamdef.models.loading import load_model
 from streamdef.settings import Settings
 from streamdef.stream.events import Draft
 from streamdef.ui.screen import Screen
+
+DRAFT_AT_S = 12.5
+"""The picture is taken part of the way through the third sentence."""
+WEB_FONT = r"@font-face \{[^}]*\}"
 
 
 def main() -> None:
@@ -38,10 +44,10 @@ def main() -> None:
         if lines := screen.update(event):
             console.print(lines)
             finished += 1
-        if finished == 2 and isinstance(event, Draft) and "you" in event.text.split():
+        if finished == 2 and isinstance(event, Draft) and event.words and event.words[-1].end > DRAFT_AT_S:
             break
     console.print(screen)
-    console.save_svg("docs/listen.svg", title="streamdef listen")
+    Path("docs/listen.svg").write_text(re.sub(WEB_FONT, "", console.export_svg(title="streamdef listen")))
 
 
 if __name__ == "__main__":
