@@ -12,6 +12,7 @@ from streamdef.errors import StreamdefError
 from streamdef.settings import Defense, Settings
 from streamdef.stream import offline
 from streamdef.stream.commit import CommitRule, find_seam
+from streamdef.stream.gate import HOP_SAMPLES
 from streamdef.stream.pipeline import Pipeline
 from tests.support import TONES_HZ, ToneModel, say
 
@@ -120,3 +121,17 @@ def test_an_unsure_word_waits_longer():
     sure, unsure, last = Word("a", 0, 0.1, 0.99), Word("b", 0.2, 0.3, 0.5), Word("c", 0.8, 0.9, 0.99)
     counts = [CommitRule(1.28, early=True).count([sure, unsure, last], now_s) for now_s in (0.3, 1, 1.7, 2.5)]
     assert counts == [0, 1, 2, 3]
+
+
+def test_digital_silence_before_speech_is_not_read():
+    lengths = []
+
+    class Measuring(ToneModel):
+        def read(self, samples):
+            lengths.append(len(samples))
+            return super().read(samples)
+
+    speech = say("one two")[4000:]
+    found = events([np.zeros(32000, np.float32), speech], Measuring(), defense="off")
+    assert [event.text for event in of("utterance", found)] == ["one two"]
+    assert max(lengths) <= len(speech) + HOP_SAMPLES
