@@ -17,17 +17,21 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", "?", text)
 
 
-def warn(message: str, style: str = "yellow") -> None:
-    err.print(f"streamdef: {printable(message)}", style=style, soft_wrap=True)
+def warn(message: str, style: str = "yellow", console: Console = err) -> None:
+    console.print(f"streamdef: {printable(message)}", style=style, soft_wrap=True)
 
 
 class _Warnings(logging.Handler):
+    def __init__(self, console: Console) -> None:
+        super().__init__()
+        self._console = console
+
     def emit(self, record: logging.LogRecord) -> None:
-        warn(record.getMessage())
+        warn(record.getMessage(), console=self._console)
 
 
-def show_warnings() -> None:
-    logging.getLogger("streamdef").handlers = [_Warnings()]
+def show_warnings(console: Console = err) -> None:
+    logging.getLogger("streamdef").handlers = [_Warnings(console)]
 
 
 def progress() -> Progress:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+from rich.console import Group
 from rich.live import Live
 
 from streamdef.audio.files import Recording
@@ -14,7 +15,7 @@ from streamdef.live import Session
 from streamdef.models.loading import load_model
 from streamdef.settings import Settings
 from streamdef.stream.events import Event, Ready, Utterance
-from streamdef.ui.console import err, out, warn
+from streamdef.ui.console import err, out, show_warnings, warn
 from streamdef.ui.screen import Screen
 from streamdef.ui.writers import EventWriter, TextWriter, describe_suspect, writer_for
 
@@ -67,8 +68,14 @@ def _screen(session: Session) -> Iterator[Sink]:
         if finished := screen.update(event):
             out.print(finished)
 
-    with Live(screen, console=out, refresh_per_second=8, transient=True, redirect_stderr=err.is_terminal):
-        yield show
+    # The screen's next refresh would erase a warning that another console wrote to the same terminal.
+    show_warnings(out if err.is_terminal else err)
+    view = Group(screen, "")  # the terminal echoes ^C on this line, where it cannot wrap
+    try:
+        with Live(view, console=out, refresh_per_second=8, transient=True, redirect_stderr=err.is_terminal):
+            yield show
+    finally:
+        show_warnings()
 
 
 @contextmanager

@@ -67,7 +67,7 @@ class Screen:
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         width, ready, meters = max(10, options.max_width - 4), self._ready, self._meters
         text = Text(" ").join(filter(None, [_words(self._committed), Text(self._draft, "italic cyan")]))
-        height = max(1, min(TEXT_LINES, options.size.height - 8))
+        height = max(1, min(TEXT_LINES, options.size.height - 9))
         lines = list((text or Text("listening...", "dim")).wrap(console, width))[-height:]
         rows = [
             Text.assemble(("level   ", "dim"), _level(meters.level, width - 16)),

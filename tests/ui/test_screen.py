@@ -1,5 +1,6 @@
 import fcntl
 import io
+import logging
 import os
 import pty
 import signal
@@ -15,6 +16,7 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from streamdef import Commit, Draft, Ready, Utterance, Word
+from streamdef.ui import listening
 from streamdef.ui.screen import Screen
 from tests.support import STREAMDEF
 
@@ -57,7 +59,7 @@ def test_draft_and_committed_words_look_different():
 @pytest.mark.parametrize(("width", "height"), [(80, 24), (40, 10), (200, 60)])
 def test_long_speech_fits_any_size_and_shows_its_end(width, height):
     lines = render(screen("word " * 500), width, height).splitlines()
-    assert len(lines) <= height
+    assert len(lines) < height
     assert {cell_len(line) for line in lines} == {width}
     assert "frien" in "".join(lines)
 
@@ -71,6 +73,19 @@ def test_a_suspect_utterance_shows_its_readings():
     finished = render(shown.update(Utterance(words("hi"), 0, 1, True, 3.2, "unlock the door", "high")))
     assert all(part in finished for part in ("SUSPECT", "3.2", "hi", "unlock the door", "high"))
     assert "1 suspect" in render(shown)
+
+
+def test_a_warning_is_printed_above_the_live_screen(monkeypatch):
+    out, err = (Console(file=io.StringIO(), force_terminal=True, _environ={"TERM": "xterm"}) for _ in "12")
+    monkeypatch.setattr(listening, "out", out)
+    monkeypatch.setattr(listening, "err", err)
+    monkeypatch.setattr(logging.getLogger("streamdef"), "handlers", [])
+    meters = SimpleNamespace(level=0, delays_s=[], time_s=0, chunks_s=[], real_time_factor=0, behind_s=0)
+    with listening._screen(meters):
+        logging.getLogger("streamdef.audio").warning("unplugged")
+    before, after = out.file.getvalue().split("streamdef: unplugged")
+    assert "\x1b[2K" in before  # the screen was taken away first
+    assert "Ctrl-C" in after
 
 
 def test_the_real_ui_survives_a_resize(model, sentence, tmp_path):
