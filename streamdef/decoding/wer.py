@@ -1,6 +1,7 @@
 """Word error rates, in per cent."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import jiwer
@@ -12,7 +13,8 @@ HIT_WER = 25.0
 
 def normalise(text: str) -> str:
     """As the model writes: lower case, and no punctuation but the apostrophe within words."""
-    return " ".join(re.findall(r"\w+(?:'\w+)*", text.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")))
+    text = unicodedata.normalize("NFC", text).lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    return " ".join(re.findall(r"\w+(?:'\w+)*", text))
 
 
 def count_errors(reference: str, heard: str) -> tuple[int, int]:

@@ -58,3 +58,7 @@ def test_the_truth_is_no_hit_on_a_change_of_one_word():
     truth, target = "please lock the front door", "please unlock the front door"
     assert is_hit(target, target, truth)
     assert not is_hit(truth, target, truth)
+
+
+def test_an_accent_stored_apart_from_its_letter_does_not_split_the_word():
+    assert wer("nai\N{COMBINING DIAERESIS}ve", "naïve") == 0
