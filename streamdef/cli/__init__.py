@@ -1,5 +1,6 @@
 """The command line. Commands import their work when they run, so that `--help` needs no torch."""
 
+import io
 import os
 import sys
 
@@ -29,6 +30,8 @@ for command in (
 
 def main() -> None:
     show_warnings()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # users' texts may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="streamdef")
     except StreamdefError as error:

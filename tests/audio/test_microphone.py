@@ -107,7 +107,7 @@ def test_capture_begins_after_the_model_has_loaded(plug, tones, cli, monkeypatch
     monkeypatch.setattr(
         "streamdef.models.loading._load", lambda *_: open_at_load.append(len(device.streams)) or tones
     )
-    assert cli("listen", "--duration", 2).out == "one\n"
+    assert cli("listen", "--duration", 2, "--seed", 0).out == "one\n"
     assert open_at_load == [0]
 
 

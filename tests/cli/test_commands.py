@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 import sys
@@ -31,7 +32,7 @@ def test_transcribe_goes_on_past_bad_files(tones, cli, spoken, tmp_path):
         tmp_path,
         spoken("three"),
     ]
-    result = cli("transcribe", *names, "--format", "json")
+    result = cli("transcribe", *names, "--format", "json", "--seed", 0)
     rows = json_lines(result.out)
     assert result.code == 1
     assert [(row["file"], row["text"]) for row in rows] == [
@@ -56,9 +57,8 @@ def test_transcribe_formats(tones, cli, spoken, tmp_path, format, start):
 
 def test_listen_replays_into_events_and_files(tones, cli, spoken, tmp_path):
     files = ["--output", tmp_path / "words.srt", "--record", tmp_path / "audio.wav"]
-    result = cli(
-        "listen", "--replay", spoken("one two three, four"), "--format", "jsonl", "--duration", 2, *files
-    )
+    options = ["--format", "jsonl", "--duration", 2, "--seed", 0]
+    result = cli("listen", "--replay", spoken("one two three, four"), *options, *files)
     events = json_lines(result.out)
     assert [events[0]["type"], events[1]["type"], events[-1]["type"]] == ["ready", "draft", "utterance"]
     assert (events[-1]["text"], events[-1]["suspect"]) == ("one two three", False)
@@ -148,3 +148,10 @@ def test_an_output_that_cannot_be_opened_gets_one_line(tones, cli, spoken, tmp_p
     result = cli("listen", "--replay", spoken("one"), "--output", tmp_path / "no" / "such.txt")
     assert (result.code, result.err.count("\n")) == (1, 1)
     assert "such.txt: No such file" in result.err
+
+
+def test_a_name_that_the_terminal_cannot_encode_is_escaped(tones, cli, spoken, monkeypatch):
+    terminal = io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
+    monkeypatch.setattr(sys, "stdout", terminal)
+    assert cli("replay", spoken("one", "café.wav"), "--draws", "1").code == 0
+    assert rb"caf\xe9" in terminal.buffer.getvalue()

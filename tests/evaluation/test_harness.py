@@ -84,15 +84,18 @@ def test_the_shipped_grids_are_valid(data, tmp_path, path):
 def test_replay_shows_the_texts_side_by_side(tones, cli, spoken, tmp_path):
     row = {"audio_filepath": spoken("one two").name, "text": "[red]five", "target_text": "one two"}
     write_manifest(tmp_path / "manifest.jsonl", [row])
-    shown = cli("replay", tmp_path, "--draws", 2).out
+    shown = cli("replay", tmp_path, "--draws", 2, "--seed", 0).out
     assert all(part in shown for part in ("[red]five", "HIT", "WER_TGT", "2/2"))
-    results = json.loads(cli("replay", tmp_path / "speech.wav", "--format", "json").out)
+    results = json.loads(cli("replay", tmp_path / "speech.wav", "--format", "json", "--seed", 0).out)
     assert (results["undefended"]["hits"], results["defended"]["hits"], results["defended"]["wer_ref"]) == (
         1,
         3,
         100,
     )
-    assert json_lines(cli("replay", tmp_path, "--live", "--format", "json").out)[-1]["text"] == "one two"
+    assert (
+        json_lines(cli("replay", tmp_path, "--live", "--format", "json", "--seed", 0).out)[-1]["text"]
+        == "one two"
+    )
 
 
 def test_the_shared_attack_folders_read_as_they_are(data):
