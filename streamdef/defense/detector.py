@@ -35,13 +35,24 @@ class Verdict:
 
 
 def judge(
-    model: CtcModel, samples: Tensor, text: str, view: Tensor, plain_text: str, rng: np.random.Generator
+    model: CtcModel,
+    samples: Tensor,
+    text: str,
+    view: Tensor,
+    plain_text: str,
+    rng: np.random.Generator,
+    judged_s: float = 0.0,
 ) -> Verdict:
-    """`text` was heard in the log-posteriors `view`, and `plain_text` by an undefended recogniser."""
+    """`text` was heard in the log-posteriors `view`, and `plain_text` by an undefended recogniser.
+
+    The first `judged_s` seconds have had their verdict, and are context only.
+    """
     window = np.ones(to_samples(STRETCH_S) // model.frame_samples)
+    judged = to_samples(judged_s) / max(1, len(samples))  # as a share, since each reading has its own tempo
 
     def parts(name: str, regret: npt.NDArray[np.float32], said: str) -> list[float]:
-        mean = max(0.0, float(regret.sum())) / (len(said.replace(" ", "")) + PRIOR_LETTERS)
+        regret, letters = regret[int(judged * len(regret)) :], (1 - judged) * len(said.replace(" ", ""))
+        mean = max(0.0, float(regret.sum())) / (letters + PRIOR_LETTERS)
         return [mean / LIMITS[f"{name}_mean"], np.convolve(regret, window).max() / LIMITS[f"{name}_stretch"]]
 
     readings = (model.read(probe(samples, kind, rng)) for kind in Probe)

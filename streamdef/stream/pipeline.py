@@ -10,7 +10,7 @@ import torch
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.decoding.greedy import decode
 from streamdef.decoding.words import Word, join
-from streamdef.defense.detector import judge
+from streamdef.defense.detector import STRETCH_S, judge
 from streamdef.defense.view import View
 from streamdef.models.base import CtcModel
 from streamdef.settings import Defense, Settings
@@ -99,8 +99,9 @@ class Pipeline:
             yield from self._step(segment, end if self._now - end < HOP_SAMPLES else self._now, self._rule)
             yield from self._end_if_wordless(segment)
 
-    def _open(self, start: int, carried: Sequence[Word] = ()) -> None:
-        self._segment = Segment(View(self._model, self._settings, self._rng.spawn(1)[0]), start, carried)
+    def _open(self, start: int, carried: Sequence[Word] = (), judged_s: float = 0.0) -> None:
+        view = View(self._model, self._settings, self._rng.spawn(1)[0])
+        self._segment = Segment(view, start, carried, judged_s)
 
     def _step(self, segment: Segment, end: int, rule: CommitRule | None) -> Iterator[Event]:
         partition = segment.view.partition
@@ -151,7 +152,10 @@ class Pipeline:
             key=lambda gap: abs(gap - start_s),
             default=start_s,
         )
-        self._open(to_samples(start_s), [word for word in segment.committed if word.end > start_s])
+        carried = [word for word in segment.committed if word.end > start_s]
+        # The next verdict takes every word that it will commit, and every stretch that this one cuts short.
+        unjudged_s = min(self._now / SAMPLE_RATE - STRETCH_S, carried[-1].end if carried else start_s)
+        self._open(to_samples(start_s), carried, unjudged_s - start_s)
         yield from self._conclude(segment, self._now)
 
     def _conclude(self, segment: Segment, end: int) -> Iterator[Event]:
@@ -166,10 +170,8 @@ class Pipeline:
             plain = self._read_plainly(samples, segment.start_s)
             if not words and not plain:
                 return
-            rng = self._rng.spawn(1)[0]
-            verdict = judge(
-                self._model, samples, join(segment.words), segment.view.log_probs, join(plain), rng
-            )
+            rng, text, view = self._rng.spawn(1)[0], join(segment.words), segment.view.log_probs
+            verdict = judge(self._model, samples, text, view, join(plain), rng, segment.judged_s)
         suspect = verdict.score > self._settings.threshold
         withheld = join(words) if suspect and self._settings.withhold else None
         if words and self._settings.withhold and not suspect:

@@ -20,9 +20,9 @@ def is_credible(words: Sequence[Word]) -> bool:
 
 
 class Segment:
-    def __init__(self, view: View, start: int, carried: Sequence[Word] = ()) -> None:
-        """`carried` are words after `start` that the utterance before this one has committed already."""
-        self.view, self.start = view, start
+    def __init__(self, view: View, start: int, carried: Sequence[Word] = (), judged_s: float = 0.0) -> None:
+        """Past `start`, the previous utterance has committed `carried` and judged `judged_s` seconds."""
+        self.view, self.start, self.judged_s = view, start, judged_s
         self.committed: list[Word] = []
         self.pending: list[Word] = []
         self.reading: list[Word] = []

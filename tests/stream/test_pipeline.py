@@ -1,4 +1,5 @@
 import tracemalloc
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -67,6 +68,17 @@ def test_speech_without_a_pause_loses_nothing_and_keeps_the_microphones_time(see
     np.testing.assert_allclose([word.start for word in words], 0.25 + 0.5 * np.arange(180), atol=0.13)
     assert all(one.end <= two.start for one, two in pairwise(words))
     assert all(u.end - u.start <= 20 and u.score is not None and not u.suspect for u in utterances)
+
+
+@pytest.mark.parametrize(
+    ("at_s", "flags"), [(16.5, [True, False]), (19.0, [True, True]), (21.0, [False, True])]
+)
+def test_words_that_are_read_again_after_a_seam_are_not_judged_again(at_s, flags):
+    audio = say("one two three four " * 12)
+    heard = offline.transcribe(ToneModel(), Settings(defense="off"), [audio]).words
+    plain = [replace(word, text="five") if at_s < word.start < at_s + 1 else word for word in heard]
+    pipeline = Pipeline(ToneModel(), Settings(seed=0, threshold=0.5), plain=plain)
+    assert [u.suspect for u in of("utterance", [*pipeline.feed(audio), *pipeline.close()])] == flags
 
 
 def test_memory_does_not_grow_with_the_audio():
