@@ -1,10 +1,10 @@
-"""Noise, reverberation and lossy compression, for tests of robustness."""
+"""Noise, reverberation, lossy compression and telephone lines, for tests of robustness."""
 
 import io
 
 import numpy as np
 import soundfile
-from scipy.signal import fftconvolve
+from scipy.signal import butter, fftconvolve, lfilter, sosfilt
 
 from streamdef.audio import SAMPLE_RATE, Samples
 
@@ -35,3 +35,9 @@ def compress(speech: Samples) -> Samples:
     soundfile.write(file, speech, SAMPLE_RATE, "OPUS", format="OGG", compression_level=0.975)
     file.seek(0)
     return soundfile.read(file, dtype="float32")[0]
+
+
+def telephone(speech: Samples) -> Samples:
+    """Through a line that passes 300 to 3,400 Hz, and rises by about 3 dB an octave as handsets do."""
+    band = butter(4, (300, 3400), "bandpass", fs=SAMPLE_RATE, output="sos")
+    return lfilter([1, -0.7], 1, sosfilt(band, speech)).astype(np.float32)

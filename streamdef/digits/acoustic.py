@@ -1,0 +1,92 @@
+"""Train the digit HMMs on clean speech."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import numpy as np
+import soxr
+
+from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.decoding.grammar import DIGITS
+from streamdef.digits.mfcc import CEPSTRA, HOP_SAMPLES, mfcc
+from streamdef.digits.search import SILENCE, decode_in_noise
+from streamdef.kernels import Floats
+from streamdef.kernels.hmm import Hmms, baum_welch, flat_start
+
+DIGIT_STATES, SILENCE_STATES, OTHER_WORD_STATES = 16, 3, 8
+COMPONENTS = 3
+VARIANCE_FLOOR = 0.1
+"""Of the variance of all frames. There are too few speakers to trust less."""
+SPEEDS = (0.9, 1.0, 1.1)
+"""Each recording is also played slower and faster, which stands in for other speakers."""
+FIRST_ITERATIONS, ITERATIONS_PER_SPLIT = 8, 4
+
+Stage = Callable[[str, int], Callable[[], None]]
+"""Announces a stage of so many steps, and gives what to call after each."""
+
+
+@dataclass(frozen=True)
+class Spoken:
+    samples: Samples
+    words: Sequence[str]
+
+    @property
+    def digits(self) -> list[int]:
+        return [DIGITS.index(word) for word in self.words]
+
+    def at_speed(self, speed: float) -> "Spoken":
+        return replace(self, samples=soxr.resample(self.samples, SAMPLE_RATE * speed, SAMPLE_RATE))
+
+
+def train_hmms(corpus: Sequence[Spoken], stage: Stage) -> tuple[Hmms, list[Spoken]]:
+    """Also gives the corpus with all but its digits cut away."""
+    hmms, strings = _bootstrap(corpus, stage)
+    examples = [(mfcc(one.at_speed(speed).samples), one.digits) for one in strings for speed in SPEEDS]
+    tick = stage("training the HMMs", COMPONENTS * ITERATIONS_PER_SPLIT)
+    for components in range(1, COMPONENTS + 1):
+        if components > 1:
+            hmms = replace(hmms, mixtures=hmms.mixtures.split())
+        if components < COMPONENTS:
+            examples = [(_without_channel(hmms, frames, digits), digits) for frames, digits in examples]
+        hmms = _iterate(hmms, examples, ITERATIONS_PER_SPLIT, tick)
+    return hmms, strings
+
+
+def _bootstrap(corpus: Sequence[Spoken], stage: Stage) -> tuple[Hmms, list[Spoken]]:
+    """Words other than digits get rough models too, for as long as it takes to find where they lie."""
+    others = sorted({word for one in corpus for word in one.words} - set(DIGITS))
+    names = {word: n for n, word in enumerate([*DIGITS, "", *others])}
+    examples = [(mfcc(one.samples), [names[word] for word in one.words]) for one in corpus]
+    frames = np.concatenate([frames for frames, _ in examples])
+    sizes = [DIGIT_STATES] * len(DIGITS) + [SILENCE_STATES] + [OTHER_WORD_STATES] * len(others)
+    hmms = flat_start(sizes, frames)
+    quiet = frames[frames[:, 0] <= np.quantile(frames[:, 0], 0.2)]
+    hmms.mixtures.means[hmms.states(SILENCE)] = quiet.mean(0)
+    hmms = _iterate(hmms, examples, FIRST_ITERATIONS, stage("aligning the words", FIRST_ITERATIONS))
+    strings = [cut for one, example in zip(corpus, examples, strict=True) for cut in _cut(hmms, one, *example)]
+    kept = slice(hmms.states(SILENCE).stop)
+    return Hmms(hmms.sizes[: SILENCE + 1], hmms.moves[kept], hmms.mixtures[kept]), strings
+
+
+def _cut(hmms: Hmms, spoken: Spoken, frames: Floats, words: list[int]) -> Iterator[Spoken]:
+    _, spans, _ = hmms.chain(words, SILENCE).decode(hmms.mixtures.score(frames)[0])
+    for is_kept, group in groupby(spans, lambda span: span.model <= SILENCE):
+        run = list(group)
+        if is_kept and (digits := [DIGITS[span.model] for span in run if span.model < SILENCE]):
+            yield Spoken(spoken.samples[run[0].start * HOP_SAMPLES : (run[-1].end + 2) * HOP_SAMPLES], digits)
+
+
+def _without_channel(hmms: Hmms, frames: Floats, digits: list[int]) -> Floats:
+    """Corpora differ in their microphones. VTS will put a channel back, so the models should have none."""
+    environment = decode_in_noise(hmms, hmms.chain(digits, SILENCE), frames, 1).environment
+    assert environment
+    return frames - np.pad(environment.channel, (0, 2 * CEPSTRA))
+
+
+def _iterate(hmms: Hmms, examples: list[tuple[Floats, list[int]]], count: int, tick: Callable[[], None]) -> Hmms:
+    floor = VARIANCE_FLOOR * np.concatenate([frames for frames, _ in examples]).var(0)
+    for _ in range(count):
+        hmms, _ = baum_welch(hmms, examples, floor, SILENCE)
+        tick()
+    return hmms

@@ -1,0 +1,93 @@
+"""Mixtures of diagonal Gaussians, many at once: one for each state of an HMM."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from streamdef.kernels import Floats, Ints
+
+SPLIT_DEVIATIONS = 0.2
+UNSEEN = 1e-3
+"""A component with less occupancy than this keeps its parameters."""
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """Sums of γ, γo and γo² over frames, for each component."""
+
+    counts: Floats  # [states, components]
+    sums: Floats  # [states, components, dimensions]
+    squares: Floats
+
+    @classmethod
+    def of(cls, frames: Floats, occupancy: Floats) -> Self:
+        """From frames [frames, dimensions] and their γ [frames, states, components]."""
+        counts, flat = occupancy.sum(0), occupancy.reshape(len(frames), -1).T
+        return cls(counts, *((flat @ x).reshape(*counts.shape, -1) for x in (frames, frames**2)))
+
+    def add(self, states: Ints, part: "Statistics") -> None:
+        """Add, in place, the statistics of some distinct `states`."""
+        self.counts[states] += part.counts
+        self.sums[states] += part.sums
+        self.squares[states] += part.squares
+
+    def scatter(self, means: Floats) -> Floats:
+        """The sum of γ(o − μ)²."""
+        return self.squares - 2 * means * self.sums + self.counts[..., None] * means**2
+
+
+@dataclass(frozen=True)
+class Mixtures:
+    weights: Floats  # [states, components]
+    means: Floats  # [states, components, dimensions]
+    variances: Floats
+
+    def __getitem__(self, states: Ints | slice) -> "Mixtures":
+        return Mixtures(self.weights[states], self.means[states], self.variances[states])
+
+    def score(self, frames: Floats) -> tuple[Floats, Floats]:
+        """Log-likelihoods [frames, states], and posteriors within each state [frames, states, components]."""
+        terms = np.hstack([frames**2, frames, np.ones((len(frames), 1))])
+        logs = (terms @ self._quadratic).reshape(len(frames), *self.weights.T.shape)
+        peak = logs.max(1, keepdims=True)
+        shares = np.exp(logs - peak)
+        total = shares.sum(1, keepdims=True)
+        return (peak + np.log(total))[:, 0], (shares / total).transpose(0, 2, 1)
+
+    def auxiliary(self, statistics: Statistics) -> float:
+        """EM's Q, without the weights and constants. What raises it raises the likelihood."""
+        misfit = statistics.scatter(self.means) / self.variances
+        return -0.5 * float(np.sum(statistics.counts[..., None] * np.log(self.variances) + misfit))
+
+    def no_statistics(self) -> Statistics:
+        return Statistics(np.zeros_like(self.weights), np.zeros_like(self.means), np.zeros_like(self.means))
+
+    def reestimated(self, statistics: Statistics, floor: Floats) -> "Mixtures":
+        """EM's M step, with no variance below `floor`."""
+        counts = np.maximum(statistics.counts, UNSEEN)[..., None]
+        means = np.where(counts > UNSEEN, statistics.sums / counts, self.means)
+        variances = np.where(counts > UNSEEN, statistics.scatter(means) / counts, self.variances)
+        return Mixtures((counts / counts.sum(1, keepdims=True))[..., 0], means, np.maximum(variances, floor))
+
+    def split(self) -> "Mixtures":
+        """One more component in each state: its heaviest, parted in two."""
+        heaviest = np.arange(len(self.weights)), self.weights.argmax(1)
+        weights, means, variances = (
+            np.concatenate([x, x[heaviest][:, None]], 1) for x in (self.weights, self.means, self.variances)
+        )
+        weights[heaviest] = weights[:, -1] = weights[:, -1] / 2
+        nudge = SPLIT_DEVIATIONS * np.sqrt(variances[:, -1])
+        means[heaviest] += nudge
+        means[:, -1] -= nudge
+        return Mixtures(weights, means, variances)
+
+    @cached_property
+    def _quadratic(self) -> Floats:
+        """[2 * dimensions + 1, components * states]: the coefficients of o², o and 1 in each log-density."""
+        precisions = 1 / self.variances
+        normalisers = (np.log(2 * np.pi * self.variances) + self.means**2 * precisions).sum(2)
+        constants = (np.log(self.weights) - normalisers / 2)[..., None]
+        table = np.concatenate([-precisions / 2, self.means * precisions, constants], 2)
+        return table.T.reshape(table.shape[2], -1)
