@@ -39,6 +39,11 @@ class Precision(StrEnum):
     FLOAT32 = "float32"
 
 
+class Decoder(StrEnum):
+    KALDI = "kaldi"
+    K2 = "k2"
+
+
 class Options(BaseModel):
     """Frozen options that refuse unknown names."""
 

@@ -1,5 +1,6 @@
 """Train the digit HMMs on clean speech."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -16,11 +17,13 @@ from streamdef.kernels.hmm import Hmms, baum_welch, flat_start
 
 DIGIT_STATES, SILENCE_STATES, OTHER_WORD_STATES = 16, 3, 8
 COMPONENTS = 3
-VARIANCE_FLOOR = 0.1
+VARIANCE_FLOOR = 0.25
 """Of the variance of all frames. There are too few speakers to trust less."""
-SPEEDS = (0.9, 1.0, 1.1)
+SPEEDS = (0.92, 1.0, 1.08)
 """Each recording is also played slower and faster, which stands in for other speakers."""
-FIRST_ITERATIONS, ITERATIONS_PER_SPLIT = 8, 4
+MANY_DIGITS = 60
+"""A speaker who says more gets fewer copies, or a few such voices would take the models over."""
+FIRST_ITERATIONS, ITERATIONS_PER_SPLIT = 8, 3
 
 Stage = Callable[[str, int], Callable[[], None]]
 """Announces a stage of so many steps, and gives what to call after each."""
@@ -30,6 +33,7 @@ Stage = Callable[[str, int], Callable[[], None]]
 class Spoken:
     samples: Samples
     words: Sequence[str]
+    speaker: str | None = None
 
     @property
     def digits(self) -> list[int]:
@@ -42,15 +46,22 @@ class Spoken:
 def train_hmms(corpus: Sequence[Spoken], stage: Stage) -> tuple[Hmms, list[Spoken]]:
     """Also gives the corpus with all but its digits cut away."""
     hmms, strings = _bootstrap(corpus, stage)
-    examples = [(mfcc(one.at_speed(speed).samples), one.digits) for one in strings for speed in SPEEDS]
+    talkers = big_talkers(strings)
+    copies = [one.at_speed(v) for one in strings for v in ([1.0] if one.speaker in talkers else SPEEDS)]
+    examples = [(mfcc(one.samples), one.digits) for one in copies]
     tick = stage("training the HMMs", COMPONENTS * ITERATIONS_PER_SPLIT)
     for components in range(1, COMPONENTS + 1):
         if components > 1:
             hmms = replace(hmms, mixtures=hmms.mixtures.split())
-        if components < COMPONENTS:
+        else:
             examples = [(_without_channel(hmms, frames, digits), digits) for frames, digits in examples]
         hmms = _iterate(hmms, examples, ITERATIONS_PER_SPLIT, tick)
     return hmms, strings
+
+
+def big_talkers(strings: Sequence[Spoken]) -> set[str]:
+    counts = Counter(one.speaker for one in strings for _ in one.words)
+    return {speaker for speaker, count in counts.items() if speaker and count > MANY_DIGITS}
 
 
 def _bootstrap(corpus: Sequence[Spoken], stage: Stage) -> tuple[Hmms, list[Spoken]]:
@@ -74,7 +85,8 @@ def _cut(hmms: Hmms, spoken: Spoken, frames: Floats, words: list[int]) -> Iterat
     for is_kept, group in groupby(spans, lambda span: span.model <= SILENCE):
         run = list(group)
         if is_kept and (digits := [DIGITS[span.model] for span in run if span.model < SILENCE]):
-            yield Spoken(spoken.samples[run[0].start * HOP_SAMPLES : (run[-1].end + 2) * HOP_SAMPLES], digits)
+            samples = spoken.samples[run[0].start * HOP_SAMPLES : (run[-1].end + 2) * HOP_SAMPLES]
+            yield Spoken(samples, digits, spoken.speaker)
 
 
 def _without_channel(hmms: Hmms, frames: Floats, digits: list[int]) -> Floats:

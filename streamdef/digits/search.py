@@ -13,8 +13,8 @@ from streamdef.kernels.hmm import Hmms, Network, Span
 
 SILENCE = len(DIGITS)
 """The models are those of DIGITS, and then this one. It also serves as the optional short pause."""
-PLAIN_PENALTY = 60.0
-VTS_PENALTY = 30.0
+PLAIN_PENALTY = 25.0
+VTS_PENALTY = 25.0
 """Nats for each digit, against insertions."""
 STEPS_PER_ITERATION = 3
 

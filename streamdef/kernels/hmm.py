@@ -15,6 +15,8 @@ from streamdef.kernels.trellis import Trellis
 STAY, NEXT, SKIP = range(3)
 MOVE_PRIOR = 1e-2
 """Added to each count, so that no move becomes impossible."""
+MAX_SKIP = 0.02
+"""Skips let a fast word through. If they were cheap, any short sound could pass for a word."""
 
 
 @dataclass(frozen=True)
@@ -129,4 +131,5 @@ def _normalised(moves: Floats, sizes: Ints) -> Floats:
     """Counts -> probabilities. No skip leaves a model."""
     states_left = np.concatenate([np.arange(size)[::-1] for size in sizes])
     moves[states_left < SKIP, SKIP] = 0
+    moves[:, SKIP] = np.minimum(moves[:, SKIP], moves[:, :SKIP].sum(1) * MAX_SKIP / (1 - MAX_SKIP))
     return moves / moves.sum(1, keepdims=True)

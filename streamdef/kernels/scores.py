@@ -15,6 +15,11 @@ class Scores:
     likelihoods: Floats  # [sequences, models]
     derivatives: list[Floats]  # for each model, [sequences, its means]
 
+    @classmethod
+    def joined(cls, parts: list["Scores"]) -> "Scores":
+        by_model = zip(*(part.derivatives for part in parts), strict=True)
+        return cls(np.concatenate([part.likelihoods for part in parts]), [np.concatenate(x) for x in by_model])
+
     def pair(self, i: int, j: int, rows: np.ndarray | slice = slice(None)) -> Floats:
         """The likelihood-ratio score-space: [log p(O|λi) − log p(O|λj); ∇ log p(O|λi); −∇ log p(O|λj)]."""
         ratio = self.likelihoods[rows, i] - self.likelihoods[rows, j]

@@ -1,0 +1,61 @@
+"""Read CTC posteriors as a string of a grammar, and tell how well they bear it out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+import numpy as np
+import numpy.typing as npt
+
+from streamdef.decoding.grammar import Grammar
+from streamdef.decoding.graph import Graph
+from streamdef.decoding.words import Word
+from streamdef.settings import Decoder
+
+if TYPE_CHECKING:
+    from streamdef.models.base import Vocabulary
+
+FLOOR = -30.0
+"""No token is taken to be less likely than this."""
+
+
+@dataclass(frozen=True)
+class Match:
+    words: tuple[Word, ...]
+    regret: float
+    """The nats by which this path is less likely than the best one outside any grammar."""
+
+
+@dataclass(frozen=True)
+class Posteriors:
+    log_probs: npt.NDArray[np.float32]  # [frames, tokens]
+    vocabulary: "Vocabulary"
+    time_of: Callable[[int], float]
+    """The time at which a frame starts."""
+    decoder: Decoder = Decoder.KALDI
+
+    def match(self, grammar: Grammar) -> Match:
+        """The likeliest string. No words, at infinite regret, if the audio is too short for any."""
+        graph, table = _graph(grammar, self.vocabulary), np.maximum(self.log_probs, FLOOR)
+        silent = [n for n, piece in enumerate(self.vocabulary.pieces) if not piece.strip()]
+        table[:, self.vocabulary.blank] = np.logaddexp.reduce(table[:, silent], 1)
+        if not (path := graph.best_path(table, self.decoder)):
+            return Match((), np.inf)
+        scores = table[np.arange(len(path)), [graph.tokens[state] for state in path]]
+        spelled: list[tuple[str, list[list[int]]]] = []
+        for state, frames in groupby(range(len(path)), path.__getitem__):
+            if state in graph.begins:
+                spelled.append((graph.begins[state], []))
+            if graph.tokens[state] != self.vocabulary.blank:
+                spelled[-1][1].append(list(frames))
+        words = []
+        for text, pieces in spelled:
+            start, end = self.time_of(pieces[0][0]), self.time_of(pieces[-1][-1] + 1)
+            confidence = float(np.exp(min(scores[frames].max() for frames in pieces)))
+            words.append(Word(text, round(start, 3), round(end, 3), round(confidence, 3)))
+        return Match(tuple(words), float((table.max(1) - scores).sum()))
+
+
+_graph = lru_cache(maxsize=64)(Graph.of)
