@@ -14,6 +14,7 @@ from streamdef.audio.sources import Source
 from streamdef.errors import StreamdefError
 from streamdef.models.base import CtcModel
 from streamdef.settings import Settings
+from streamdef.stream.conclude import Extras
 from streamdef.stream.events import Commit, Event, Ready
 from streamdef.stream.offline import until_fault
 from streamdef.stream.pipeline import Pipeline
@@ -35,9 +36,10 @@ class Session:
         source: Source,
         duration_s: float | None = None,
         recording: Recording | None = None,
+        extras: Extras | None = None,
     ) -> None:
         self._source, self._duration_s, self._recording = source, duration_s, recording
-        self._pipeline = Pipeline(model, settings)
+        self._pipeline = Pipeline(model, settings, extras=extras)
         self._behind_s = BEHIND_S if settings.seed is None else SEEDED_BEHIND_S
         self._ready = Ready(source.name, f"{model.device.type} {model.precision}", settings.defense.value)
         self._samples = 0

@@ -1,16 +1,19 @@
 """Every option of the recogniser, with its default and its limits."""
 
 import random
+import unicodedata
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from streamdef.userfiles import check_version, read_toml, validate
+from streamdef.errors import StreamdefError
+from streamdef.userfiles import check_version, read_lines, read_toml, validate
 
 DEFAULT_MODEL = "nvidia/parakeet-ctc-0.6b"
 CONFIG_VERSION = 1
+MAX_PHRASES, MAX_PHRASE_LETTERS = 5000, 200
 
 
 class Defense(StrEnum):
@@ -44,6 +47,28 @@ class Decoder(StrEnum):
     K2 = "k2"
 
 
+class DigitSystem(StrEnum):
+    HMM = "hmm"
+    VTS = "vts"
+    SVM = "svm"
+    AUGMENTED = "augmented"
+    CONFORMER = "conformer"
+    COMBINED = "combined"
+
+    @property
+    def needs_conformer(self) -> bool:
+        return self in (DigitSystem.CONFORMER, DigitSystem.COMBINED)
+
+
+def _check_phrase(phrase: str) -> str:
+    if len(phrase) > MAX_PHRASE_LETTERS:
+        raise ValueError(f"a phrase may have at most {MAX_PHRASE_LETTERS} letters")
+    letters = [c for c in unicodedata.normalize("NFKD", phrase) if c.isalnum()]
+    if not letters or not all(c.isascii() for c in letters):
+        raise ValueError(f"{phrase!r} cannot be said: a phrase needs English letters or digits")
+    return phrase
+
+
 class Options(BaseModel):
     """Frozen options that refuse unknown names."""
 
@@ -69,6 +94,11 @@ class Settings(Options):
     threshold: float = Field(default=1.0, gt=0)
     smoothing_sigma: float = Field(default=0.01, gt=0, le=1)
     smoothing_passes: int = Field(default=16, ge=1, le=64)
+
+    phrases: tuple[Annotated[str, AfterValidator(_check_phrase)], ...] = Field(
+        default=(), max_length=MAX_PHRASES
+    )
+    decoder: Decoder = Decoder.KALDI
 
     chunk_s: float = Field(default=0.64, ge=0.08, le=10)
     max_chunk_s: float = Field(default=3.0, ge=0.08, le=10)
@@ -100,8 +130,24 @@ class Settings(Options):
         return [self.replace(seed=rng.getrandbits(60)) for _ in range(count)]
 
 
-def load_settings(config: str | Path | None = None, **overrides: Any) -> Settings:
-    """The defaults, then a TOML file, then each override that is not None."""
+def load_settings(
+    config: str | Path | None = None, grammar: str | Path | None = None, **overrides: Any
+) -> Settings:
+    """The defaults, then a TOML file, then the phrases of `grammar` and each override that is not None."""
     fields = {} if config is None else read_toml(Path(config))
     check_version(fields, CONFIG_VERSION, config)
+    if grammar is not None:
+        overrides["phrases"] = _read_phrases(Path(grammar))
     return validate(Settings, fields, config).replace(**overrides)
+
+
+def _read_phrases(path: Path) -> list[str]:
+    lines = [(place, line) for place, line in read_lines(path) if not line.startswith("#")]
+    if not 0 < len(lines) <= MAX_PHRASES:
+        raise StreamdefError(f"{path}: a grammar needs 1 to {MAX_PHRASES} phrases, and this has {len(lines)}")
+    for place, line in lines:
+        try:
+            _check_phrase(line)
+        except ValueError as error:
+            raise StreamdefError(f"{place}: {error}") from None
+    return [line for _, line in lines]

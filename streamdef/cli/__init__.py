@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from streamdef.cli import attack, bench, devices, listen, replay, transcribe
+from streamdef.cli import attack, bench, devices, digits, listen, replay, transcribe
 from streamdef.errors import StreamdefError
 from streamdef.ui.console import show_warnings, warn
 
@@ -26,6 +26,7 @@ for command in (
     replay.replay,
 ):
     app.command()(command)
+app.add_typer(digits.app, name="digits")
 
 
 def main() -> None:

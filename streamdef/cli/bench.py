@@ -103,7 +103,7 @@ def _grid(
 
 def _show(results: dict[str, Any]) -> None:
     from streamdef.evaluation.tables import attack_table, benign_table
-    from streamdef.ui.harness import table
+    from streamdef.ui.console import table
 
     if results.get("cells"):
         console.out.print(table(attack_table(results["cells"])))

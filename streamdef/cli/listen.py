@@ -48,6 +48,16 @@ def listen(
     demo: Annotated[
         bool, Option("--demo", help="Where there is no microphone, listen to a bundled sample.")
     ] = False,
+    digits: Annotated[
+        bool, Option("--digits", help="Hear digit strings only, and cross-check them with the HMMs.")
+    ] = False,
+    length: options.Length = None,
+    luhn: options.Luhn = False,
+    digit_model: Annotated[
+        Path | None, Option(metavar="FILE", help="A digit model, if not the one that ships.")
+    ] = None,
+    grammar: options.Grammar = None,
+    decoder: options.Decoder = None,
     defense: options.Defense = None,
     withhold: options.Withhold = None,
     chunk: options.Chunk = None,
@@ -58,7 +68,15 @@ def listen(
 ) -> None:
     """Transcribe a microphone, live."""
     settings = load_settings(
-        config, defense=defense, withhold=withhold, chunk_s=chunk, seed=seed, device=device, model=model
+        config,
+        grammar,
+        decoder=decoder,
+        defense=defense,
+        withhold=withhold,
+        chunk_s=chunk,
+        seed=seed,
+        device=device,
+        model=model,
     )
     if replay and input is not None:
         raise StreamdefError("give --input or --replay, not both")
@@ -67,11 +85,30 @@ def listen(
     paths = [path.resolve() for path in (replay, output, record) if path]
     if len(set(paths)) < len(paths):
         raise StreamdefError("--replay, --output and --record must name different files")
+    if digits and settings.phrases:
+        raise StreamdefError("give --digits or --grammar, not both")
+    if not digits and (length is not None or luhn or digit_model):
+        raise StreamdefError("--length, --luhn and --digit-model need --digits")
     source = _source(input, replay, rate, channels, demo)
 
+    from streamdef.stream.conclude import Extras
     from streamdef.ui.listening import run
 
-    run(settings, source, as_json=format == Format.JSONL, duration_s=duration, output=output, record=record)
+    read_digits = None
+    if digits:
+        from streamdef.digits.model import DigitModel
+        from streamdef.digits.systems import cross_check
+
+        read_digits = cross_check(DigitModel.load(digit_model), settings, length, luhn).warm().combined
+    run(
+        settings,
+        source,
+        extras=Extras(read_digits),
+        as_json=format == Format.JSONL,
+        duration_s=duration,
+        output=output,
+        record=record,
+    )
 
 
 def _source(wanted: str | None, replay: Path | None, rate_hz: int, channels: int, demo: bool) -> "Source":

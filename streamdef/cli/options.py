@@ -30,6 +30,13 @@ Withhold = Annotated[
     bool | None,
     Option("--withhold", help="Give out words only once their utterance is cleared, and suspect ones never."),
 ]
+Grammar = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Accept only these phrases, one on each line, and reject the rest."),
+]
+Decoder = Annotated[settings.Decoder | None, Option(help="What searches a grammar.  [default: kaldi]")]
+Length = Annotated[int | None, Option(metavar="N", help="The string has this many digits.")]
+Luhn = Annotated[bool, Option("--luhn", help="Pick the best string that ends in a valid check digit.")]
 Scheduler = Annotated[
     str | None,
     Option(metavar="ADDRESS", help="Make the attacks on this Dask cluster. The audio is sent to it."),

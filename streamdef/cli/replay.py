@@ -64,7 +64,8 @@ def _compare(clips: list["Clip"], settings: Settings, draws: int, lead_s: float,
     from streamdef.evaluation import replay as scoring
     from streamdef.evaluation.store import Store
     from streamdef.evaluation.tables import attack_table
-    from streamdef.ui.harness import side_by_side, table
+    from streamdef.ui.console import table
+    from streamdef.ui.harness import side_by_side
 
     replays = []
     for n, clip in enumerate(clips):

@@ -27,6 +27,8 @@ def transcribe(
         Path | None,
         typer.Option(metavar="DIR", help="Write a file here for each input, instead of to stdout."),
     ] = None,
+    grammar: options.Grammar = None,
+    decoder: options.Decoder = None,
     defense: options.Defense = None,
     withhold: options.Withhold = None,
     chunk: options.Chunk = None,
@@ -37,7 +39,15 @@ def transcribe(
 ) -> None:
     """Transcribe audio files."""
     settings = load_settings(
-        config, defense=defense, withhold=withhold, chunk_s=chunk, seed=seed, device=device, model=model
+        config,
+        grammar,
+        decoder=decoder,
+        defense=defense,
+        withhold=withhold,
+        chunk_s=chunk,
+        seed=seed,
+        device=device,
+        model=model,
     )
     if out_dir and len({Path(name).stem for name in files}) < len(files):
         raise StreamdefError("two inputs have the same name, and would share one file in --out-dir")

@@ -1,15 +1,15 @@
 """Read CTC posteriors as a string of a grammar, and tell how well they bear it out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import TYPE_CHECKING
 
 import numpy as np
 import numpy.typing as npt
 
-from streamdef.decoding.grammar import Grammar
+from streamdef.decoding.grammar import Grammar, phrases
 from streamdef.decoding.graph import Graph
 from streamdef.decoding.words import Word
 from streamdef.settings import Decoder
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 FLOOR = -30.0
 """No token is taken to be less likely than this."""
+MAX_REGRET = 4.0
+"""Past this, speech is outside a grammar. One word more or less costs about twice as much."""
 
 
 @dataclass(frozen=True)
@@ -36,11 +38,20 @@ class Posteriors:
     """The time at which a frame starts."""
     decoder: Decoder = Decoder.KALDI
 
+    def accept(self, grammar: Grammar) -> tuple[Word, ...]:
+        """The likeliest string, or no words if the speech is not in the grammar."""
+        match = self.match(grammar)
+        return match.words if match.regret <= min(MAX_REGRET, self.spelling(()).regret) else ()
+
+    def spelling(self, words: Sequence[str]) -> Match:
+        """The best path that says just `words`, which may be none."""
+        if words:
+            return self.match(phrases((" ".join(words),)))
+        return Match((), float((self._table.max(1) - self._table[:, self.vocabulary.blank]).sum()))
+
     def match(self, grammar: Grammar) -> Match:
         """The likeliest string. No words, at infinite regret, if the audio is too short for any."""
-        graph, table = _graph(grammar, self.vocabulary), np.maximum(self.log_probs, FLOOR)
-        silent = [n for n, piece in enumerate(self.vocabulary.pieces) if not piece.strip()]
-        table[:, self.vocabulary.blank] = np.logaddexp.reduce(table[:, silent], 1)
+        graph, table = _graph(grammar, self.vocabulary), self._table
         if not (path := graph.best_path(table, self.decoder)):
             return Match((), np.inf)
         scores = table[np.arange(len(path)), [graph.tokens[state] for state in path]]
@@ -56,6 +67,14 @@ class Posteriors:
             confidence = float(np.exp(min(scores[frames].max() for frames in pieces)))
             words.append(Word(text, round(start, 3), round(end, 3), round(confidence, 3)))
         return Match(tuple(words), float((table.max(1) - scores).sum()))
+
+    @cached_property
+    def _table(self) -> npt.NDArray[np.float32]:
+        """Every token that spells nothing counts as the blank."""
+        table = np.maximum(self.log_probs, FLOOR)
+        silent = [n for n, piece in enumerate(self.vocabulary.pieces) if not piece.strip()]
+        table[:, self.vocabulary.blank] = np.logaddexp.reduce(table[:, silent], 1)
+        return table
 
 
 _graph = lru_cache(maxsize=64)(Graph.of)

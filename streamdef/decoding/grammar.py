@@ -1,9 +1,10 @@
 """Which strings of words may be said: digit strings, or a list of phrases."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 from streamdef.decoding.wer import normalise
 from streamdef.errors import StreamdefError
@@ -36,11 +37,15 @@ class Grammar:
         return bool(states & self.finals)
 
 
-@cache
 def digit_strings(length: int | None = None, luhn: bool = False) -> Grammar:
     """Any digits, or exactly `length`. With `luhn`, the last is a valid check digit (ISO/IEC 7812)."""
     if length is not None and not 1 <= length <= MAX_LENGTH:
         raise StreamdefError(f"a length must be 1 to {MAX_LENGTH} digits, not {length}")
+    return _digit_strings(length, luhn)
+
+
+@cache
+def _digit_strings(length: int | None, luhn: bool) -> Grammar:
     # A state is (digits left, checksum so far). With no length, only the parity of those left is kept.
     numbers: dict[tuple[int, int], int] = {}
     arcs = []
@@ -57,7 +62,7 @@ def digit_strings(length: int | None = None, luhn: bool = False) -> Grammar:
     return Grammar(tuple(arcs), frozenset([numbers[0, 0]]))
 
 
-@cache
+@lru_cache(maxsize=64)
 def phrases(lines: tuple[str, ...]) -> Grammar:
     """Any one of `lines`. Numerals are said digit by digit."""
     children: dict[tuple[int, str], int] = {}
@@ -80,7 +85,9 @@ def to_numerals(words: Sequence[str]) -> str:
 
 
 def _tokens(text: str) -> list[str]:
-    return "".join(f" {int(c)} " if c.isdecimal() else c for c in normalise(text)).split()
+    """The model writes no accents."""
+    bare = normalise("".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c)))
+    return "".join(f" {int(c)} " if c.isdecimal() else c for c in bare.replace("_", " ")).split()
 
 
 def _said(token: str) -> list[str]:

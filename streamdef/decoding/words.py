@@ -1,7 +1,7 @@
 """Words with their times."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,9 @@ class Word:
     end: float
     confidence: float
     """The posterior of the word's least certain piece, from 0 to 1."""
+
+    def shifted(self, seconds: float) -> "Word":
+        return replace(self, start=round(self.start + seconds, 3), end=round(self.end + seconds, 3))
 
 
 def join(words: Iterable[Word]) -> str:

@@ -1,12 +1,14 @@
 """One utterance, read the way that a defense prescribes."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from streamdef.audio import SAMPLE_RATE, to_samples
+from streamdef.decoding.constrained import Posteriors
 from streamdef.decoding.greedy import decode
 from streamdef.decoding.vote import vote
 from streamdef.decoding.words import Word
@@ -40,13 +42,7 @@ class View:
 
     def read(self, samples: Tensor, start_s: float) -> list[Word]:
         """Read all of the utterance so far. It began at `start_s` on the clock of the words' times."""
-
-        def time_of(frame: int) -> float:
-            return (
-                start_s
-                + min(self._warp.source(frame * self._model.frame_samples), len(samples)) / SAMPLE_RATE
-            )
-
+        time_of = partial(self._time_of, start_s, len(samples))
         passes = self._settings.smoothing_passes if self._settings.defense == Defense.SMOOTHING else 1
         readings = []
         for _ in range(passes):
@@ -56,11 +52,19 @@ class View:
             readings.append(decode(self.log_probs, self._model.vocabulary, time_of))
         return vote(readings)
 
+    def posteriors(self, length: int) -> Posteriors:
+        """The latest reading, of `length` samples, with times from its start."""
+        table, time_of = self.log_probs.cpu().numpy(), partial(self._time_of, 0.0, length)
+        return Posteriors(table, self._model.vocabulary, time_of, self._settings.decoder)
+
     def unrolled(self, samples: Tensor, ends: Sequence[int]) -> Tensor:
         """For attacks: in one differentiable pass, the log-posteriors after chunks that end at `ends`."""
         if not self._reader:
             return self._whole(samples)
         return self._reader.unrolled(self._warp(samples), [self._warp.length(end) for end in ends])
+
+    def _time_of(self, start_s: float, length: int, frame: int) -> float:
+        return start_s + min(self._warp.source(frame * self._model.frame_samples), length) / SAMPLE_RATE
 
     def _whole(self, samples: Tensor) -> Tensor:
         if self._settings.defense == Defense.SMOOTHING:  # Olivier and Raj 2021

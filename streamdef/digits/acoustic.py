@@ -14,6 +14,7 @@ from streamdef.digits.mfcc import CEPSTRA, HOP_SAMPLES, mfcc
 from streamdef.digits.search import SILENCE, decode_in_noise
 from streamdef.kernels import Floats
 from streamdef.kernels.hmm import Hmms, baum_welch, flat_start
+from streamdef.stages import Stage
 
 DIGIT_STATES, SILENCE_STATES, OTHER_WORD_STATES = 16, 3, 8
 COMPONENTS = 3
@@ -24,9 +25,6 @@ SPEEDS = (0.92, 1.0, 1.08)
 MANY_DIGITS = 60
 """A speaker who says more gets fewer copies, or a few such voices would take the models over."""
 FIRST_ITERATIONS, ITERATIONS_PER_SPLIT = 8, 3
-
-Stage = Callable[[str, int], Callable[[], None]]
-"""Announces a stage of so many steps, and gives what to call after each."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +73,9 @@ def _bootstrap(corpus: Sequence[Spoken], stage: Stage) -> tuple[Hmms, list[Spoke
     quiet = frames[frames[:, 0] <= np.quantile(frames[:, 0], 0.2)]
     hmms.mixtures.means[hmms.states(SILENCE)] = quiet.mean(0)
     hmms = _iterate(hmms, examples, FIRST_ITERATIONS, stage("aligning the words", FIRST_ITERATIONS))
-    strings = [cut for one, example in zip(corpus, examples, strict=True) for cut in _cut(hmms, one, *example)]
+    strings = [
+        cut for one, example in zip(corpus, examples, strict=True) for cut in _cut(hmms, one, *example)
+    ]
     kept = slice(hmms.states(SILENCE).stop)
     return Hmms(hmms.sizes[: SILENCE + 1], hmms.moves[kept], hmms.mixtures[kept]), strings
 
@@ -96,7 +96,9 @@ def _without_channel(hmms: Hmms, frames: Floats, digits: list[int]) -> Floats:
     return frames - np.pad(environment.channel, (0, 2 * CEPSTRA))
 
 
-def _iterate(hmms: Hmms, examples: list[tuple[Floats, list[int]]], count: int, tick: Callable[[], None]) -> Hmms:
+def _iterate(
+    hmms: Hmms, examples: list[tuple[Floats, list[int]]], count: int, tick: Callable[[], None]
+) -> Hmms:
     floor = VARIANCE_FLOOR * np.concatenate([frames for frames, _ in examples]).var(0)
     for _ in range(count):
         hmms, _ = baum_welch(hmms, examples, floor, SILENCE)

@@ -22,7 +22,7 @@ DCT *= (1 + LIFTER / 2 * np.sin(np.pi * np.arange(CEPSTRA) / LIFTER))[:, None]
 """[CEPSTRA, BANDS], with the lifter."""
 
 _MELS = np.log1p(rfftfreq(FFT_SAMPLES, 1 / SAMPLE_RATE) / 700)
-_CENTRES, _WIDTH = np.linspace(*np.log1p(np.array([LOW_HZ, HIGH_HZ]) / 700), BANDS + 2, retstep=True)
+_CENTRES, _WIDTH = np.linspace(np.log1p(LOW_HZ / 700), np.log1p(HIGH_HZ / 700), BANDS + 2, retstep=True)
 _BANKS = np.maximum(0, 1 - np.abs(_MELS[:, None] - _CENTRES[1:-1]) / _WIDTH)
 _SLOPE = np.arange(-2, 3) / 10
 
@@ -43,6 +43,12 @@ def is_steady(samples: Samples) -> bool:
     """Whether no tenth of a second is much louder than another, as in silence or a hum."""
     power = uniform_filter1d(_power(_spectra(samples)), 10)
     return bool(power.max() <= STEADY_RATIO * power.min())
+
+
+def clarity_db(samples: Samples) -> float:
+    """How far the loud frames stand above the quiet ones: about 10 dB more than the SNR."""
+    quiet, loud = np.quantile(_power(_spectra(samples)), [0.1, 0.9]) + 1e-20
+    return float(10 * np.log10(loud / quiet))
 
 
 def _spectra(samples: Floats) -> np.ndarray:

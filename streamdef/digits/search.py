@@ -13,9 +13,6 @@ from streamdef.kernels.hmm import Hmms, Network, Span
 
 SILENCE = len(DIGITS)
 """The models are those of DIGITS, and then this one. It also serves as the optional short pause."""
-PLAIN_PENALTY = 25.0
-VTS_PENALTY = 25.0
-"""Nats for each digit, against insertions."""
 STEPS_PER_ITERATION = 3
 
 
@@ -47,7 +44,9 @@ def digit_network(hmms: Hmms, grammar: Grammar, penalty: float) -> Network:
     return hmms.network(links, grammar.finals | {0}, np.append(np.full(SILENCE, -penalty), 0))
 
 
-def decode(hmms: Hmms, network: Network, frames: Floats, environment: vts.Environment | None = None) -> Decoding:
+def decode(
+    hmms: Hmms, network: Network, frames: Floats, environment: vts.Environment | None = None
+) -> Decoding:
     if environment:
         hmms = replace(hmms, mixtures=vts.compensate(hmms.mixtures, environment))
     emissions = hmms.mixtures.score(frames)[0]

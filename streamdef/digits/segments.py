@@ -7,17 +7,18 @@ import numpy as np
 from streamdef.audio import Samples
 from streamdef.audio.noise import add_noise
 from streamdef.decoding.grammar import digit_strings
-from streamdef.digits.acoustic import DIGIT_STATES, SPEEDS, Spoken, Stage, big_talkers
+from streamdef.digits.acoustic import DIGIT_STATES, SPEEDS, Spoken, big_talkers
 from streamdef.digits.mfcc import mfcc
 from streamdef.digits.search import SILENCE, Decoding, decode_in_noise, digit_network
 from streamdef.kernels import Ints
 from streamdef.kernels.hmm import Hmms, Span
 from streamdef.kernels.scores import Scores, score_space
+from streamdef.stages import Stage
 
 SHORTEST_FRAMES = DIGIT_STATES // 2 + 1
 """A shorter pause cannot be a digit, even with every skip."""
 EAGER_PENALTY = 0.0
-"""The rescorers learn from a search that inserts freely, to see what false digits look like."""
+"""The rescorers follow a search that inserts freely: they can take a digit out, but seldom put one in."""
 COPIES, BIG_TALKER_COPIES = 8, 1
 SNRS_DB = (-2.0, 25.0)
 PAUSES_KEPT = 0.3
@@ -38,7 +39,7 @@ def noisy_segments(
     for one in copies:
         samples = one.at_speed(rng.uniform(min(SPEEDS), max(SPEEDS))).samples
         if noises:
-            samples = add_noise(samples, noises[rng.integers(len(noises))], rng.uniform(*SNRS_DB), rng)
+            samples = add_noise(samples, noises[int(rng.integers(len(noises)))], rng.uniform(*SNRS_DB), rng)
         decoding = decode_in_noise(hmms, network, mfcc(samples), 1)
         spans = list(_labelled(decoding, decoding.forced(one.digits).spans, rng))
         parts.append(scored(decoding, spans))

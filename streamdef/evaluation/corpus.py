@@ -25,6 +25,7 @@ class Clip(BaseModel):
     audio_filepath: Path
     text: str | None = None
     target_text: str | None = None
+    speaker: str | None = None
     offset: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     duration: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     snr_db: float | None = None
@@ -81,7 +82,7 @@ def _chapter(transcript: Path) -> Iterator[Clip]:
     for _, line in read_lines(transcript):
         name, *words = line.split()
         path = audio.get(name, transcript.with_name(f"{name}.flac"))
-        yield Clip(audio_filepath=path, text=" ".join(words).lower())
+        yield Clip(audio_filepath=path, text=" ".join(words).lower(), speaker=name.partition("-")[0])
 
 
 def _described(audio: Path) -> Clip:

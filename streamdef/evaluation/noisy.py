@@ -44,4 +44,6 @@ def read_noises(folder: Path) -> dict[str, Samples]:
 def conditions(folder: Path, snrs_db: Sequence[float], by_telephone: bool = False) -> list[Condition]:
     name = folder.resolve().name + " by telephone" * by_telephone
     noises = read_noises(folder).items()
-    return [Condition(name, noise, snr, samples, by_telephone) for noise, samples in noises for snr in snrs_db]
+    return [
+        Condition(name, noise, snr, samples, by_telephone) for noise, samples in noises for snr in snrs_db
+    ]

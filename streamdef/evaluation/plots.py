@@ -1,7 +1,8 @@
-"""The report's plots. Each is None where the results hold nothing for it."""
+"""The plots of the reports. Each is None where the results hold nothing for it."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,6 +11,7 @@ from matplotlib.figure import Figure
 from streamdef.evaluation.tables import Row
 
 MARKERS = "osD^vP*X"
+LINES = ("-", "--", ":", "-.")
 
 
 def success_against_snr(cells: Sequence[Row]) -> Figure | None:
@@ -70,6 +72,36 @@ def wer_against_delay(benign: Sequence[Row]) -> Figure | None:
             row["commit_delay_s"]["median"], row["wer"], bars, marker=marker, capsize=3, label=row["name"]
         )
     axes.set(xlim=(0, None), ylim=(0, None))
+    figure.legend(loc="outside right upper", fontsize="small")
+    return figure
+
+
+def digits_against_snr(results: Row) -> Figure | None:
+    cells = [cell for cell in results["cells"] if cell["snr_db"] is not None and not cell["noise"]]
+    if not cells:
+        return None
+    figure, axes = _figure("Digit errors against SNR", "SNR, dB", "WER, %")
+    for style, name in zip(cycle(LINES), dict.fromkeys(cell["set"] for cell in cells)):
+        own = sorted((cell for cell in cells if cell["set"] == name), key=lambda cell: cell["snr_db"])
+        for n, system in enumerate(results["systems"]):
+            points = np.array([(cell["snr_db"], cell["wer"][system]) for cell in own]).T
+            axes.plot(*points, f"C{n}{MARKERS[n]}{style}", markersize=4, label=f"{system}, set {name}")
+    axes.set_yscale("symlog", linthresh=1)
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.set_ylim(0, None)
+    figure.legend(loc="outside right upper", fontsize="x-small")
+    return figure
+
+
+def digits_against_epsilon(results: Row) -> Figure | None:
+    if not results["epsilons"]:
+        return None
+    figure, axes = _figure("Errors of the SVMs against ε, from 0 to 20 dB", "ε", "WER, %")
+    for name in dict.fromkeys(row["set"] for row in results["epsilons"]):
+        points = np.array([(row["epsilon"], row["wer"]) for row in results["epsilons"] if row["set"] == name])
+        axes.plot(*points.T, marker="o", label=f"set {name}")
+    axes.set_xscale("symlog", linthresh=0.2)
+    axes.set_xticks(points[:, 0], [f"{epsilon:g}" for epsilon in points[:, 0]])
     figure.legend(loc="outside right upper", fontsize="small")
     return figure
 

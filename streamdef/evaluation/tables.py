@@ -1,7 +1,10 @@
 """Results as rows of text, header first, for the terminal and the HTML report alike."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import Any
+
+COMMONEST = 8
 
 Row = dict[str, Any]
 Table = list[list[str]]
@@ -34,3 +37,32 @@ def attack_table(rows: Sequence[Row]) -> Table:
             [*(row[key] for key in names), *wers, hits, f"{row['flags']}/{row['runs']}", passed, chance]
         )
     return table
+
+
+def digit_tables(results: Row) -> Iterator[tuple[str, Table]]:
+    systems, means = results["systems"], defaultdict(list)
+    lines: dict[tuple[str, str], Row] = defaultdict(dict)
+    for cell in results["cells"]:
+        if cell["snr_db"] is not None:
+            lines[cell["set"], cell["noise"] or "all"][f"{cell['snr_db']:g} dB"] = cell
+    snrs = list(next(iter(lines.values()), ()))
+    for system in systems if lines else ():
+        rows = [[*key, *(f"{own[snr]['wer'][system]:.1f}" for snr in snrs)] for key, own in lines.items()]
+        yield f"WER of {system}", [["set", "noise", *snrs], *rows]
+    if lines and "combined" in systems:
+        rows = [
+            [name, *("{suspect}/{runs}".format(**own[snr]) for snr in snrs)]
+            for (name, noise), own in lines.items()
+            if noise == "all"
+        ]
+        yield "Strings called suspect", [["set", *snrs], *rows]
+    rows = [
+        [system, ", ".join("{said}>{heard} {count}".format(**pair) for pair in pairs[:COMMONEST])]
+        for system, pairs in results["confusions"].items()
+    ]
+    yield "Commonest confusions", [["system", "said>heard, where - is nothing"], *rows]
+    for mean in results["means"]:
+        means[mean["system"]].append("{:.2f} ({:.1f}-{:.1f})".format(mean["wer"], *mean["wer_interval"]))
+    sets = dict.fromkeys(mean["set"] for mean in results["means"])
+    title = "WER (95%) from 0 to 20 dB, on {strings} strings of {digits} digits".format(**results)
+    yield title, [["system", *sets], *([system, *cells] for system, cells in means.items())]

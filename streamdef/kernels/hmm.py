@@ -124,7 +124,9 @@ def baum_welch(
             np.add.at(moves, (trellis.states[trellis.sources], network.moves), counts)
             moves[used, NEXT] += occupancy[-1]
             total += likelihood
-    return Hmms(hmms.sizes, _normalised(moves, hmms.sizes), hmms.mixtures.reestimated(statistics, floor)), total
+    return Hmms(
+        hmms.sizes, _normalised(moves, hmms.sizes), hmms.mixtures.reestimated(statistics, floor)
+    ), total
 
 
 def _normalised(moves: Floats, sizes: Ints) -> Floats:

@@ -18,7 +18,9 @@ class Scores:
     @classmethod
     def joined(cls, parts: list["Scores"]) -> "Scores":
         by_model = zip(*(part.derivatives for part in parts), strict=True)
-        return cls(np.concatenate([part.likelihoods for part in parts]), [np.concatenate(x) for x in by_model])
+        return cls(
+            np.concatenate([part.likelihoods for part in parts]), [np.concatenate(x) for x in by_model]
+        )
 
     def pair(self, i: int, j: int, rows: np.ndarray | slice = slice(None)) -> Floats:
         """The likelihood-ratio score-space: [log p(O|λi) − log p(O|λj); ∇ log p(O|λi); −∇ log p(O|λj)]."""
@@ -42,7 +44,10 @@ def score_space(hmms: Hmms, sequences: list[Floats]) -> Scores:
             likelihood, occupancy, _ = trellis.forward_backward(emissions)
             gamma = occupancy[..., None] * shares / len(frames)
             residuals = np.tensordot(gamma, frames, (0, 0)) - gamma.sum(0)[..., None] * mixtures.means
-            likelihoods[n, model], rows[n] = likelihood / len(frames), (residuals / mixtures.variances**0.5).ravel()
+            likelihoods[n, model], rows[n] = (
+                likelihood / len(frames),
+                (residuals / mixtures.variances**0.5).ravel(),
+            )
         derivatives.append(rows)
     return Scores(likelihoods, derivatives)
 

@@ -25,7 +25,9 @@ class Trellis:
     def viterbi(self, emissions: Floats) -> tuple[float, Ints]:
         """The best path's score, and the arc into each frame but the first. -inf if nothing fits."""
         first_arcs = np.searchsorted(self.targets, np.arange(len(self.states) + 1))
-        return _viterbi(emissions, self.states, self.starts, self.ends, self.sources, self.weights, first_arcs)
+        return _viterbi(
+            emissions, self.states, self.starts, self.ends, self.sources, self.weights, first_arcs
+        )
 
     def forward_backward(self, emissions: Floats) -> tuple[float, Floats, Floats]:
         """From log-likelihoods [frames, states]: their total, γ [frames, states], and each arc's count."""
@@ -72,7 +74,13 @@ def _log_add(a: float, b: float) -> float:
 
 @numba.njit(cache=True)
 def _forward_backward(
-    emissions: Floats, states: Ints, starts: Floats, ends: Floats, sources: Ints, targets: Ints, weights: Floats
+    emissions: Floats,
+    states: Ints,
+    starts: Floats,
+    ends: Floats,
+    sources: Ints,
+    targets: Ints,
+    weights: Floats,
 ) -> tuple[float, Floats, Floats]:
     frames, nodes = len(emissions), len(states)
     alpha = np.full((frames, nodes), -np.inf)

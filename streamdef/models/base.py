@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Vocabulary:
     pieces: Sequence[str]
     """Each token's text. A leading space starts a word; special tokens are empty."""

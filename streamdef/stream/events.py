@@ -54,7 +54,17 @@ class Utterance(_Words):
     probe_text: str | None = None
     """What is heard under loud noise: rough, but hard to steer."""
     withheld_text: str | None = None
-    """With `withhold`, a suspect utterance has no words, and what they would have been stands here."""
+    """With `withhold`, a suspect utterance or another voice has no words, and they stand here instead."""
+    rejected_text: str | None = None
+    """Speech outside the grammar has no words, and what was heard stands here."""
+    digits: str | None = None
+    """When listening for digits: the words as numerals."""
+    conformer_text: str | None = None
+    """When listening for digits: what each of the two recognisers heard by itself."""
+    hmm_text: str | None = None
+    speaker_score: float | None = None
+    """With a speaker's profile: higher for a voice like theirs."""
+    other_voice: bool = False
 
 
 Event = Ready | Draft | Commit | Utterance
@@ -71,6 +81,10 @@ class Transcript:
     @property
     def text(self) -> str:
         return join(self.words)
+
+    @property
+    def rejected_text(self) -> str | None:
+        return " ".join(u.rejected_text for u in self.utterances if u.rejected_text) or None
 
     @property
     def suspect(self) -> bool:

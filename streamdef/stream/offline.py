@@ -27,7 +27,8 @@ def run(model: CtcModel, settings: Settings, blocks: Iterable[Samples]) -> Itera
         plain = None
         if settings.defense == Defense.GUARD:
             plain = transcribe(model, settings.undefended(), head).words
-        pipeline = Pipeline(model, settings, one_piece=settings.defense.reads_whole, plain=plain)
+        one_piece = settings.defense.reads_whole and not settings.phrases  # each command is matched alone
+        pipeline = Pipeline(model, settings, one_piece=one_piece, plain=plain)
     for block in chain(head, rest):
         yield from pipeline.feed(block)
     yield from pipeline.close()

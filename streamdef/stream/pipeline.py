@@ -5,19 +5,18 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 
 import numpy as np
-import torch
 
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
-from streamdef.decoding.greedy import decode
 from streamdef.decoding.words import Word, join
-from streamdef.defense.detector import STRETCH_S, judge
+from streamdef.defense.detector import STRETCH_S
 from streamdef.defense.view import View
 from streamdef.models.base import CtcModel
-from streamdef.settings import Defense, Settings
+from streamdef.settings import Settings
 from streamdef.stream.commit import CommitRule
-from streamdef.stream.events import Commit, Draft, Event, Utterance
+from streamdef.stream.conclude import Conclusion, Extras
+from streamdef.stream.events import Commit, Draft, Event
 from streamdef.stream.gate import HOP_SAMPLES, OPENING_HOPS, Gate
-from streamdef.stream.segment import Segment, is_credible
+from streamdef.stream.segment import Segment
 
 MAX_WHOLE_S = 30.0
 MAX_CHUNKED_S = 20.0
@@ -42,10 +41,12 @@ class Pipeline:
         *,
         one_piece: bool = False,
         plain: Sequence[Word] | None = None,
+        extras: Extras | None = None,
     ) -> None:
         """For short files: `one_piece` ignores pauses, and `plain` is the whole file's undefended reading."""
         self._model, self._settings, self._one_piece, self._plain = model, settings, one_piece, plain
         self._rng = np.random.default_rng(settings.seed)
+        self._conclusion = Conclusion(model, settings, extras or Extras(), self._rng, plain)
         self._rule = CommitRule(settings.lookahead_s, settings.early_commit)
         self._longest = to_samples(MAX_WHOLE_S if settings.defense.reads_whole else MAX_CHUNKED_S)
         self._gate = Gate()
@@ -113,11 +114,14 @@ class Pipeline:
             self._last_word_end_s = words[-1].end
         if self._settings.withhold:
             return
+        drafted = segment.pending
+        if self._conclusion.commits:
+            words, drafted = [], segment.committed + drafted
         if words:
             yield Commit(tuple(words))
-        draft = join(segment.pending)
+        draft = join(drafted)
         if draft != self._draft or (words and draft):
-            yield Draft(tuple(segment.pending))
+            yield Draft(tuple(drafted))
         self._draft = draft
 
     def _finish(self, segment: Segment, end: int) -> Iterator[Event]:
@@ -159,33 +163,10 @@ class Pipeline:
         yield from self._conclude(segment, self._now)
 
     def _conclude(self, segment: Segment, end: int) -> Iterator[Event]:
-        words = tuple(segment.committed)
-        span_s = (words[0].start, words[-1].end) if words else (segment.start_s, end / SAMPLE_RATE)
-        if self._settings.defense != Defense.GUARD:
-            if words:
-                yield Utterance(words, *span_s)
-            return
-        with torch.inference_mode():
-            samples = torch.from_numpy(self._audio(segment.start, end))
-            plain = self._read_plainly(samples, segment.start_s)
-            if not words and not plain:
-                return
-            rng, text, view = self._rng.spawn(1)[0], join(segment.words), segment.view.log_probs
-            verdict = judge(self._model, samples, text, view, join(plain), rng, segment.judged_s)
-        suspect = verdict.score > self._settings.threshold
-        withheld = join(words) if suspect and self._settings.withhold else None
-        if words and self._settings.withhold and not suspect:
-            yield Commit(words)
-        if words or suspect:
-            shown = words if withheld is None else ()
-            yield Utterance(shown, *span_s, suspect, verdict.score, join(plain), verdict.probe_text, withheld)
-
-    def _read_plainly(self, samples: torch.Tensor, start_s: float) -> list[Word]:
-        if self._plain is not None:
-            end_s = start_s + len(samples) / SAMPLE_RATE
-            return [word for word in self._plain if start_s <= (word.start + word.end) / 2 < end_s]
-        words = decode(self._model.read(samples), self._model.vocabulary)
-        return words if is_credible(words) else []
+        if self._draft and self._conclusion.commits:
+            self._draft = ""
+            yield Draft(())
+        yield from self._conclusion(segment, self._audio(segment.start, end))
 
     def _audio(self, start: int, end: int) -> Samples:
         hops = list(islice(reversed(self._hops), (self._now - start) // HOP_SAMPLES + 2))

@@ -1,11 +1,19 @@
-"""Messages and progress, on stderr."""
+"""Messages and progress on stderr, and tables on stdout."""
 
+import json
 import logging
 import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 
+from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
-from rich.table import Column
+from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.table import Column, Table
+from rich.text import Text
+
+from streamdef.stages import Stage
 
 # Text from users and from audio is never markup.
 out = Console(markup=False, highlight=False, emoji=False)
@@ -48,3 +56,33 @@ def progress() -> Progress:
         redirect_stdout=out.is_terminal,
         disable=not err.is_terminal,
     )
+
+
+def begin(bars: Progress, task: TaskID, label: str, total: int) -> Callable[[], None]:
+    """Start a bar anew, or where there are no bars, print a line."""
+    bars.reset(task, description=printable(label), total=total, visible=True)
+    if bars.disable:
+        warn(label, "dim")
+    return partial(bars.advance, task)
+
+
+@contextmanager
+def stages() -> Iterator[Stage]:
+    with progress() as bars:
+        yield partial(begin, bars, bars.add_task("", visible=False))
+
+
+def table(rows: list[list[str]]) -> Table:
+    drawn = Table(*rows[0], box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for row in rows[1:]:
+        drawn.add_row(*(Text(printable(cell)) for cell in row))
+    return drawn
+
+
+def report(results: object, tables: Iterable[tuple[str, list[list[str]]]], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(results))
+        return
+    for title, rows in tables:
+        out.print(printable(title), style="bold")
+        out.print(table(rows))

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from functools import partial
 
 from rapidfuzz.distance import Levenshtein
 from rich import box
@@ -14,7 +13,7 @@ from streamdef.attacks.craft import OnStep
 from streamdef.decoding.wer import normalise
 from streamdef.evaluation.corpus import Clip
 from streamdef.evaluation.replay import Replayed
-from streamdef.ui.console import printable, warn
+from streamdef.ui.console import begin, printable, warn
 
 LOG_EVERY_S = 30
 
@@ -30,10 +29,7 @@ class Reporter:
 
     def stage(self, label: str, total: int) -> Callable[[], None]:
         self._bars.update(self._steps, visible=False)
-        self._bars.reset(self._stage, description=printable(label), total=total, visible=True)
-        if self._bars.disable:
-            warn(label, "dim")
-        return partial(self._bars.advance, self._stage)
+        return begin(self._bars, self._stage, label, total)
 
     def steps(self, clip: Clip) -> OnStep:
         self._bars.reset(self._steps)
@@ -46,13 +42,6 @@ class Reporter:
                 warn(f"{clip.audio_filepath.name}: step {done}/{total}, {label}", "dim")
 
         return show
-
-
-def table(rows: list[list[str]]) -> Table:
-    drawn = Table(*rows[0], box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for row in rows[1:]:
-        drawn.add_row(*(Text(printable(cell)) for cell in row))
-    return drawn
 
 
 def side_by_side(replayed: Replayed, defense: str) -> Table:

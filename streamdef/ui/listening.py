@@ -14,10 +14,11 @@ from streamdef.audio.sources import Source
 from streamdef.live import Session
 from streamdef.models.loading import load_model
 from streamdef.settings import Settings
+from streamdef.stream.conclude import Extras
 from streamdef.stream.events import Event, Ready, Utterance
 from streamdef.ui.console import err, out, show_warnings, warn
 from streamdef.ui.screen import Screen
-from streamdef.ui.writers import EventWriter, TextWriter, describe_suspect, writer_for
+from streamdef.ui.writers import EventWriter, TextWriter, describe, writer_for
 
 Sink = Callable[[Event], None]
 
@@ -26,6 +27,7 @@ def run(
     settings: Settings,
     source: Source,
     *,
+    extras: Extras | None = None,
     as_json: bool = False,
     duration_s: float | None = None,
     output: Path | None = None,
@@ -37,7 +39,7 @@ def run(
     with ExitStack() as stack:
         stack.enter_context(_finishing_on_signal(source))
         recording = stack.enter_context(closing(Recording(record))) if record else None
-        session = Session(model, settings, source, duration_s, recording)
+        session = Session(model, settings, source, duration_s, recording, extras)
         sinks: list[Sink] = []
         if output:  # first, so that it holds every word even if the terminal goes away
             file = stack.enter_context(output.open("w", encoding="utf-8"))
@@ -56,8 +58,8 @@ def run(
 def _announce(event: Event) -> None:
     if isinstance(event, Ready):
         warn(f"listening to {event.source}", "dim")
-    elif isinstance(event, Utterance) and event.suspect:
-        warn(describe_suspect(event), "red")
+    elif isinstance(event, Utterance) and (remark := describe(event)):
+        warn(remark, "red" if event.suspect else "yellow")
 
 
 @contextmanager

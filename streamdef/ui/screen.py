@@ -17,6 +17,7 @@ from rich.text import Text
 from streamdef.decoding.words import Word
 from streamdef.stream.events import Commit, Draft, Event, Ready, Utterance
 from streamdef.ui.console import printable
+from streamdef.ui.writers import readings
 
 TEXT_LINES = 4
 METER_FLOOR_DB = -60
@@ -103,14 +104,21 @@ class Screen:
 def _finished(utterance: Utterance) -> RenderableType:
     rows = Table.grid(padding=(0, 1))
     if not utterance.suspect:
-        rows.add_row(Text(_clock(utterance.start), "dim"), _words(utterance.words))
+        mark = "not in the grammar" if utterance.rejected_text else "another voice" * utterance.other_voice
+        if mark:
+            label, text = readings(utterance)[0]
+            line = Text.assemble(
+                (mark + ", withheld" * (label == "withheld") + ": ", "yellow"), (text, "dim")
+            )
+        else:
+            line = Text.assemble(
+                (f"{utterance.digits}  " if utterance.digits else "", "bold"), _words(utterance.words)
+            )
+        rows.add_row(Text(_clock(utterance.start), "dim"), line)
         return rows
-    alarm = f" SUSPECT: this audio looks crafted (score {utterance.score:.1f}) "
-    for label, text in [
-        ("withheld", utterance.withheld_text) if utterance.withheld_text else ("heard", utterance.text),
-        ("undefended", utterance.plain_text),
-        ("under noise", utterance.probe_text),
-    ]:
+    score = "" if utterance.score is None else f"(score {utterance.score:.1f}) "
+    alarm = f" SUSPECT: this audio looks crafted {score}"
+    for label, text in readings(utterance):
         rows.add_row(Text(label, "red"), Text(text or "(nothing)"))
     heading = Text.assemble((f"{_clock(utterance.start)} ", "dim"), (alarm, "bold white on red"))
     return Group(heading, Padding.indent(rows, 6))

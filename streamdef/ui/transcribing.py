@@ -13,7 +13,7 @@ from streamdef.errors import StreamdefError
 from streamdef.settings import Settings
 from streamdef.stream.events import Commit, Event, Utterance
 from streamdef.ui.console import printable, progress, warn
-from streamdef.ui.writers import JsonWriter, LineWriter, SrtWriter, VttWriter, describe_suspect
+from streamdef.ui.writers import JsonWriter, LineWriter, SrtWriter, VttWriter, describe
 
 FORMATS = {
     "text": (LineWriter, ".txt"),
@@ -52,8 +52,8 @@ def run(settings: Settings, names: Sequence[str], format: str, out_dir: Path | N
                     events, bar, f"{number}/{len(names)} {printable(name)}", duration_s(path)
                 ):
                     writer.write(event)
-                    if isinstance(event, Utterance) and event.suspect:
-                        warn(f"{name}: {describe_suspect(event)}", "red")
+                    if isinstance(event, Utterance) and (remark := describe(event)):
+                        warn(f"{name}: {remark}", "red" if event.suspect else "yellow")
             except StreamdefError as error:
                 warn(str(error), "red")
                 all_read = False

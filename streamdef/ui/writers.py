@@ -8,6 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TextIO
 
+from streamdef.decoding.digit_string import DigitString
 from streamdef.decoding.words import Word, join
 from streamdef.stream.events import Commit, Event, Transcript, Utterance, to_json
 
@@ -38,7 +39,7 @@ class TextWriter(Writer):
 
     def write(self, event: Event) -> None:
         if isinstance(event, Utterance) and event.words:
-            self._put(f"{event.text}\n")
+            self._put(f"{event.digits or event.text}\n")
 
 
 class DictationWriter(Writer):
@@ -91,6 +92,7 @@ class JsonWriter(_WholeWriter):
             "words": words,
             "suspect": whole.suspect,
             "score": whole.score,
+            "rejected_text": whole.rejected_text,
         }
         self._put(json.dumps(row) + "\n")
 
@@ -126,13 +128,33 @@ def writer_for(path: Path) -> type[Writer]:
     return by_suffix.get(path.suffix.lower(), DictationWriter)
 
 
-def describe_suspect(utterance: Utterance) -> str:
-    heard = utterance.withheld_text or utterance.text
-    return (
-        f"suspect audio at {utterance.start:.1f}-{utterance.end:.1f} s (score {utterance.score:.1f}): "
-        f'{"withheld" if utterance.withheld_text else "heard"} "{heard}"; '
-        f'undefended "{utterance.plain_text}"; under noise "{utterance.probe_text}"'
-    )
+def readings(utterance: Utterance) -> list[tuple[str, str]]:
+    """All the ways in which a suspect utterance was heard, each with its label."""
+    heard = utterance.withheld_text or utterance.text or utterance.rejected_text or ""
+    labelled = [
+        ("withheld" if utterance.withheld_text else "heard", heard),
+        ("undefended", utterance.plain_text),
+        ("under noise", utterance.probe_text),
+        ("Conformer", utterance.conformer_text),
+        ("HMMs", utterance.hmm_text),
+    ]
+    return [(label, text) for label, text in labelled if text is not None]
+
+
+def describe(utterance: Utterance) -> str | None:
+    """What is amiss with an utterance, in one line."""
+    when = f"at {utterance.start:.1f}-{utterance.end:.1f} s"
+    heard = [f'{label} "{text}"' for label, text in readings(utterance)]
+    if utterance.suspect:
+        score = "" if utterance.score is None else f" (score {utterance.score:.1f})"
+        return f"suspect audio {when}{score}: {'; '.join(heard)}"
+    if utterance.rejected_text:
+        return f"not in the grammar {when}: {heard[0]}"
+    return f"another voice {when}: {heard[0]}" if utterance.other_voice else None
+
+
+def describe_disagreement(string: DigitString) -> str:
+    return f'the Conformer heard "{string.conformer_text}", and the HMMs "{string.hmm_text}"'
 
 
 def _cues(words: Sequence[Word]) -> Iterator[list[Word]]:

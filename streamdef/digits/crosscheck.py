@@ -1,0 +1,131 @@
+"""The Conformer's digits, alone or with the HMMs as a witness. docs/digits.md explains the rules."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import torch
+
+from streamdef.audio import SAMPLE_RATE, Samples, to_samples
+from streamdef.decoding.constrained import MAX_REGRET, Match, Posteriors
+from streamdef.decoding.digit_string import DigitString
+from streamdef.decoding.grammar import digit_strings, to_numerals
+from streamdef.decoding.greedy import decode
+from streamdef.decoding.words import join
+from streamdef.defense.probe import Probe, probe
+from streamdef.digits.combine import combine, forced, texts
+from streamdef.digits.mfcc import clarity_db
+from streamdef.digits.model import DigitModel
+from streamdef.digits.rescore import Segments, segment
+from streamdef.models.base import CtcModel
+from streamdef.models.readers import WindowReader
+from streamdef.settings import Decoder, DigitSystem
+from streamdef.stream.pipeline import MAX_WHOLE_S
+
+OTHER_SPEECH_REGRET = 17.0
+"""Past this under the digit loop, speech is not digits, however noisy."""
+GOOD_DB, CLEAR_DB = 14.0, 22.0
+"""The clarity from which disagreement is suspect, and from which a wrong length is not put down to noise."""
+DOUBT, DENIAL = 40.0, 250.0
+"""Nats by which the HMMs prefer their own string: enough to call for a probe, and enough by themselves."""
+STEP_S, CONTEXT_S = 16.0, 6.0
+
+
+@dataclass(frozen=True)
+class CrossCheck:
+    conformer: CtcModel
+    model: DigitModel
+    length: int | None = None
+    luhn: bool = False
+    decoder: Decoder = Decoder.KALDI
+    rng: np.random.Generator = field(default_factory=np.random.default_rng)
+
+    @torch.inference_mode()
+    def read(self, samples: Samples | torch.Tensor) -> Posteriors:
+        """Undefended: whole, or in long overlapping windows where the model cannot take it whole."""
+        x, size = torch.as_tensor(samples), self.conformer.frame_samples
+        if len(x) <= to_samples(MAX_WHOLE_S):
+            table = self.conformer.read(x)
+        else:
+            reach, step = to_samples(CONTEXT_S) // size, to_samples(STEP_S)
+            table = WindowReader(self.conformer, reach, reach).unrolled(x, range(step, len(x) + step, step))
+        return Posteriors(
+            table.cpu().numpy(),
+            self.conformer.vocabulary,
+            lambda frame: min(frame * size, len(x)) / SAMPLE_RATE,
+            self.decoder,
+        )
+
+    def warm(self) -> Self:
+        """Load the compiled searches now, and not when the first string has been spoken."""
+        noise = self.rng.standard_normal(SAMPLE_RATE, np.float32) * np.hanning(SAMPLE_RATE).astype(np.float32)
+        self.combined(noise, self.read(noise))
+        return self
+
+    def alone(self, samples: Samples, posteriors: Posteriors) -> DigitString:
+        free, loop = _free_text(posteriors), _any_digits(posteriors)
+        rejected = loop.regret > OTHER_SPEECH_REGRET or bool(free and not loop.words)
+        if self.length and loop.words and clarity_db(samples) >= CLEAR_DB:
+            rejected |= posteriors.match(digit_strings(self.length)).regret - loop.regret > MAX_REGRET
+        if rejected or not loop.words:
+            return DigitString((), conformer_text=free, rejected=rejected)
+        words = posteriors.match(digit_strings(self.length, self.luhn)).words
+        return DigitString(words, conformer_text=join(loop.words), rejected=not words)
+
+    def combined(self, samples: Samples, posteriors: Posteriors, loop: Segments | None = None) -> DigitString:
+        """`loop` is what the HMMs heard under the open digit loop, if the caller has it already."""
+        loop = loop or segment(self.model, samples, digit_strings(), DigitSystem.SVM)
+        grammar = digit_strings(self.length, self.luhn)
+        bound = loop if grammar is loop.grammar else segment(self.model, samples, grammar, DigitSystem.SVM)
+        first, hearing = self.alone(samples, posteriors), _Hearing(self, samples, posteriors, loop)
+        suspect = hearing.is_suspect()
+        if suspect:
+            words = bound.words(DigitSystem.SVM)
+        elif first.rejected and (hearing.is_good or _any_digits(posteriors).regret > OTHER_SPEECH_REGRET):
+            words = ()
+        else:
+            words = combine(posteriors, texts(first.words), bound)
+        hmm_text = join(loop.words(DigitSystem.SVM))
+        return DigitString(words, suspect, first.conformer_text, hmm_text, first.rejected and not words)
+
+
+@dataclass(frozen=True)
+class _Hearing:
+    check: CrossCheck
+    samples: Samples
+    posteriors: Posteriors
+    segments: Segments
+
+    @cached_property
+    def is_good(self) -> bool:
+        return clarity_db(self.samples) >= GOOD_DB
+
+    def is_suspect(self) -> bool:
+        match, witnessed = _any_digits(self.posteriors), texts(self.segments.words(DigitSystem.SVM))
+        heard = texts(match.words)
+        if not self.is_good or not self.segments.spans:
+            return False
+        if not heard or match.regret > OTHER_SPEECH_REGRET:
+            # The HMMs hear digits in any sound, so only the probe can tell that digits were hidden.
+            probed = _any_digits(self._probe())
+            return bool(witnessed and probed.words) and probed.regret <= MAX_REGRET
+        if to_numerals(heard) == to_numerals(witnessed):
+            return False
+        decoding = self.segments.decoding
+        regret = forced(decoding, witnessed).score - forced(decoding, heard).score
+        if not DOUBT < regret < DENIAL:
+            return regret >= DENIAL
+        reading = self._probe()
+        return reading.spelling(heard).regret - _any_digits(reading).regret > MAX_REGRET
+
+    def _probe(self) -> Posteriors:
+        return self.check.read(probe(torch.from_numpy(self.samples), Probe.WHITE, self.check.rng))
+
+
+def _any_digits(posteriors: Posteriors) -> Match:
+    return min(posteriors.spelling(()), posteriors.match(digit_strings()), key=lambda match: match.regret)
+
+
+def _free_text(posteriors: Posteriors) -> str:
+    return join(decode(torch.from_numpy(posteriors.log_probs), posteriors.vocabulary))

@@ -1,0 +1,10 @@
+"""How long work reports its progress, without knowing of terminals."""
+
+from collections.abc import Callable
+
+Stage = Callable[[str, int], Callable[[], None]]
+"""Announces a stage of so many steps, and gives what to call after each."""
+
+
+def silent(label: str, total: int) -> Callable[[], None]:
+    return lambda: None
