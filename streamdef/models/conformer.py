@@ -60,6 +60,9 @@ class Conformer:
             x = x + self._attend(n, x, context)
             x = x + self._convolve(n, x, context)
             x = self._norm(f"{n}.out", x + self._feed_forward(f"{n}.ff2", x))
+        return self._posteriors(x)
+
+    def _posteriors(self, x: Tensor) -> Tensor:
         return F.linear(x, *self._affine("head")).float().log_softmax(1)
 
     def _subsample(self, mels: Tensor) -> Tensor:
@@ -73,7 +76,7 @@ class Conformer:
         return self._linears[f"{name}.down"](F.silu(self._linears[f"{name}.up"](self._norm(name, x))))
 
     def _attend(self, n: int, x: Tensor, context: Context) -> Tensor:
-        table = self._tensors[f"{n}.positions"]
+        table = self._tensors[f"{n}.positions"].mT
         projected = self._linears[f"{n}.attention.up"](self._norm(f"{n}.attention", x))
         projected = projected.unflatten(1, (3, len(table), -1)).permute(1, 2, 0, 3)  # [3, heads, rows, width]
         queries = projected[0]

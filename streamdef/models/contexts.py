@@ -32,7 +32,7 @@ class Cache:
     def __init__(self, limit_frames: int = 0) -> None:
         self.settling = 0
         """How many leading rows of the next pass will not be encoded again, and so join the cache."""
-        self._limit = limit_frames
+        self.limit = limit_frames
         self._keys: dict[int, Tensor] = {}
         self._conv: dict[int, Tensor] = {}
         self._key_count = 0
@@ -44,7 +44,7 @@ class Cache:
         self._key_count = keys_values.shape[2]
         if self.settling:
             end = self._key_count - rows + self.settling
-            self._keys[layer] = keys_values[:, :, max(0, end - self._limit) : end]
+            self._keys[layer] = keys_values[:, :, max(0, end - self.limit) : end]
         return keys_values
 
     def position_scores(self, queries: Tensor, table: Tensor) -> Tensor:

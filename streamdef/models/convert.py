@@ -55,10 +55,8 @@ def _fold_layer(get_any: Callable[[str], Tensor], prefix: str) -> Iterator[tuple
         yield f"conv.up.{part}", get(f"conv.pointwise_conv1.{part}").squeeze(-1)
         yield f"conv.down.{part}", get(f"conv.pointwise_conv2.{part}").squeeze(-1)
     yield "position_bias", ((v - u) * softmax_scale)[:, None]
-    yield (
-        "positions",
-        (get("self_attn.relative_k_proj.weight") @ _sinusoids(u.numel()).T).unflatten(0, u.shape),
-    )
+    positions = _sinusoids(u.numel()) @ get("self_attn.relative_k_proj.weight").T
+    yield "positions", positions.unflatten(1, u.shape).transpose(0, 1)  # [heads, distances, head width]
     gain = get("conv.norm.weight") / (get("conv.norm.running_var") + BATCH_NORM_EPSILON).sqrt()
     yield "depthwise.weight", get("conv.depthwise_conv.weight")[:, 0].T * gain
     centred = get("conv.depthwise_conv.bias") - get("conv.norm.running_mean")

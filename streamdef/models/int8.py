@@ -1,4 +1,4 @@
-"""Linear layers whose products run in int8, forwards and backwards."""
+"""Linear layers whose products run in int8 through PyTorch, forwards and backwards."""
 
 import platform
 import warnings
@@ -97,9 +97,12 @@ class Int8Linear:
     def __init__(
         self, kernel: Kernel, load_weight: Callable[[], Tensor], scale: Tensor, bias: Tensor
     ) -> None:
-        """`load_weight` is called again at the first gradient, so that listening holds one copy only."""
+        """Weights are loaded at their first use, so that listening does not hold them twice."""
         self._kernel, self._load_weight, self.scale, self.bias = kernel, load_weight, scale, bias
-        self.product = kernel(load_weight(), scale)
+
+    @cached_property
+    def product(self) -> Product:
+        return self._kernel(self._load_weight(), self.scale)
 
     @cached_property
     def transposed(self) -> Product:

@@ -9,6 +9,7 @@ from streamdef.audio import SAMPLE_RATE
 from streamdef.errors import StreamdefError
 from streamdef.models import int8
 from streamdef.models.base import CtcModel
+from streamdef.models.fused import simd
 from streamdef.models.huggingface import HuggingFaceCtc
 from streamdef.models.weights import load_conformer
 from streamdef.settings import DEFAULT_MODEL, Device, Precision, Settings
@@ -33,7 +34,8 @@ def _load(name: str, wanted_device: Device, wanted_precision: Precision) -> CtcM
         model = HuggingFaceCtc(name, device)
     else:
         raise StreamdefError(f"{name} runs in float32 only, not in {wanted_precision}")
-    model.read(torch.zeros(SAMPLE_RATE))
+    with torch.inference_mode():
+        model.read(torch.zeros(SAMPLE_RATE))
     return model
 
 
@@ -44,7 +46,8 @@ def choose_device(wanted: Device) -> torch.device:
 
 
 def choose_precision(wanted: Precision, device: torch.device) -> str:
-    fast = "float16" if device.type == "cuda" else "int8" if int8.best_kernel() else "float32"
+    has_int8 = simd.IS_SUPPORTED and int8.best_kernel()
+    fast = "float16" if device.type == "cuda" else "int8" if has_int8 else "float32"
     if wanted == Precision.AUTO:
         if fast == "float32":
             log.warning("This CPU has no fast int8 path: using float32, which is slower and takes 3 GB.")
