@@ -7,8 +7,10 @@ from rapidfuzz.distance import Levenshtein
 
 from streamdef.decoding.words import Word
 
-SURE = 0.98
-SURE_AGE_S = 0.32
+SURE, SURE_AGE_S = 0.995, 0.32
+STEADY, STEADY_AGE_S = 0.9, 0.64
+"""A less sure word is final early too, if the reading before had it, within SAME_WORD_S."""
+SAME_WORD_S = 0.5
 LAST_WORD_AGE_S = 0.96
 """With nothing after it, a word may still grow by another piece until it is this old."""
 LETTERS_PER_S = 2.0
@@ -20,18 +22,24 @@ class CommitRule:
     age_s: float
     early: bool
 
-    def count(self, pending: Sequence[Word], now_s: float) -> int:
-        """How many of the leading words are final."""
+    def count(self, pending: Sequence[Word], now_s: float, before: Sequence[Word] = ()) -> int:
+        """How many of the leading words are final. `before` is the previous reading."""
         for n, word in enumerate(pending):
             if n == len(pending) - 1:
                 needed_s = max(self.age_s, LAST_WORD_AGE_S)
             elif self.early and word.confidence >= SURE:
                 needed_s = min(self.age_s, SURE_AGE_S)
+            elif self.early and word.confidence >= STEADY and _is_in(word, before):
+                needed_s = min(self.age_s, STEADY_AGE_S)
             else:
                 needed_s = self.age_s
             if now_s - word.end < needed_s:
                 return n
         return len(pending)
+
+
+def _is_in(word: Word, reading: Sequence[Word]) -> bool:
+    return any(other.text == word.text and abs(other.end - word.end) < SAME_WORD_S for other in reading)
 
 
 def find_seam(committed: Sequence[Word], reading: Sequence[Word]) -> int:

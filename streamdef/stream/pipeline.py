@@ -68,6 +68,8 @@ class Pipeline:
             hop, self._unread = self._unread[:HOP_SAMPLES].copy(), self._unread[HOP_SAMPLES:]
             self._hops.append(hop)
             self._now += HOP_SAMPLES
+            if self._segment and self._one_piece:
+                continue
             if not (self._segment or self._one_piece or np.ptp(hop)):
                 # A lead of digital silence, as a noise gate gives, would skew the features' normalisation.
                 self._earliest_start = max(self._earliest_start, self._now - HOP_SAMPLES)

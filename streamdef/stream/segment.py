@@ -39,13 +39,14 @@ class Segment:
 
     def read(self, samples: Samples, rule: CommitRule | None, not_before_s: float) -> list[Word]:
         """Read the samples since `start`, and give the newly final words: with no rule, all that remain."""
+        before, now_s = self.reading, self.start_s + len(samples) / SAMPLE_RATE
         with torch.inference_mode():
             self.reading = self.view.read(torch.from_numpy(samples), self.start_s)
         if not self._final and not is_credible(self.reading):
             self.pending = []
             return []
         pending = self.reading[find_seam(self._final, self.reading) :]
-        count = rule.count(pending, self.start_s + len(samples) / SAMPLE_RATE) if rule else len(pending)
+        count = rule.count(pending, now_s, before) if rule else len(pending)
         self._final += pending[:count]
         timed: list[Word] = []
         for word in pending:  # drift must not put a word before one that is already out

@@ -19,6 +19,7 @@ from streamdef.models.fused.simd import (
     int8_half_tile,
     int8_tile,
     larger,
+    softmax,
 )
 from streamdef.models.int8 import ACTIVATION_MAX, ZERO_POINT
 
@@ -102,45 +103,34 @@ def _attend(
         for d in range(size):
             queries[d, i] = projected[first + i, at + d]
             biased[d, i] = queries[d, i] + bias[head, 0, d]
-    scores = np.zeros((held + rows, FLOAT_COLUMNS), np.float32)
-    _add_product(scores, ring[0, head, :held], queries)
-    _add_product(scores[held:], projected[:, width + at : width + at + size], queries)
-
     nearest = table.shape[1] // 2 - held - first - count + 1
-    by_distance = np.zeros((held + rows + count - 1, FLOAT_COLUMNS), np.float32)
-    _add_product(by_distance, table[head, nearest : nearest + len(by_distance)], biased)
+    keys, values = ring[0, head, :held], ring[1, head, :held]
+    positions = table[head, nearest : nearest + held + rows + count - 1]
+    new_keys = projected[:, width + at : width + at + size]
+    new_values = projected[:, 2 * width + at : 2 * width + at + size]
+
+    scores = np.zeros((held + rows, FLOAT_COLUMNS), np.float32)
+    by_distance = np.zeros((len(positions), FLOAT_COLUMNS), np.float32)
+    _add_product(scores, keys, queries, positions)
+    _add_product(scores[held:], new_keys, queries, positions[held:])
+    _add_product(by_distance, positions, biased, values)
     for key in range(held + rows):
         in_time = key if key >= held else held - 1 - (settled - 1 - key) % limit
         for i in range(count):
             scores[key, i] += by_distance[np.uint64(in_time + count - 1 - i), i]
-
-    totals = _exponentiate(scores)
-    _add_product(mixed, ring[1, head, :held].T, scores)
-    _add_product(mixed, projected[:, 2 * width + at : 2 * width + at + size].T, scores[held:])
+    softmax((scores,))
+    _add_product(mixed, values.T, scores, ring[0, (head + 1) % len(table)])
+    _add_product(mixed, new_values.T, scores[held:], values)
     for i in range(count):
-        share, row = ONE / totals[i], out[first + i, at:]
+        row = out[first + i, at:]
         for d in range(size):
-            row[d] = mixed[d, i] * share
+            row[d] = mixed[d, i]
 
 
 @_serial
-def _add_product(out: Array, left: Array, right: Array) -> None:
+def _add_product(out: Array, left: Array, right: Array, needed_next: Array) -> None:
     for row in range(0, len(left), FLOAT_ROWS):
-        float_tile((out, left, right, row))
-
-
-@_serial
-def _exponentiate(scores: Array) -> Array:
-    """The numerators of a softmax down each column, in place. Gives the denominators."""
-    peaks, totals = scores[0].copy(), np.zeros(FLOAT_COLUMNS, np.float32)
-    for key in range(len(scores)):
-        for i in range(scores.shape[1]):
-            peaks[i] = larger((peaks[i], scores[key, i]))
-    for key in range(len(scores)):
-        for i in range(scores.shape[1]):
-            scores[key, i] = exp((scores[key, i] - peaks[i],))
-            totals[i] += scores[key, i]
-    return totals
+        float_tile((out, left, right, row, needed_next))
 
 
 @_serial

@@ -60,6 +60,10 @@ class _Code:
         kind = ir.FunctionType(result, [value.type for value in values])
         return self.b.call(cgutils.get_or_insert_function(self.b.module, kind, f"llvm.{name}"), values)
 
+    def prefetch(self, address: Any) -> None:
+        """Into the second-level cache. Any address will do: it cannot fault."""
+        self.call("prefetch.p0", ir.VoidType(), address, I32(0), I32(2), I32(1))
+
     def rows(self, array: Any, first: Any, count: int) -> list[Any]:
         """Past the array's end, its last row stands in, and so is computed and stored more than once."""
         last = self.b.sub(self.b.extract_value(array.shape, 0), I64(1))
@@ -108,7 +112,7 @@ def _int8_tile(height: int) -> Any:
         with cgutils.for_range(b, b.extract_value(weights.shape, 1)) as loop:
             for share in (I64(0), b.lshr(stride, I64(1))):
                 wanted = b.gep(c.at(weights), [b.add(b.add(ahead, share), b.mul(loop.index, stride))])
-                c.call("prefetch.p0", ir.VoidType(), wanted, I32(0), I32(2), I32(1))
+                c.prefetch(wanted)
             here = b.gep(panel, [b.mul(loop.index, I64(4 * PANEL))])
             vectors = [c.load(b.gep(here, [I64(n)]), INTS) for n in offsets]
             for r, totals in zip(rows, sums, strict=True):
@@ -132,12 +136,17 @@ def _int8_tile(height: int) -> Any:
     return _emitted(types.void, emit)
 
 
-def _float_tile(c: _Code, out: Any, left: Any, right: Any, row: Any) -> None:
-    """out[tile] += left[tile] @ right, which is FLOAT_COLUMNS wide. `left` may have any strides."""
+def _float_tile(c: _Code, out: Any, left: Any, right: Any, row: Any, ahead: Any) -> None:
+    """out[tile] += left[tile] @ right, which is FLOAT_COLUMNS wide. `left` may have any strides.
+
+    Meanwhile as many bytes of `ahead` are fetched as are read of `left`.
+    """
     b, rows, offsets = c.b, c.rows(left, row, FLOAT_ROWS), range(0, 4 * FLOAT_COLUMNS, 4 * LANES)
     places = [[c.at(out, r, offset=n) for n in offsets] for r in rows]
     sums = [[cgutils.alloca_once_value(b, c.load(place, FLOATS)) for place in line] for line in places]
     with cgutils.for_range(b, b.extract_value(left.shape, 1)) as loop:
+        done = b.add(b.mul(row, b.extract_value(left.shape, 1)), b.mul(loop.index, I64(FLOAT_ROWS)))
+        c.prefetch(b.gep(c.at(ahead), [b.mul(done, I64(4))]))
         vectors = [c.load(c.at(right, loop.index, offset=n), FLOATS) for n in offsets]
         for r, totals in zip(rows, sums, strict=True):
             factor = c.splat(c.at(left, r, loop.index), FLOATS)
@@ -150,13 +159,35 @@ def _float_tile(c: _Code, out: Any, left: Any, right: Any, row: Any) -> None:
 
 def _exp(c: _Code, x: Any) -> Any:
     """2ⁿ·eʳ with |r| ≤ ln 2 / 2, to 3 parts in a million. The library's exp would not be vectorised."""
-    b = c.b
-    x = c.call("minnum.f32", F32, c.call("maxnum.f32", F32, x, F32(-60.0)), F32(60.0))
-    n = c.call("rint.f32", F32, b.fmul(x, F32(1 / math.log(2))))
-    r, series = c.fma(n, F32(-math.log(2)), x), F32(1 / 120)
+    b, is_vector = c.b, x.type == FLOATS
+    floats, ints, suffix = (FLOATS, INTS, f"v{LANES}f32") if is_vector else (F32, I32, "f32")
+
+    def number(value: float, kind: Any = floats) -> Any:
+        return kind([value] * LANES if is_vector else value)
+
+    x = b.fneg(_larger(c, b.fneg(_larger(c, x, number(-60.0))), number(-60.0)))
+    n = c.call(f"rint.{suffix}", floats, b.fmul(x, number(1 / math.log(2))))
+    r, series = c.fma(n, number(-math.log(2)), x), number(1 / 120)
     for power in (4, 3, 2, 1, 0):
-        series = c.fma(series, r, F32(1 / math.factorial(power)))
-    return b.bitcast(b.add(b.bitcast(series, I32), b.shl(b.fptosi(n, I32), I32(23))), F32)
+        series = c.fma(series, r, number(1 / math.factorial(power)))
+    return b.bitcast(b.add(b.bitcast(series, ints), b.shl(b.fptosi(n, ints), number(23, ints))), floats)
+
+
+def _softmax(c: _Code, scores: Any) -> None:
+    """Down each of FLOAT_COLUMNS columns, in place."""
+    b, count = c.b, c.b.extract_value(scores.shape, 0)
+    for offset in range(0, 4 * FLOAT_COLUMNS, 4 * LANES):
+        peak = cgutils.alloca_once_value(b, c.load(c.at(scores, offset=offset), FLOATS))
+        total = cgutils.alloca_once_value(b, FLOATS(None))
+        with cgutils.for_range(b, count) as loop:
+            b.store(_larger(c, b.load(peak), c.load(c.at(scores, loop.index, offset=offset), FLOATS)), peak)
+        with cgutils.for_range(b, count) as loop:
+            place = c.at(scores, loop.index, offset=offset)
+            c.store(share := _exp(c, b.fsub(c.load(place, FLOATS), b.load(peak))), place)
+            b.store(b.fadd(b.load(total), share), total)
+        with cgutils.for_range(b, count) as loop:
+            place = c.at(scores, loop.index, offset=offset)
+            c.store(b.fdiv(c.load(place, FLOATS), b.load(total), flags=FAST), place)
 
 
 def _larger(c: _Code, x: Any, y: Any) -> Any:
@@ -164,5 +195,5 @@ def _larger(c: _Code, x: Any, y: Any) -> Any:
 
 
 int8_tile, int8_half_tile = _int8_tile(INT8_ROWS), _int8_tile(INT8_ROWS // 2)
-float_tile = _emitted(types.void, _float_tile)
+float_tile, softmax = _emitted(types.void, _float_tile), _emitted(types.void, _softmax)
 exp, larger = _emitted(types.float32, _exp), _emitted(types.float32, _larger)
