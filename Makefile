@@ -4,13 +4,19 @@ BIN := $(VENV)/bin
 # The release that CI tests. A torch that is in the environment already, such as a CPU-only build, is kept.
 TORCH ?= torch==2.13.0
 
-.PHONY: run test lint
+# PyPI's k2 was built for Python 3.9 and torch 1.13, so it gets an environment of its own (3.6 GB).
+K2_ENV ?= .venv-k2
+
+.PHONY: run test test-k2 lint
 
 run: $(VENV)/.installed
 	$(BIN)/streamdef listen --demo $(ARGS)
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest $(ARGS)
+
+test-k2: $(VENV)/.installed-dev $(K2_ENV)/.installed
+	STREAMDEF_K2_PYTHON=$(abspath $(K2_ENV))/bin/python $(BIN)/pytest tests/decoding -k k2_and_kaldi
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -28,4 +34,9 @@ $(VENV)/.installed: pyproject.toml
 
 $(VENV)/.installed-dev: $(VENV)/.installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+$(K2_ENV)/.installed:
+	micromamba create --yes --quiet --prefix $(abspath $(K2_ENV)) --channel conda-forge python=3.9 pip
+	$(K2_ENV)/bin/pip install --quiet k2==1.23.4 'numpy<2'
 	touch $@

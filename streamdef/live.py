@@ -59,6 +59,10 @@ class Session:
         return list(self._pipeline.chunks_s)
 
     @property
+    def is_hearing(self) -> bool:
+        return self._pipeline.is_hearing
+
+    @property
     def behind_s(self) -> float:
         """The backlog, once it is large enough to make the chunks grow."""
         backlog_s = self._source.backlog_s

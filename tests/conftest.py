@@ -37,6 +37,12 @@ def sentence():
     return read_audio(SAMPLE)[to_samples(9.9) : to_samples(13.9)]
 
 
+@pytest.fixture(scope="session")
+def prose():
+    """Its second."""
+    return read_audio(SAMPLE)[to_samples(4.6) : to_samples(9.9)]
+
+
 @pytest.fixture
 def tones(monkeypatch):
     """Stands in for the Conformer wherever a model is loaded."""

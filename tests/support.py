@@ -13,6 +13,7 @@ from streamdef.models.base import Vocabulary
 STREAMDEF = [sys.executable, "-m", "streamdef"]
 SECOND_SENTENCE = "the sound is cut at secret places before the model hears it"
 THIRD_SENTENCE = "call five five five one two one two"
+SMALL_VOCABULARY = Vocabulary([""] * 33, 32, list)
 TONES_HZ = {"one": 400, "two": 650, "three": 1000, "four": 1600, "five": 2500}
 
 

@@ -12,6 +12,7 @@ from streamdef.errors import StreamdefError
 RATES_HZ = (4_000, 384_000)
 MAX_CHANNELS = 64
 MAX_AMPLITUDE = 2.0**31  # floats may be scaled like integers; far beyond that, their powers overflow
+CLIPPED_SAMPLES = 1000
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +24,7 @@ class Converter:
             raise StreamdefError(f"a sample rate of {rate_hz} Hz is outside the limits of {low} to {high} Hz")
         self._resampler = None if rate_hz == SAMPLE_RATE else soxr.ResampleStream(rate_hz, SAMPLE_RATE, 1)
         self._warned = False
+        self._clipped = 0
 
     def __call__(self, block: npt.ArrayLike, last: bool = False) -> Samples:
         """Convert [samples] or [samples, channels]. `last` also gives what the resampler still holds."""
@@ -44,6 +46,10 @@ class Converter:
             if not self._warned:
                 self._warned = True
                 log.warning("The audio holds NaN or infinite samples: they are read as silence.")
+        if self._clipped < CLIPPED_SAMPLES:
+            self._clipped += np.count_nonzero(np.abs(np.abs(x) - 1) <= 2**-15)
+            if self._clipped >= CLIPPED_SAMPLES:
+                log.warning("The audio is clipped, which costs accuracy: turn the input down.")
         mono = np.ascontiguousarray(x.mean(1) if x.ndim == 2 else x, np.float32)
         return self._resampler.resample_chunk(mono, last) if self._resampler else mono
 

@@ -125,6 +125,8 @@ class Microphone(Source):
         convert, waited_s, dropping = Converter(stream.samplerate), 0.0, False
         while waited_s < STALL_S:
             if self._stopping.is_set() and not stream.closed:
+                if stream.active:
+                    stream.stop()  # closing alone discards what the device still holds
                 stream.close()
             try:
                 block, overflowed = self._queue.get(timeout=POLL_S)

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from streamdef.cli import attack, bench, devices, digits, listen, replay, transcribe
+from streamdef.cli import attack, bench, devices, digits, listen, replay, speaker, transcribe
 from streamdef.errors import StreamdefError
 from streamdef.ui.console import show_warnings, warn
 
@@ -27,6 +27,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(digits.app, name="digits")
+app.add_typer(speaker.app, name="speaker")
 
 
 def main() -> None:
@@ -36,9 +37,15 @@ def main() -> None:
     try:
         app(prog_name="streamdef")
     except StreamdefError as error:
-        warn(str(error), "red")
-        sys.exit(1)
+        _fail(str(error))
     except OSError as error:
-        warn(f"{error.filename or 'cannot write the output'}: {error.strerror or error}", "red")
+        _fail(f"{error.filename or 'cannot write the output'}: {error.strerror or error}")
+
+
+def _fail(message: str) -> None:
+    warn(message, "red")
+    try:
+        sys.stdout.flush()
+    except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python's last flush would fail once more
-        sys.exit(1)
+    sys.exit(1)

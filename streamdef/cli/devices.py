@@ -46,11 +46,11 @@ def devices(
 def _show_compute() -> None:
     import torch
 
-    from streamdef.models.int8 import best_kernel
+    from streamdef.models.loading import has_int8
 
     table = Table("device", "precision", "", box=None)
     cpu = f"{torch.get_num_threads()} threads, {torch.backends.cpu.get_cpu_capability()}"
-    table.add_row("cpu", "int8" if best_kernel() else "float32", cpu)
+    table.add_row("cpu", "int8" if has_int8() else "float32", cpu)
     if torch.cuda.is_available():
         table.add_row("cuda", "float16", torch.cuda.get_device_name())
     out.print(table, "")

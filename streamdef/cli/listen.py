@@ -56,6 +56,11 @@ def listen(
     digit_model: Annotated[
         Path | None, Option(metavar="FILE", help="A digit model, if not the one that ships.")
     ] = None,
+    speaker: Annotated[
+        Path | None, Option(metavar="PROFILE", help="Mark utterances by any voice but this one.")
+    ] = None,
+    speaker_threshold: options.SpeakerThreshold = None,
+    background: options.Background = None,
     grammar: options.Grammar = None,
     decoder: options.Decoder = None,
     defense: options.Defense = None,
@@ -82,19 +87,25 @@ def listen(
         raise StreamdefError("give --input or --replay, not both")
     if duration is not None and not 0 <= duration < math.inf:
         raise StreamdefError(f"--duration must be zero or more seconds, not {duration}")
-    paths = [path.resolve() for path in (replay, output, record) if path]
+    paths = [path.resolve() for path in (replay, output, record, speaker) if path]
     if len(set(paths)) < len(paths):
-        raise StreamdefError("--replay, --output and --record must name different files")
+        raise StreamdefError("--replay, --output, --record and --speaker must name different files")
     if digits and settings.phrases:
         raise StreamdefError("give --digits or --grammar, not both")
     if not digits and (length is not None or luhn or digit_model):
         raise StreamdefError("--length, --luhn and --digit-model need --digits")
+    if not speaker and (speaker_threshold is not None or background):
+        raise StreamdefError("--speaker-threshold and --background need --speaker")
     source = _source(input, replay, rate, channels, demo)
 
     from streamdef.stream.conclude import Extras
     from streamdef.ui.listening import run
 
-    read_digits = None
+    read_digits = verify_voice = None
+    if speaker:
+        from streamdef.speaker.scoring import open_verifier
+
+        verify_voice = open_verifier(speaker, background, speaker_threshold)
     if digits:
         from streamdef.digits.model import DigitModel
         from streamdef.digits.systems import cross_check
@@ -103,7 +114,7 @@ def listen(
     run(
         settings,
         source,
-        extras=Extras(read_digits),
+        extras=Extras(read_digits, verify_voice),
         as_json=format == Format.JSONL,
         duration_s=duration,
         output=output,

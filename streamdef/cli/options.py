@@ -28,7 +28,10 @@ Model = Annotated[
 ]
 Withhold = Annotated[
     bool | None,
-    Option("--withhold", help="Give out words only once their utterance is cleared, and suspect ones never."),
+    Option(
+        "--withhold",
+        help="Give out words only once their utterance is cleared, and never suspect ones or other voices.",
+    ),
 ]
 Grammar = Annotated[
     Path | None,
@@ -37,6 +40,12 @@ Grammar = Annotated[
 Decoder = Annotated[settings.Decoder | None, Option(help="What searches a grammar.  [default: kaldi]")]
 Length = Annotated[int | None, Option(metavar="N", help="The string has this many digits.")]
 Luhn = Annotated[bool, Option("--luhn", help="Pick the best string that ends in a valid check digit.")]
+Background = Annotated[
+    Path | None, Option(metavar="FILE", help="A background model of voices, if not the one that ships.")
+]
+SpeakerThreshold = Annotated[
+    float | None, Option(metavar="SCORE", help="The least score of the enrolled voice.  [default: 2.5]")
+]
 Scheduler = Annotated[
     str | None,
     Option(metavar="ADDRESS", help="Make the attacks on this Dask cluster. The audio is sent to it."),

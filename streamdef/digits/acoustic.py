@@ -9,10 +9,11 @@ import numpy as np
 import soxr
 
 from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.audio.cepstra import HOP_SAMPLES
 from streamdef.decoding.grammar import DIGITS
-from streamdef.digits.mfcc import CEPSTRA, HOP_SAMPLES, mfcc
+from streamdef.digits.mfcc import CEPSTRA, mfcc
 from streamdef.digits.search import SILENCE, decode_in_noise
-from streamdef.kernels import Floats
+from streamdef.kernels.arrays import Floats
 from streamdef.kernels.hmm import Hmms, baum_welch, flat_start
 from streamdef.stages import Stage
 

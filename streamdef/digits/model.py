@@ -15,7 +15,8 @@ from streamdef.digits.mfcc import CEPSTRA, mfcc
 from streamdef.digits.search import SILENCE, along, decode_in_noise
 from streamdef.digits.segments import noisy_segments
 from streamdef.errors import StreamdefError
-from streamdef.kernels import Floats, mllr
+from streamdef.kernels import mllr
+from streamdef.kernels.arrays import Floats
 from streamdef.kernels.gmm import Mixtures
 from streamdef.kernels.hmm import Hmms
 from streamdef.kernels.svm import Augmented, PairwiseSvms

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streamdef.audio import Samples
+from streamdef.audio.cepstra import FRAME_S
 from streamdef.decoding.grammar import DIGITS, Grammar
 from streamdef.decoding.words import Word
-from streamdef.digits.mfcc import FRAME_S, is_steady
+from streamdef.digits.mfcc import is_steady
 from streamdef.digits.model import DigitModel
 from streamdef.digits.search import SILENCE, Decoding, decode, decode_in_noise, digit_network
 from streamdef.digits.segments import EAGER_PENALTY, SHORTEST_FRAMES, scored
-from streamdef.kernels import Floats
+from streamdef.kernels.arrays import Floats
 from streamdef.kernels.hmm import Span
 from streamdef.kernels.svm import vote
 from streamdef.settings import DigitSystem

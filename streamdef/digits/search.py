@@ -7,7 +7,7 @@ import numpy as np
 
 from streamdef.decoding.grammar import DIGITS, Grammar
 from streamdef.digits import vts
-from streamdef.kernels import Floats, Ints
+from streamdef.kernels.arrays import Floats, Ints
 from streamdef.kernels.gmm import Mixtures, Statistics
 from streamdef.kernels.hmm import Hmms, Network, Span
 

@@ -10,7 +10,7 @@ from streamdef.decoding.grammar import digit_strings
 from streamdef.digits.acoustic import DIGIT_STATES, SPEEDS, Spoken, big_talkers
 from streamdef.digits.mfcc import mfcc
 from streamdef.digits.search import SILENCE, Decoding, decode_in_noise, digit_network
-from streamdef.kernels import Ints
+from streamdef.kernels.arrays import Ints
 from streamdef.kernels.hmm import Hmms, Span
 from streamdef.kernels.scores import Scores, score_space
 from streamdef.stages import Stage

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from streamdef.digits.mfcc import CEPSTRA, DCT
-from streamdef.kernels import Floats
+from streamdef.kernels.arrays import Floats
 from streamdef.kernels.gmm import Mixtures, Statistics
 
 INVERSE_DCT = np.linalg.pinv(DCT)

@@ -7,6 +7,7 @@ from itertools import cycle
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from scipy.special import ndtri
 
 from streamdef.evaluation.tables import Row
 
@@ -102,6 +103,27 @@ def digits_against_epsilon(results: Row) -> Figure | None:
         axes.plot(*points.T, marker="o", label=f"set {name}")
     axes.set_xscale("symlog", linthresh=0.2)
     axes.set_xticks(points[:, 0], [f"{epsilon:g}" for epsilon in points[:, 0]])
+    figure.legend(loc="outside right upper", fontsize="small")
+    return figure
+
+
+def speaker_det(results: Row) -> Figure:
+    """One panel for each condition. A colour is a kernel, and a style of line is a metric."""
+    names = list(dict.fromkeys(row["condition"] for row in results["rows"]))
+    kinds = list(dict.fromkeys(row["system"].partition(" + ")[0] for row in results["rows"]))
+    figure, ticks = Figure(figsize=(3 + 4.5 * len(names), 5), layout="constrained"), [0.2, 1, 5, 20, 50]
+    places = ndtri(np.array(ticks) / 100)
+    for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
+        for row in (row for row in results["rows"] if row["condition"] == name):
+            kind, _, metric = row["system"].partition(" + ")
+            style = f"C{kinds.index(kind)}{LINES[['', 'NAP', 'WCCN'].index(metric)]}"
+            points = ndtri(np.clip(np.array(row["curve"]) / 100, 1e-4, 1 - 1e-4))
+            width = 3 if row["system"] == results["default"] else 1
+            axes.plot(*points, style, linewidth=width, label=row["system"] * (name == names[0]))
+        axes.set(title=f"DET: {name}", xlabel="others accepted, %", ylabel="own voice rejected, %")
+        axes.set(xlim=places[[0, -1]], ylim=places[[0, -1]], xticks=places, yticks=places)
+        axes.set(xticklabels=ticks, yticklabels=ticks)
+        axes.grid(alpha=0.3)
     figure.legend(loc="outside right upper", fontsize="small")
     return figure
 

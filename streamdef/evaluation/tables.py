@@ -66,3 +66,21 @@ def digit_tables(results: Row) -> Iterator[tuple[str, Table]]:
     sets = dict.fromkeys(mean["set"] for mean in results["means"])
     title = "WER (95%) from 0 to 20 dB, on {strings} strings of {digits} digits".format(**results)
     yield title, [["system", *sets], *([system, *cells] for system, cells in means.items())]
+
+
+def speaker_tables(results: Row) -> Iterator[tuple[str, Table]]:
+    cells = defaultdict(list)
+    for row in results["rows"]:
+        cells[row["system"]].append("{:.1f} ({:.1f}-{:.1f})".format(row["eer"], *row["eer_interval"]))
+    default = [row for row in results["rows"] if row["system"] == results["default"]]
+    title = "EER (95%) on {utterances} utterances by {speakers} speakers".format(**results)
+    yield (
+        title,
+        [["system", *(row["condition"] for row in default)], *([name, *own] for name, own in cells.items())],
+    )
+    rates = "{false_accepts:.1f}% of {impostor_trials}", "{false_rejects:.1f}% of {target_trials}"
+    rows = [[row["condition"], *(rate.format(**row) for rate in rates)] for row in default]
+    yield (
+        f"The default, {results['default']}, at its threshold",
+        [["", "others accepted", "own rejected"], *rows],
+    )

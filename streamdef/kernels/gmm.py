@@ -1,14 +1,17 @@
 """Mixtures of diagonal Gaussians, many at once: one for each state of an HMM."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from streamdef.kernels import Floats, Ints
+from streamdef.kernels.arrays import Floats, Ints
 
 SPLIT_DEVIATIONS = 0.2
+VARIANCE_FLOOR = 0.01
+"""Of the variance of all frames."""
 UNSEEN = 1e-3
 """A component with less occupancy than this keeps its parameters."""
 
@@ -38,6 +41,10 @@ class Statistics:
         return self.squares - 2 * means * self.sums + self.counts[..., None] * means**2
 
 
+Observed = Floats | Statistics
+"""A sequence [frames, dimensions], or what a GMM keeps of it."""
+
+
 @dataclass(frozen=True)
 class Mixtures:
     weights: Floats  # [states, components]
@@ -55,6 +62,24 @@ class Mixtures:
         shares = np.exp(logs - peak)
         total = shares.sum(1, keepdims=True)
         return (peak + np.log(total))[:, 0], (shares / total).transpose(0, 2, 1)
+
+    def statistics(self, sequence: Observed) -> Statistics:
+        """For one mixture alone, which takes every frame."""
+        if isinstance(sequence, Statistics):
+            return sequence
+        frames = np.asarray(sequence, float)
+        return Statistics.of(frames, self.score(frames)[1])
+
+    def pooled(self, sequences: Iterable[Observed]) -> Statistics:
+        total = self.no_statistics()
+        for sequence in sequences:
+            total.add(np.arange(1), self.statistics(sequence))
+        return total
+
+    def adapted(self, statistics: Statistics, relevance: float) -> "Mixtures":
+        """MAP estimates of the means (Reynolds et al. 2000)."""
+        counts = statistics.counts[..., None]
+        return replace(self, means=(statistics.sums + relevance * self.means) / (counts + relevance))
 
     def auxiliary(self, statistics: Statistics) -> float:
         """EM's Q, without the weights and constants. What raises it raises the likelihood."""
@@ -91,3 +116,16 @@ class Mixtures:
         constants = (np.log(self.weights) - normalisers / 2)[..., None]
         table = np.concatenate([-precisions / 2, self.means * precisions, constants], 2)
         return table.T.reshape(table.shape[2], -1)
+
+
+def fit_gmm(sequences: Iterable[Floats], components: int, iterations: int = 4) -> Mixtures:
+    """One mixture for all the frames of `sequences`, with `iterations` of EM each time it has doubled."""
+    frames = np.concatenate(list(sequences))
+    spread, blocks = frames.var(0) + 1e-12, np.array_split(frames, len(frames) // 2048 + 1)
+    gmm = Mixtures(np.ones((1, 1)), frames.mean(0)[None, None], spread[None, None])
+    while (count := gmm.weights.size) < components:
+        for _ in range(min(count, components - count)):
+            gmm = gmm.split()
+        for _ in range(iterations):
+            gmm = gmm.reestimated(gmm.pooled(blocks), VARIANCE_FLOOR * spread)
+    return gmm

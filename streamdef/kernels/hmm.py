@@ -8,8 +8,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from streamdef.kernels import Floats, Ints
-from streamdef.kernels.gmm import Mixtures, Statistics
+from streamdef.kernels.arrays import Floats, Ints
+from streamdef.kernels.gmm import VARIANCE_FLOOR, Mixtures, Statistics
 from streamdef.kernels.trellis import Trellis
 
 STAY, NEXT, SKIP = range(3)
@@ -96,14 +96,30 @@ class Hmms:
         return self.network([(n, n + 1, model) for n, model in enumerate(models)] + loops, {len(models)})
 
     @cached_property
+    def trellis(self) -> Trellis:
+        """Once through each model, in order."""
+        return self.chain(range(len(self.sizes))).trellis
+
+    @cached_property
     def _firsts(self) -> Ints:
         return np.append(0, np.cumsum(self.sizes))
+
+
+def fit_hmm(sequences: Sequence[Floats], states: int, components: int = 1, iterations: int = 5) -> Hmms:
+    """One model of sequences [frames, dimensions], with `iterations` after each split."""
+    frames, examples = np.concatenate(sequences), [(np.asarray(x, float), [0]) for x in sequences]
+    hmm = flat_start([states], frames)
+    for count in range(components):
+        hmm = replace(hmm, mixtures=hmm.mixtures.split()) if count else hmm
+        for _ in range(iterations):
+            hmm = baum_welch(hmm, examples, VARIANCE_FLOOR * frames.var(0) + 1e-12)[0]
+    return hmm
 
 
 def flat_start(sizes: Sequence[int], frames: Floats) -> Hmms:
     """Every state with the mean and variance of all `frames`."""
     count = sum(sizes)
-    means, variances = (np.tile(x, (count, 1, 1)) for x in (frames.mean(0), frames.var(0)))
+    means, variances = (np.tile(x, (count, 1, 1)) for x in (frames.mean(0), frames.var(0) + 1e-12))
     moves = _normalised(np.tile([0.6, 0.38, 0.02], (count, 1)), np.array(sizes))
     return Hmms(np.array(sizes), moves, Mixtures(np.ones((count, 1)), means, variances))
 

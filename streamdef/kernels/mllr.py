@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamdef.kernels import Floats
+from streamdef.kernels.arrays import Floats
 from streamdef.kernels.gmm import Mixtures, Statistics
 
 SWEEPS = 10

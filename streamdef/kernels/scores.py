@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import block_diag
 
-from streamdef.kernels import Floats
+from streamdef.kernels.arrays import Floats
 from streamdef.kernels.hmm import Hmms
+from streamdef.kernels.trellis import Trellis
 
 
 @dataclass(frozen=True)
@@ -29,33 +31,53 @@ class Scores:
 
 
 def score_space(hmms: Hmms, sequences: list[Floats]) -> Scores:
-    """Each sequence must have the frames to pass through every model.
+    likelihoods, slopes = np.zeros((len(sequences), len(hmms.sizes)), np.float32), []
+    for model in range(len(hmms.sizes)):
+        alone = hmms.alone(model)
+        slopes.append(np.zeros((len(sequences), alone.mixtures.means.size), np.float32))
+        for n, frames in enumerate(sequences):
+            likelihoods[n, model], slopes[-1][n] = derivatives(alone, frames)
+    return Scores(likelihoods, slopes)
+
+
+def derivatives(hmm: Hmms, frames: Floats, second: bool = False) -> list[Floats]:
+    """Per frame: the log-likelihood, its gradient, and if `second`, the upper triangle of its Hessian.
 
     Derivatives are by means measured in their own deviations, Σt γt·(ot − μ)/σ, so that they keep their
     scale when compensation changes the variances (Gales and Flego 2010).
     """
-    likelihoods, derivatives = np.zeros((len(sequences), len(hmms.sizes)), np.float32), []
-    for model in range(len(hmms.sizes)):
-        alone = hmms.alone(model)
-        trellis, mixtures = alone.chain([0]).trellis, alone.mixtures
-        rows = np.zeros((len(sequences), mixtures.means.size), np.float32)
-        for n, frames in enumerate(sequences):
-            emissions, shares = mixtures.score(frames)
-            likelihood, occupancy, _ = trellis.forward_backward(emissions)
-            gamma = occupancy[..., None] * shares / len(frames)
-            residuals = np.tensordot(gamma, frames, (0, 0)) - gamma.sum(0)[..., None] * mixtures.means
-            likelihoods[n, model], rows[n] = (
-                likelihood / len(frames),
-                (residuals / mixtures.variances**0.5).ravel(),
-            )
-        derivatives.append(rows)
-    return Scores(likelihoods, derivatives)
+    mixtures = hmm.mixtures
+    emissions, shares = mixtures.score(frames)
+    likelihood, occupancy, _ = hmm.trellis.forward_backward(emissions)
+    if likelihood == -np.inf:
+        raise ValueError(f"{len(frames)} frames are too few to pass through {len(hmm.moves)} states")
+    gamma = occupancy[..., None] * shares
+    residuals = np.tensordot(gamma, frames, (0, 0)) - gamma.sum(0)[..., None] * mixtures.means
+    parts = [np.array(likelihood), (residuals / mixtures.variances**0.5).ravel()]
+    if second:
+        z = (frames[:, None, None] - mixtures.means) / mixtures.variances**0.5
+        slopes = (shares[..., None] * z).reshape(*emissions.shape, -1)
+        hessian = path_covariance(hmm.trellis, emissions, slopes)
+        for state, (weights, own) in enumerate(
+            zip(gamma.T.swapaxes(0, 1), z.transpose(1, 2, 0, 3), strict=True)
+        ):
+            blocks = [x.T * w @ x - w.sum() * np.eye(x.shape[1]) for w, x in zip(weights, own, strict=True)]
+            g = slopes[:, state]
+            hessian[state, :, state] += block_diag(*blocks) - g.T * occupancy[:, state] @ g
+        parts.append(hessian.reshape(len(parts[1]), -1)[np.triu_indices(len(parts[1]))])
+    return [part / len(frames) for part in parts]
 
 
-def non_committal(features: Floats, shrinkage: float = 0.0) -> Floats:
-    """The diagonal of G^(−1/2), where G is the covariance of `features` [sequences, dimensions].
+def path_covariance(trellis: Trellis, emissions: Floats, slopes: Floats) -> Floats:
+    """The part of a Hessian that ties states together (Layton 2006), as [states, own, states, own].
 
-    `shrinkage` adds that share of the median variance, or else rarely used components would dominate.
+    It is the covariance, over paths, of the summed `slopes` [frames, states, own] of the log-emissions.
     """
-    variances = features.var(0, dtype=np.float32)
-    return 1 / np.sqrt(variances + shrinkage * np.median(variances) + 1e-12)
+    occupancy = trellis.forward_backward(emissions)[1]
+    pulls = np.zeros((*occupancy.shape, *slopes.shape[1:]))
+    for t, state in np.argwhere(occupancy > 1e-12):
+        pinned = emissions.copy()
+        pinned[t, np.arange(pinned.shape[1]) != state] = -np.inf
+        shift = trellis.forward_backward(pinned)[1] - occupancy
+        pulls[t, state] = occupancy[t, state] * np.einsum("us,usq->sq", shift, slopes)
+    return np.einsum("tsp,tsrq->sprq", slopes, pulls)

@@ -7,8 +7,9 @@ from itertools import combinations
 import numpy as np
 from scipy.special import log_softmax
 
-from streamdef.kernels import Floats, Ints
-from streamdef.kernels.scores import Scores, non_committal
+from streamdef.kernels.arrays import Floats, Ints
+from streamdef.kernels.metrics import inverse_deviations
+from streamdef.kernels.scores import Scores
 
 SHRINKAGE = 1.0
 
@@ -29,7 +30,7 @@ class PairwiseSvms:
         for i, j in combinations(range(len(scores.derivatives)), 2):
             rows = np.flatnonzero((labels == i) | (labels == j))
             features = scores.pair(i, j, rows)
-            mean, metric = features.mean(0), non_committal(features, SHRINKAGE)
+            mean, metric = features.mean(0), inverse_deviations(features, SHRINKAGE)
             features = (features - mean) * metric
             gram = features @ features.T
             unit = gram.diagonal().mean()
@@ -75,7 +76,9 @@ class Augmented:
         """By conditional maximum likelihood, with a penalty of `decay` on each weight's square."""
         from scipy.optimize import minimize
 
-        metric = np.concatenate([non_committal(x, SHRINKAGE) / x.shape[1] ** 0.5 for x in scores.derivatives])
+        metric = np.concatenate(
+            [inverse_deviations(x, SHRINKAGE) / x.shape[1] ** 0.5 for x in scores.derivatives]
+        )
         truth = np.eye(len(scores.derivatives))[labels]
 
         def model(x: Floats) -> "Augmented":

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-from streamdef.kernels import Floats, Ints
+from streamdef.kernels.arrays import Floats, Ints
 
 NEGLIGIBLE = -30.0
 """A log-ratio too small to change a sum."""

@@ -45,9 +45,12 @@ def choose_device(wanted: Device) -> torch.device:
     return torch.device("cuda" if wanted != Device.CPU and torch.cuda.is_available() else "cpu")
 
 
+def has_int8() -> bool:
+    return simd.IS_SUPPORTED and int8.best_kernel() is not None
+
+
 def choose_precision(wanted: Precision, device: torch.device) -> str:
-    has_int8 = simd.IS_SUPPORTED and int8.best_kernel()
-    fast = "float16" if device.type == "cuda" else "int8" if has_int8 else "float32"
+    fast = "float16" if device.type == "cuda" else "int8" if has_int8() else "float32"
     if wanted == Precision.AUTO:
         if fast == "float32":
             log.warning("This CPU has no fast int8 path: using float32, which is slower and takes 3 GB.")

@@ -75,13 +75,19 @@ def _folded() -> Iterator[tuple[str, Tensor]]:
         with safe_open(path, "pt") as file:
             yield from fold(file.get_tensor, LAYERS)
     except SafetensorError as error:
-        raise StreamdefError(
-            f"{Path(path).resolve()} is damaged: delete it, and it will download again"
-        ) from error
+        raise _damaged(path) from error
+
+
+def _damaged(path: str) -> StreamdefError:
+    return StreamdefError(f"{Path(path).resolve()} is damaged: delete it, and it will download again")
 
 
 def _vocabulary() -> Vocabulary:
-    tokenizer = Tokenizer.from_file(fetch("tokenizer.json"))
+    path = fetch("tokenizer.json")
+    try:
+        tokenizer = Tokenizer.from_file(path)
+    except Exception as error:  # tokenizers raises nothing narrower
+        raise _damaged(path) from error
     tokens = [tokenizer.id_to_token(n) or "" for n in range(tokenizer.get_vocab_size())]
     pieces = ["" if token.startswith("<") else token.replace("▁", " ") for token in tokens]
     return Vocabulary(pieces, blank=len(pieces) - 1, encode=lambda text: tokenizer.encode(text).ids)

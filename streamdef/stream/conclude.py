@@ -25,7 +25,7 @@ class Extras:
     """Other recognisers of an utterance's samples. Their times count from its start."""
 
     read_digits: Callable[[Samples, Posteriors], DigitString] | None = None
-    verify_voice: Callable[[Samples], tuple[float, bool]] | None = None
+    verify_voice: Callable[[Samples], tuple[float | None, bool]] | None = None
     """Gives a score, and whether the voice is the enrolled one."""
 
 

@@ -61,6 +61,10 @@ class Pipeline:
         self.chunks_s: deque[float] = deque(maxlen=64)
         """The sizes of the latest chunks."""
 
+    @property
+    def is_hearing(self) -> bool:
+        return self._segment is not None
+
     def feed(self, samples: Samples) -> Iterator[Event]:
         """Lazy, so that a commit is out before the verdict is computed. Read it to its end."""
         self._unread = np.concatenate([self._unread, samples])

@@ -1,16 +1,18 @@
 """Run a live session, and send its events to the terminal and to files."""
 
-import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import TextIO
 
 from rich.console import Group
 from rich.live import Live
 
 from streamdef.audio.files import Recording
 from streamdef.audio.sources import Source
+from streamdef.errors import StreamdefError
 from streamdef.live import Session
 from streamdef.models.loading import load_model
 from streamdef.settings import Settings
@@ -18,9 +20,13 @@ from streamdef.stream.conclude import Extras
 from streamdef.stream.events import Event, Ready, Utterance
 from streamdef.ui.console import err, out, show_warnings, warn
 from streamdef.ui.screen import Screen
+from streamdef.ui.signals import finishing_on_signal
 from streamdef.ui.writers import EventWriter, TextWriter, describe, writer_for
 
 Sink = Callable[[Event], None]
+REFRESH_S, QUIET_REFRESH_S = 0.125, 0.5
+"""In a silent room, drawing is most of what we spend."""
+STDOUT = "cannot write the output"
 
 
 def run(
@@ -37,22 +43,42 @@ def run(
         err.print("Loading the model...", style="dim")
     model = load_model(settings)
     with ExitStack() as stack:
-        stack.enter_context(_finishing_on_signal(source))
+        stack.enter_context(finishing_on_signal(source))
         recording = stack.enter_context(closing(Recording(record))) if record else None
         session = Session(model, settings, source, duration_s, recording, extras)
-        sinks: list[Sink] = []
-        if output:  # first, so that it holds every word even if the terminal goes away
-            file = stack.enter_context(output.open("w", encoding="utf-8"))
-            sinks.append(stack.enter_context(closing(writer_for(output)(file, source.name))).write)
+        sinks: dict[str, Sink] = {}
+        faults: list[StreamdefError] = []
+        if output:
+            file = output.open("w", encoding="utf-8")
+            stack.callback(_close_quietly, file)
+            writer = writer_for(output)(file, source.name)
+            sinks[str(output)] = writer.write
         if as_json:
-            sinks.append(EventWriter(sys.stdout).write)
+            sinks[STDOUT] = EventWriter(sys.stdout).write
         elif out.is_terminal and not out.is_dumb_terminal:
-            sinks.append(stack.enter_context(_screen(session)))
+            sinks[STDOUT] = stack.enter_context(_screen(session))
         else:
-            sinks += [_announce, TextWriter(sys.stdout).write]
-        for event in stack.enter_context(closing(session.events())):
-            for sink in sinks:
-                sink(event)
+            sinks |= {"cannot write a warning": _announce, STDOUT: TextWriter(sys.stdout).write}
+        try:
+            for event in stack.enter_context(closing(session.events())):
+                for name, sink in list(sinks.items()):
+                    try:
+                        sink(event)
+                    except OSError as error:  # the others still get the last words
+                        faults.append(StreamdefError(f"{name}: {error.strerror}"))
+                        del sinks[name]
+                        source.stop()
+        finally:
+            if str(output) in sinks:
+                writer.close()
+    if faults:
+        raise faults[0]
+
+
+def _close_quietly(file: TextIO) -> None:
+    """Every write was flushed, so a fault here has been reported already."""
+    with suppress(OSError):
+        file.close()
 
 
 def _announce(event: Event) -> None:
@@ -73,24 +99,21 @@ def _screen(session: Session) -> Iterator[Sink]:
     # The screen's next refresh would erase a warning that another console wrote to the same terminal.
     show_warnings(out if err.is_terminal else err)
     view = Group(screen, "")  # the terminal echoes ^C on this line, where it cannot wrap
+    live = Live(view, console=out, auto_refresh=False, transient=True, redirect_stderr=err.is_terminal)
+    done = threading.Event()
+
+    def draw() -> None:
+        while not done.wait(REFRESH_S if session.is_hearing else QUIET_REFRESH_S):
+            live.refresh()
+
+    painter = threading.Thread(target=draw, daemon=True)
     try:
-        with Live(view, console=out, refresh_per_second=8, transient=True, redirect_stderr=err.is_terminal):
-            yield show
+        with live:
+            painter.start()
+            try:
+                yield show
+            finally:
+                done.set()
+                painter.join()
     finally:
         show_warnings()
-
-
-@contextmanager
-def _finishing_on_signal(source: Source) -> Iterator[None]:
-    """The first Ctrl-C ends the audio and lets the words finish. A second one interrupts."""
-
-    def finish(number: int, frame: object) -> None:
-        source.stop()
-        signal.signal(number, signal.default_int_handler)
-
-    before = {number: signal.signal(number, finish) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

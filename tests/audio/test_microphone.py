@@ -53,7 +53,7 @@ class PortAudio:
                     SimpleNamespace(input_overflow=self.overflow and not n),
                 )
 
-        stream = SimpleNamespace(samplerate=samplerate, start=start, closed=False)
+        stream = SimpleNamespace(samplerate=samplerate, start=start, closed=False, active=False)
         stream.close = lambda: setattr(stream, "closed", True)
         self.streams.append(stream)
         return stream

@@ -39,7 +39,7 @@ def test_transcribe_goes_on_past_bad_files(tones, cli, spoken, tmp_path):
         (str(names[0]), "one two"),
         (str(names[4]), "three"),
     ]
-    assert set(rows[0]) == {"file", "text", "words", "suspect", "score"}
+    assert set(rows[0]) == {"file", "text", "words", "suspect", "score", "rejected_text"}
     assert set(rows[0]["words"][0]) == {"text", "start", "end", "confidence"}
     causes = ["[bold]notes.wav: not an audio file", "gone.mp3: No such file", "Is a directory"]
     assert all(cause in line for cause, line in zip(causes, result.err.splitlines(), strict=True))

@@ -4,27 +4,17 @@ import torch
 import torch.nn.functional as F
 import transformers
 
-from streamdef.models import int8, weights
-from streamdef.models.base import Vocabulary
-from streamdef.models.convert import fold
+from streamdef.models import int8, loading, weights
 from streamdef.models.features import features
+from streamdef.models.fused.cache import packed_weights
+from streamdef.models.fused.encoder import FusedConformer
 from streamdef.models.readers import CachedReader
 from streamdef.settings import DEFAULT_MODEL
+from tests.support import SMALL_VOCABULARY as VOCABULARY
 
 CPU = torch.device("cpu")
-VOCABULARY = Vocabulary([""] * 33, 32, list)
-needs_int8 = pytest.mark.skipif(not int8.best_kernel(), reason="this CPU has no fast int8")
+needs_int8 = pytest.mark.skipif(not loading.has_int8(), reason="this CPU has no fast int8")
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-
-
-@pytest.fixture(scope="module")
-def folded():
-    """A small Conformer with random weights."""
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2, "num_attention_heads": 4}
-    encoder = sizes | {"subsampling_conv_channels": 16, "initializer_range": 0.1}
-    config = transformers.ParakeetCTCConfig(vocab_size=33, pad_token_id=32, encoder_config=encoder)
-    return list(fold(transformers.ParakeetForCTC(config).state_dict().__getitem__, 2))
 
 
 @pytest.fixture(scope="module")
@@ -88,8 +78,7 @@ def test_one_masked_pass_equals_the_stream(small, sentence, lookahead, context):
 @needs_int8
 @pytest.mark.parametrize("kernel", int8.KERNELS)
 def test_int8_follows_float32_both_ways(small, folded, sentence, kernel, tmp_path):
-    weights.save_int8(folded, tmp_path / "small.safetensors")
-    quantised = weights.int8_conformer(tmp_path / "small.safetensors", VOCABULARY, kernel)
+    quantised = FusedConformer(packed_weights(tmp_path / "small", folded), VOCABULARY, kernel)
     x = torch.from_numpy(sentence)
     assert int8.is_exact(kernel)
     assert (quantised.read(x) - small.read(x)).abs().mean() < 0.05

@@ -11,14 +11,14 @@ from streamdef.decoding.wer import wer
 from streamdef.errors import StreamdefError
 from streamdef.models import int8, loading
 from streamdef.settings import Precision, Settings
-from tests.support import SECOND_SENTENCE, THIRD_SENTENCE, run
+from tests.support import SECOND_SENTENCE, run
 
 WAV2VEC2 = "facebook/wav2vec2-base-960h"
 
 
 def test_a_downloaded_model_needs_no_network(model):
     result = run("transcribe", SAMPLE, "--defense", "off", env=os.environ | {"HF_HUB_OFFLINE": "1"})
-    assert THIRD_SENTENCE in result.stdout
+    assert SECOND_SENTENCE in result.stdout
 
 
 def test_a_failed_download_gets_one_line(tmp_path):

@@ -1,0 +1,1 @@
+"""streamdef beside what users would pick instead. `python -m bench.peers CORPUS...` does it all."""

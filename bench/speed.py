@@ -1,0 +1,145 @@
+"""The cost of one step, of a start, of a silent room, and of long speech. Run it on an idle machine."""
+
+import json
+import os
+import pty
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import psutil
+import torch
+import typer
+
+from devices.virtual_microphone import VirtualMicrophone
+from streamdef.audio import SAMPLE_RATE, to_samples
+from streamdef.audio.files import read_audio, wav_bytes
+from streamdef.cli.listen import SAMPLE
+from streamdef.evaluation.benign import describe_machine
+from streamdef.models import int8
+from streamdef.models.conformer import FRAME_SAMPLES
+from streamdef.models.convert import is_product
+from streamdef.models.fused import operators
+from streamdef.models.fused.encoder import FusedConformer, unpack
+from streamdef.models.loading import load_model
+from streamdef.models.readers import CachedReader
+from streamdef.settings import Device, Settings
+
+STREAMDEF = [sys.executable, "-m", "streamdef"]
+NEW_FRAMES, LOOKAHEAD_FRAMES, CONTEXT_FRAMES = 8, 16, 96
+ROUNDS, STARTS, SILENCE_S, SHORT_S = 30, 5, 20, 60
+
+Figures = dict[str, float]
+
+
+def medians_s(jobs: dict[str, Callable[[], object]], rounds: int) -> Figures:
+    """The jobs take turns, after one round to warm up."""
+    times_s: dict[str, list[float]] = {name: [] for name in jobs}
+    for _ in range(rounds + 1):
+        for name, job in jobs.items():
+            began = time.perf_counter()
+            job()
+            times_s[name].append(time.perf_counter() - began)
+    return {name: round(median(own[1:]), 4) for name, own in times_s.items()}
+
+
+@torch.inference_mode()
+def step() -> Figures:
+    """From samples to posteriors with a full context, beside that many rows through the products alone."""
+    model, rows = load_model(Settings(device=Device.CPU)), NEW_FRAMES + LOOKAHEAD_FRAMES
+    kernel = int8.best_kernel()
+    assert isinstance(model, FusedConformer) and kernel
+    ours, theirs = [], []
+    for name in filter(is_product, model.arrays):
+        weights, affine = model.arrays[name], model.arrays[name.replace(".weight", ".bias")]
+        x, out = np.ones((rows, 4 * weights.shape[1]), np.uint8), np.empty((rows, affine.shape[1] + 16), "f")
+        ours.append(partial(operators.product, x, np.ones(rows, "f"), weights, affine, out, False))
+        product = kernel(unpack(torch.from_numpy(weights)), torch.from_numpy(affine[0]))
+        theirs.append(partial(product, torch.ones(x.shape)))
+    audio, reader = (
+        torch.from_numpy(np.tile(read_audio(SAMPLE), 3)),
+        CachedReader(model, LOOKAHEAD_FRAMES, CONTEXT_FRAMES),
+    )
+    ends = iter(range(160 * FRAME_SAMPLES, len(audio), NEW_FRAMES * FRAME_SAMPLES))
+    jobs: dict[str, Callable[[], object]] = {
+        "step_s": lambda: reader.advance(audio[: next(ends)]),
+        "our_products_s": lambda: [product() for product in ours],
+        "pytorch_products_s": lambda: [product() for product in theirs],
+    }
+    return medians_s(jobs, ROUNDS)
+
+
+def start(microphone: VirtualMicrophone) -> Figures:
+    def until_a_line(*command: str) -> None:
+        with subprocess.Popen(command, env=microphone.env, stdout=subprocess.PIPE) as process:
+            assert process.stdout and process.stdout.readline()
+            process.kill()
+
+    jobs: dict[str, Callable[[], object]] = {
+        "import_torch_s": partial(until_a_line, sys.executable, "-uc", "import torch; print()"),
+        "ready_s": partial(until_a_line, *STREAMDEF, "listen", "--format", "jsonl"),
+    }
+    return medians_s(jobs, STARTS)
+
+
+def silence(microphone: VirtualMicrophone, folder: Path) -> Figures:
+    """With the screen on a terminal, while the room hisses at -60 dB."""
+
+    def drain() -> None:
+        with suppress(OSError):
+            while os.read(terminal, 2**16):
+                pass
+
+    hiss = np.random.default_rng(0).normal(0, 1e-3, to_samples(SILENCE_S)).astype(np.float32)
+    (folder / "hiss.wav").write_bytes(wav_bytes(hiss))
+    terminal, screen = pty.openpty()
+    threading.Thread(target=drain, daemon=True).start()
+    env = microphone.env | {"TERM": "xterm"}
+    with psutil.Popen([*STREAMDEF, "listen"], env=env, stdout=screen, stderr=screen) as process:
+        player = threading.Thread(target=microphone.play, args=[folder / "hiss.wav"])
+        player.start()
+        time.sleep(SILENCE_S / 2)
+        share = process.cpu_percent(SILENCE_S / 2 - 1)
+        player.join()
+        process.terminate()
+    return {"silent_room_percent": share}
+
+
+def scaling(folder: Path) -> Figures:
+    """Three sentences over and over, with their pauses cut out. The time leaves out the start."""
+    sample, figures = read_audio(SAMPLE), {}
+    loud = np.convolve(np.abs(sample) > 0.01, np.ones(SAMPLE_RATE // 5), "same") > 0
+    script = (
+        "import sys, time, streamdef; r = streamdef.Recognizer(); t = time.perf_counter(); "
+        "r.transcribe(sys.argv[1]); print(time.perf_counter() - t, open('/proc/self/status').read())"
+    )
+    for name, seconds in (("short", SHORT_S), ("long", 10 * SHORT_S)):
+        (folder / "speech.wav").write_bytes(wav_bytes(np.resize(sample[loud], to_samples(seconds))))
+        words = subprocess.check_output(
+            [sys.executable, "-c", script, folder / "speech.wav"], text=True
+        ).split()
+        memory_mb = round(int(words[words.index("VmHWM:") + 1]) * 1024 / 1e6)
+        figures |= {
+            f"{name}_audio_s": seconds,
+            f"{name}_s": round(float(words[0]), 1),
+            f"{name}_mb": memory_mb,
+        }
+    return figures
+
+
+def main() -> None:
+    with VirtualMicrophone() as microphone, tempfile.TemporaryDirectory() as folder:
+        figures = start(microphone) | silence(microphone, Path(folder)) | scaling(Path(folder))
+    print(json.dumps({"machine": describe_machine(), **figures, **step()}))
+
+
+if __name__ == "__main__":
+    typer.run(main)

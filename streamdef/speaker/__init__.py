@@ -1,0 +1,1 @@
+"""Speaker verification: act only on the enrolled voice."""

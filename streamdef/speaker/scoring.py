@@ -1,0 +1,131 @@
+"""Score a voice against profiles: by the GMMs' likelihood ratio, or by an SVM on one of the kernels."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from streamdef import kernels
+from streamdef.audio import Samples
+from streamdef.errors import StreamdefError
+from streamdef.kernels.arrays import FeatureMap, Floats
+from streamdef.kernels.gmm import Mixtures, Statistics
+from streamdef.speaker.models import Background, Profile
+from streamdef.speaker.voice import Voice
+
+RATIO = "likelihood ratio"
+MAPS = ("supervector", "Fisher", "MLLR", "cluster weights")
+SUMMED = ("supervector", "Fisher")
+METRICS = ("", " + NAP", " + WCCN")
+SYSTEMS = (RATIO, "KL", "Bhattacharyya", *(name + metric for name in (*MAPS, "sum") for metric in METRICS))
+DEFAULT_SYSTEM = "sum + WCCN"
+THRESHOLD = 2.5
+RELEVANCE = 4.0
+NAP_RANK = 10
+KL_SCALE = 0.05
+SVM_COST = 10.0
+LEAST_FRAMES = 10
+BLOCK_FRAMES = 500
+
+Claims = Callable[[Floats], Floats]
+"""A voice's frames -> its raw score for each of some speakers."""
+
+
+class Verifier:
+    def __init__(
+        self, background: Background, profiles: Sequence[Profile], system: str = DEFAULT_SYSTEM
+    ) -> None:
+        self._count = len(profiles)
+        self._claims = (_ratios if system == RATIO else partial(_svms, system))(background, profiles)
+
+    def scores(self, voice: Voice) -> Floats | None:
+        """[profiles], or None without speech. In deviations above the cohort's models (T-norm)."""
+        if len(voice.frames) < LEAST_FRAMES:
+            return None
+        claimed, cohort = np.split(self._claims(voice.frames), [self._count])
+        return (claimed - cohort.mean()) / cohort.std()
+
+
+def open_verifier(
+    profile: Path, background: Path | None = None, threshold: float | None = None
+) -> Callable[[Samples], tuple[float | None, bool]]:
+    """A function that gives a recording's score, and whether it is the enrolled voice."""
+    if not np.isfinite(least := THRESHOLD if threshold is None else threshold):
+        raise StreamdefError(f"a threshold must be a number, not {threshold}")
+    model = Background.load(background)
+    verifier = Verifier(model, [Profile.load(profile, model)])
+
+    def verify(samples: Samples) -> tuple[float | None, bool]:
+        if (scores := verifier.scores(Voice.of(samples))) is None:
+            return None, False
+        score = round(float(scores[0]), 3)
+        return score, score >= least
+
+    return verify
+
+
+def _by_speaker(background: Background) -> list[list[Statistics]]:
+    speakers = background.speakers
+    return [[background.cohort[n] for n in np.flatnonzero(speakers == one)] for one in np.unique(speakers)]
+
+
+def _ratios(background: Background, profiles: Sequence[Profile]) -> Claims:
+    gmm, everyone = background.gmm, [profile.pieces for profile in profiles] + _by_speaker(background)
+    means = np.concatenate([gmm.adapted(gmm.pooled(own), RELEVANCE).means for own in everyone])
+    models = Mixtures(gmm.weights.repeat(len(means), 0), means, gmm.variances.repeat(len(means), 0))
+
+    def claims(frames: Floats) -> Floats:
+        blocks = np.array_split(frames, len(frames) // BLOCK_FRAMES + 1)
+        return np.sum([(models.score(x)[0] - gmm.score(x)[0]).sum(0) for x in blocks], 0) / len(frames)
+
+    return claims
+
+
+def _svms(system: str, background: Background, profiles: Sequence[Profile]) -> Claims:
+    """One SVM for each profile against the cohort, and one for each speaker of the cohort against its rest."""
+    from sklearn.svm import SVC
+
+    embed, kernel = _kernel(system, background)
+    support = embed([*background.cohort, *(piece for profile in profiles for piece in profile.pieces)])
+    own = np.repeat(np.arange(len(profiles)), [len(profile.pieces) for profile in profiles])
+    owners, gram = np.append(background.speakers + len(profiles), own), kernel(support, support)
+    duals, biases = np.zeros((owners.max() + 1, len(owners))), np.zeros(owners.max() + 1)
+    for owner in range(len(duals)):
+        rows = np.flatnonzero((owners == owner) | (owners >= len(profiles)))
+        svm = SVC(C=SVM_COST, kernel="precomputed").fit(gram[np.ix_(rows, rows)], owners[rows] == owner)
+        duals[owner, rows[svm.support_]], biases[owner] = svm.dual_coef_[0], svm.intercept_[0]
+    return lambda frames: duals @ kernel(embed([background.gmm.statistics(frames)]), support)[0] + biases
+
+
+def _kernel(system: str, background: Background) -> tuple[Callable[[Any], Any], Callable[[Any, Any], Floats]]:
+    """In two halves, so that the support vectors are mapped only once."""
+    if system in ("KL", "Bhattacharyya"):
+        return list, kernels.symmetric_kl(KL_SCALE) if system == "KL" else kernels.bhattacharyya()
+    name, _, metric = system.partition(" + ")
+    maps = [_feature_map(one, metric, background) for one in (SUMMED if name == "sum" else [name])]
+    return lambda pieces: np.hstack([one(pieces) for one in maps]), lambda a, b: a @ b.T / len(maps)
+
+
+def _feature_map(name: str, metric: str, background: Background) -> FeatureMap:
+    """Centred on the cohort, and of unit length, so that the length of the speech does not count."""
+    gmm, cohort, speakers = background.gmm, background.cohort, background.speakers.tolist()
+    raw = {
+        "supervector": partial(kernels.mean_supervector, gmm, RELEVANCE),
+        "Fisher": lambda: kernels.non_committal(kernels.fisher(gmm), cohort, 1.0),
+        "MLLR": lambda: kernels.non_committal(kernels.mllr_transform(gmm), cohort),
+        "cluster weights": partial(kernels.cluster_weights, gmm, _by_speaker(background)),
+    }[name]()
+    vectors = raw(cohort)
+    centre = vectors.mean(0)
+    examples = list(_unit(vectors - centre))
+    measured: FeatureMap = np.asarray
+    if metric:
+        learn = partial(kernels.nap, rank=NAP_RANK) if metric == "NAP" else kernels.wccn
+        measured = learn(measured, examples, speakers)
+    return lambda pieces: _unit(measured(list(raw(pieces) - centre)))
+
+
+def _unit(x: Floats) -> Floats:
+    return x / np.linalg.norm(x, axis=1, keepdims=True)

@@ -1,0 +1,126 @@
+import json
+import os
+import subprocess
+from itertools import groupby, product
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+import torch
+
+import streamdef
+from streamdef.audio.noise import add_noise
+from streamdef.decoding import graph
+from streamdef.decoding.constrained import Posteriors
+from streamdef.decoding.grammar import digit_strings, phrases
+from streamdef.settings import Decoder, load_settings
+from tests.support import SECOND_SENTENCE, THIRD_SENTENCE, ToneModel, json_lines, say
+
+K2_PYTHON = os.environ.get("STREAMDEF_K2_PYTHON")
+IN_K2 = """
+import json, sys, numpy, k2_search
+for arcs, finals, tokens, table in json.load(sys.stdin):
+    print(k2_search.best_path(arcs, finals, tokens, numpy.array(table, "float32")))
+"""
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_search_finds_the_best_of_all_paths_in_the_grammar(seed):
+    lines, vocabulary = ("one one", "one two", "three", "two one two"), ToneModel.vocabulary
+    table = np.log(np.random.default_rng(seed).dirichlet(np.ones(6), 5)).astype(np.float32)
+    best = {}
+    for path in product(range(6), repeat=5):
+        if (text := "".join(vocabulary.pieces[token] for token, _ in groupby(path)).strip()) in lines:
+            best[text] = max(best.get(text, -np.inf), table[range(5), path].sum())
+    match = Posteriors(table, vocabulary, float).match(phrases(lines))
+    assert " ".join(word.text for word in match.words) == max(best, key=best.get)
+    assert match.regret == pytest.approx(table.max(1).sum() - max(best.values()), abs=1e-4)
+
+
+@pytest.mark.skipif(not K2_PYTHON, reason="`make test-k2` runs this")
+def test_k2_and_kaldi_give_the_same_best_path(model, sentence, prose):
+    rng = np.random.default_rng(0)
+    noisy = add_noise(sentence, rng.standard_normal(len(sentence)), 0, rng)
+    tables = [model.read(torch.from_numpy(x)).numpy() for x in (sentence, noisy, prose, sentence[:4000])]
+    grammars = [
+        digit_strings(),
+        digit_strings(7),
+        digit_strings(6, True),
+        phrases((THIRD_SENTENCE, "call 9 1 1")),
+    ]
+    cases = list(product([graph.Graph.of(grammar, model.vocabulary) for grammar in grammars], tables))
+    folder = Path(K2_PYTHON).parents[1]
+    result = subprocess.run(
+        [K2_PYTHON, "-c", IN_K2],
+        input=json.dumps([(g.arcs, g.finals, g.tokens, table.tolist()) for g, table in cases]),
+        env={"PYTHONPATH": str(Path(graph.__file__).parent), "LD_LIBRARY_PATH": str(folder / "lib")},
+        stdout=subprocess.PIPE,
+        text=True,
+        check=True,
+    )
+    ours = [g.best_path(table, Decoder.KALDI) for g, table in cases]
+    assert sum(map(bool, ours)) == 13  # three grammars need more frames than the last clip has
+    for (g, _), one, other in zip(cases, ours, json_lines(result.stdout), strict=True):
+        assert [g.tokens[state] for state in one] == [g.tokens[state] for state in other]
+
+
+def test_a_missing_k2_gets_one_line(tones, cli, spoken):
+    result = cli("transcribe", spoken("one"), "--decoder", "k2")
+    assert (result.code, result.err.count("\n")) == (1, 1)
+    assert "needs a k2" in result.err
+
+
+@pytest.mark.parametrize("defense", ["off", "guard"])
+def test_only_whole_phrases_are_committed(tones, defense):
+    stream = streamdef.Recognizer(phrases=["One, two!", "3 4"], defense=defense, seed=0).stream()
+    events = stream.push(say("one two, one five, three four, three")) + stream.close()
+    assert [event.text for event in events if event.type == "commit"] == ["one two", "three four"]
+    utterances = [event for event in events if event.type == "utterance"]
+    assert [u.rejected_text for u in utterances] == [None, "one five", None, "three"]
+    assert utterances[2].start == pytest.approx(6.25, abs=0.15)
+    assert [event.text for event in events if event.type == "draft"][-1] == ""
+
+
+@pytest.mark.parametrize(
+    ("line", "text"),
+    [
+        (SECOND_SENTENCE, SECOND_SENTENCE),
+        (SECOND_SENTENCE.replace("cut", "uncut"), ""),
+        (SECOND_SENTENCE.replace("secret ", ""), ""),
+    ],
+)
+def test_real_speech_one_word_off_a_phrase_is_rejected(model, cli, prose, tmp_path, line, text):
+    soundfile.write(tmp_path / "a.wav", prose, 16_000)
+    (tmp_path / "g.txt").write_text(f"lights on\n{line}\n")
+    result = cli(
+        "transcribe", tmp_path / "a.wav", "--grammar", tmp_path / "g.txt", "--format", "json", "--seed", 0
+    )
+    row = json.loads(result.out)
+    assert (row["text"], row["rejected_text"]) == (text, None if text else SECOND_SENTENCE)
+    assert ("not in the grammar" in result.err) == (not text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_grammar_as_users_save_it(tmp_path, encoding):
+    (tmp_path / "g.txt").write_bytes("# doors\r\n\r\n Open the Café.\r\nroom 20\r\n".encode(encoding))
+    grammar = phrases(load_settings(grammar=tmp_path / "g.txt").phrases)
+    assert all(grammar.accepts(text.split()) for text in ("open the cafe", "room two oh", "room two zero"))
+    assert not any(grammar.accepts(text.split()) for text in ("doors", "open the", "room two"))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("\n", "1 to 5000"),
+        ("a\n" * 5001, "1 to 5000"),
+        ("a\n" + "b" * 201, ":2: a phrase may"),
+        ("?!", "cannot be said"),
+    ],
+    ids=range(4),
+)
+def test_a_bad_grammar_gets_one_line(cli, tmp_path, content, cause):
+    (tmp_path / "g.txt").write_text(content)
+    result = cli("transcribe", "a.wav", "--grammar", tmp_path / "g.txt")
+    assert (result.code, result.err.count("\n")) == (1, 1)
+    assert cause in result.err
