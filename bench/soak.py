@@ -76,7 +76,8 @@ def main(corpus: Path, noise: Path, minutes: float = 60) -> None:
         soundfile.write(played, np.tile(to_pcm16(cycle), count), SAMPLE_RATE)
         events, warnings = listen(played, record)
         heard = read_audio(record)
-    rows, first, opening = [], [], cycle[: to_samples(SEARCH_S)]
+    first: list[tuple[str, float]] = []
+    rows, opening = [], cycle[: to_samples(SEARCH_S)]
     for n in range(count):
         own = [event for event in events if event["words"] and event["words"][0]["start"] // cycle_s == n]
         timed = [(event["at"], word) for event in own if event["type"] == "commit" for word in event["words"]]

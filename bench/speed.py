@@ -115,7 +115,7 @@ def silence(microphone: VirtualMicrophone, folder: Path) -> Figures:
 
 def scaling(folder: Path) -> Figures:
     """Three sentences over and over, with their pauses cut out. The time leaves out the start."""
-    sample, figures = read_audio(SAMPLE), {}
+    sample, figures = read_audio(SAMPLE), Figures()
     loud = np.convolve(np.abs(sample) > 0.01, np.ones(SAMPLE_RATE // 5), "same") > 0
     script = (
         "import sys, time, streamdef; r = streamdef.Recognizer(); t = time.perf_counter(); "

@@ -1,4 +1,4 @@
-"""Install the peers, and run them beside streamdef: in turns on each clip, with the same threads. Linux only."""
+"""Install the peers, and run them beside streamdef in turns on each clip, with equal threads. Linux only."""
 
 import json
 import subprocess
@@ -55,13 +55,14 @@ class Worker:
             process = subprocess.Popen(
                 list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
             )
-            assert process.stdin and process.stdout
+            assert process.stdout
             if process.stdout.readline() != "ready\n":
                 sys.exit(f"{name} did not start")
             self.starts_s.append(time.perf_counter() - began)
             if left:
                 process.communicate()
         stack.enter_context(process)
+        assert process.stdin and process.stdout
         self._in, self._out = process.stdin, process.stdout
 
     def read(self, path: Path) -> Row:

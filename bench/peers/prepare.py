@@ -28,6 +28,7 @@ class Pointwise(torch.nn.Module):
 
     def __init__(self, conv: torch.nn.Conv1d) -> None:
         super().__init__()
+        assert conv.bias is not None
         self.weight, self.bias = torch.nn.Parameter(conv.weight[..., 0].T.contiguous()), conv.bias
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:

@@ -47,7 +47,7 @@ class Converter:
                 self._warned = True
                 log.warning("The audio holds NaN or infinite samples: they are read as silence.")
         if self._clipped < CLIPPED_SAMPLES:
-            self._clipped += np.count_nonzero(np.abs(np.abs(x) - 1) <= 2**-15)
+            self._clipped += int(np.sum(np.abs(np.abs(x) - 1) <= 2**-15))
             if self._clipped >= CLIPPED_SAMPLES:
                 log.warning("The audio is clipped, which costs accuracy: turn the input down.")
         mono = np.ascontiguousarray(x.mean(1) if x.ndim == 2 else x, np.float32)

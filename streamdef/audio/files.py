@@ -1,6 +1,7 @@
 """Decode audio files block by block, and write them."""
 
 import io
+import logging
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
@@ -14,6 +15,10 @@ from streamdef.audio.convert import Converter
 from streamdef.errors import StreamdefError
 
 FULL_SCALE = 32_768
+MISSING_S = 0.5
+"""Headers round, and some count an encoder's padding."""
+
+log = logging.getLogger(__name__)
 
 
 def read_blocks(path: Path) -> Iterator[Samples]:
@@ -24,7 +29,7 @@ def read_blocks(path: Path) -> Iterator[Samples]:
             if not container.streams.audio:
                 raise StreamdefError("there is no audio in it")
             # Files that were joined end to end can change their form on the way.
-            for (rate_hz, channels, _), frames in groupby(container.decode(audio=0), _form):
+            for (rate_hz, channels, _), frames in groupby(_frames(path, container), _form):
                 convert, to_floats = Converter(rate_hz), av.AudioResampler("flt")
                 for frame in frames:
                     for packed in to_floats.resample(frame):
@@ -95,6 +100,17 @@ class Recording:
 def _open(path: Path) -> av.container.InputContainer:
     # Local files only: neither a name nor a playlist can make FFmpeg open a connection.
     return av.open(f"file:{path}", options={"protocol_whitelist": "file"}, metadata_errors="ignore")
+
+
+def _frames(path: Path, container: av.container.InputContainer) -> Iterator[av.AudioFrame]:
+    stream, read_s, is_cut = container.streams.audio[0], 0.0, False
+    for packet in container.demux(stream):
+        is_cut |= packet.is_corrupt
+        for frame in stream.decode(packet):
+            read_s += frame.samples / frame.sample_rate
+            yield frame
+    if is_cut or read_s + MISSING_S < (stream.duration or 0) * (stream.time_base or 0):
+        log.warning("%s: it ends after %.1f s, sooner than its header says. Was it cut off?", path, read_s)
 
 
 def _form(frame: av.AudioFrame) -> tuple[int, int, str]:

@@ -24,7 +24,7 @@ def mllr_transform(gmm: Mixtures, prior_frames: float = 100.0) -> FeatureMap:
 
 
 def cluster_weights(gmm: Mixtures, clusters: Sequence[Sequence[Observed]], ridge: float = 1.0) -> FeatureMap:
-    """The likeliest λ in μ + Σk λk·(μk − μ), where μk is adapted to the sequences of cluster k (Gales 2000)."""
+    """The likeliest λ in μ + Σk λk·(μk − μ), where μk is adapted to cluster k (Gales 2000)."""
     shifts = np.stack([(gmm.adapted(gmm.pooled(own), 16.0).means - gmm.means).ravel() for own in clusters])
 
     def weights(sequence: Observed) -> Floats:
@@ -49,7 +49,7 @@ def fisher(gmm: Mixtures) -> FeatureMap:
 
 
 def likelihood_ratio(first: Hmms, second: Hmms, second_derivatives: bool = False) -> FeatureMap:
-    """[log p(O|λ1) − log p(O|λ2); ∇ log p(O|λ1); −∇ log p(O|λ2)] per frame, and then each Hessian's triangle."""
+    """[log p(O|λ1) − log p(O|λ2); ∇ log p(O|λ1); −∇ log p(O|λ2)] per frame, then the Hessians' triangles."""
 
     def scores(sequence: Floats) -> Floats:
         (one, *ones), (two, *twos) = (

@@ -88,7 +88,7 @@ def enroll(background: Background, voices: list[Voice]) -> Profile:
     speech_s = sum(voice.speech_s for voice in voices)
     if speech_s < LEAST_S:
         raise StreamdefError(
-            f"only {speech_s:.1f} s of speech: a profile needs at least {LEAST_S:g} s, and should have {WANTED_S:g}"
+            f"only {speech_s:.1f} s of speech: a profile needs at least {LEAST_S:g} s, better {WANTED_S:g}"
         )
     if speech_s < WANTED_S:
         log.warning(

@@ -84,7 +84,7 @@ def _ratios(background: Background, profiles: Sequence[Profile]) -> Claims:
 
 
 def _svms(system: str, background: Background, profiles: Sequence[Profile]) -> Claims:
-    """One SVM for each profile against the cohort, and one for each speaker of the cohort against its rest."""
+    """One SVM for each profile against the cohort, and one for each of its speakers against the rest."""
     from sklearn.svm import SVC
 
     embed, kernel = _kernel(system, background)
@@ -111,12 +111,13 @@ def _kernel(system: str, background: Background) -> tuple[Callable[[Any], Any], 
 def _feature_map(name: str, metric: str, background: Background) -> FeatureMap:
     """Centred on the cohort, and of unit length, so that the length of the speech does not count."""
     gmm, cohort, speakers = background.gmm, background.cohort, background.speakers.tolist()
-    raw = {
+    makers: dict[str, Callable[[], FeatureMap]] = {
         "supervector": partial(kernels.mean_supervector, gmm, RELEVANCE),
         "Fisher": lambda: kernels.non_committal(kernels.fisher(gmm), cohort, 1.0),
         "MLLR": lambda: kernels.non_committal(kernels.mllr_transform(gmm), cohort),
         "cluster weights": partial(kernels.cluster_weights, gmm, _by_speaker(background)),
-    }[name]()
+    }
+    raw = makers[name]()
     vectors = raw(cohort)
     centre = vectors.mean(0)
     examples = list(_unit(vectors - centre))

@@ -87,7 +87,7 @@ def test_a_full_disk_under_the_output_still_shows_the_words(tones, cli, spoken):
 
 
 def test_a_disk_that_fills_under_the_recording_keeps_the_words(model, tmp_path):
-    limited = "import resource, streamdef.cli as c; resource.setrlimit(resource.RLIMIT_FSIZE, [10**5] * 2); c.main()"
+    limited = "import resource as r, streamdef.cli as c; r.setrlimit(r.RLIMIT_FSIZE, [10**5] * 2); c.main()"
     flags = ["listen", "--replay", SAMPLE, "--seed", "0", "--record", tmp_path / "a.wav"]
     result = subprocess.run([sys.executable, "-c", limited, *flags], capture_output=True, text=True)
     assert result.returncode == 1

@@ -37,7 +37,7 @@ def recognize(cli, tmp_path):
 @pytest.fixture(scope="module")
 def number(sentence):
     """The sample's number, without the word before it."""
-    return sentence[12_000:]
+    return sentence[14_400:]
 
 
 def listed(clips, path, spell=str):

@@ -38,7 +38,7 @@ def test_the_recursions_equal_a_sum_and_a_maximum_over_every_path(hmm, rng):
     ]
     total, occupancy, _ = hmm.trellis.forward_backward(emissions)
     assert total == pytest.approx(logsumexp(scores))
-    assert occupancy == pytest.approx(np.tensordot(np.exp(scores - total), np.eye(3)[paths], 1))
+    assert occupancy == pytest.approx(np.tensordot(np.exp(np.array(scores) - total), np.eye(3)[paths], 1))
     best, _, states = hmm.chain([0]).decode(emissions)
     assert (best, tuple(states)) == (pytest.approx(max(scores)), paths[np.argmax(scores)])
 
