@@ -21,6 +21,7 @@ FLOOR = -30.0
 """No token is taken to be less likely than this."""
 MAX_REGRET = 4.0
 """Past this, speech is outside a grammar. One word more or less costs about twice as much."""
+STRETCH_FRAMES = 40
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,13 @@ class Match:
     words: tuple[Word, ...]
     regret: float
     """The nats by which this path is less likely than the best one outside any grammar."""
+    worst: float
+    """Its largest part within STRETCH_FRAMES, which does not grow with the length of honest speech."""
+
+    @classmethod
+    def of(cls, words: Sequence[Word], regrets: npt.NDArray[np.float32]) -> "Match":
+        stretches = np.convolve(np.append(regrets, 0), np.ones(STRETCH_FRAMES))
+        return cls(tuple(words), float(regrets.sum()), float(stretches.max()))
 
 
 @dataclass(frozen=True)
@@ -47,13 +55,13 @@ class Posteriors:
         """The best path that says just `words`, which may be none."""
         if words:
             return self.match(phrases((" ".join(words),)))
-        return Match((), float((self._table.max(1) - self._table[:, self.vocabulary.blank]).sum()))
+        return Match.of((), self._table.max(1) - self._table[:, self.vocabulary.blank])
 
     def match(self, grammar: Grammar) -> Match:
         """The likeliest string. No words, at infinite regret, if the audio is too short for any."""
         graph, table = _graph(grammar, self.vocabulary), self._table
         if not (path := graph.best_path(table, self.decoder)):
-            return Match((), np.inf)
+            return Match((), np.inf, np.inf)
         scores = table[np.arange(len(path)), [graph.tokens[state] for state in path]]
         spelled: list[tuple[str, list[list[int]]]] = []
         for state, frames in groupby(range(len(path)), path.__getitem__):
@@ -66,7 +74,7 @@ class Posteriors:
             start, end = self.time_of(pieces[0][0]), self.time_of(pieces[-1][-1] + 1)
             confidence = float(np.exp(min(scores[frames].max() for frames in pieces)))
             words.append(Word(text, round(start, 3), round(end, 3), round(confidence, 3)))
-        return Match(tuple(words), float((table.max(1) - scores).sum()))
+        return Match.of(words, table.max(1) - scores)
 
     @cached_property
     def _table(self) -> npt.NDArray[np.float32]:

@@ -23,13 +23,15 @@ from streamdef.models.readers import WindowReader
 from streamdef.settings import Decoder, DigitSystem
 from streamdef.stream.pipeline import MAX_WHOLE_S
 
-OTHER_SPEECH_REGRET = 17.0
-"""Past this under the digit loop, speech is not digits, however noisy."""
+CLEAR_REGRET, NOISY_REGRET = 10.0, 17.0
+"""Past this in some stretch under the digit loop, speech is not digits."""
 GOOD_DB, CLEAR_DB = 14.0, 22.0
-"""The clarity from which disagreement is suspect, and from which a wrong length is not put down to noise."""
+"""The clarity from which disagreement is suspect, and from which a poor fit is not put down to noise."""
 DOUBT, DENIAL = 40.0, 250.0
 """Nats by which the HMMs prefer their own string: enough to call for a probe, and enough by themselves."""
 STEP_S, CONTEXT_S = 16.0, 6.0
+SHORT_S, MARGIN_S, MARGIN_DB = 1.2, 0.32, -40.0
+"""The Conformer mishears a word that fills its clip, so a short clip gets a quiet margin."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,12 @@ class CrossCheck:
     def read(self, samples: Samples | torch.Tensor) -> Posteriors:
         """Undefended: whole, or in long overlapping windows where the model cannot take it whole."""
         x, size = torch.as_tensor(samples), self.conformer.frame_samples
+        length, margin = len(x), to_samples(MARGIN_S) * (size < len(x) < to_samples(SHORT_S))
+        if margin:
+            hiss = torch.from_numpy(np.random.default_rng(0).standard_normal(length + 2 * margin, np.float32))
+            x = torch.nn.functional.pad(x - x.mean(), (margin, margin)) + hiss * x.std() * 10 ** (
+                MARGIN_DB / 20
+            )
         if len(x) <= to_samples(MAX_WHOLE_S):
             table = self.conformer.read(x)
         else:
@@ -53,7 +61,7 @@ class CrossCheck:
         return Posteriors(
             table.cpu().numpy(),
             self.conformer.vocabulary,
-            lambda frame: min(frame * size, len(x)) / SAMPLE_RATE,
+            lambda frame: min(max(frame * size - margin, 0), length) / SAMPLE_RATE,
             self.decoder,
         )
 
@@ -65,7 +73,7 @@ class CrossCheck:
 
     def alone(self, samples: Samples, posteriors: Posteriors) -> DigitString:
         free, loop = _free_text(posteriors), _any_digits(posteriors)
-        rejected = loop.regret > OTHER_SPEECH_REGRET or bool(free and not loop.words)
+        rejected = _is_other_speech(loop, samples) or bool(free and not loop.words)
         if self.length and loop.words and clarity_db(samples) >= CLEAR_DB:
             rejected |= posteriors.match(digit_strings(self.length)).regret - loop.regret > MAX_REGRET
         if rejected or not loop.words:
@@ -82,7 +90,7 @@ class CrossCheck:
         suspect = hearing.is_suspect()
         if suspect:
             words = bound.words(DigitSystem.SVM)
-        elif first.rejected and (hearing.is_good or _any_digits(posteriors).regret > OTHER_SPEECH_REGRET):
+        elif first.rejected and (hearing.is_good or _is_other_speech(_any_digits(posteriors), samples)):
             words = ()
         else:
             words = combine(posteriors, texts(first.words), bound)
@@ -106,10 +114,10 @@ class _Hearing:
         heard = texts(match.words)
         if not self.is_good or not self.segments.spans:
             return False
-        if not heard or match.regret > OTHER_SPEECH_REGRET:
+        if not heard or _is_other_speech(match, self.samples):
             # The HMMs hear digits in any sound, so only the probe can tell that digits were hidden.
             probed = _any_digits(self._probe())
-            return bool(witnessed and probed.words) and probed.regret <= MAX_REGRET
+            return bool(witnessed and probed.words) and probed.worst <= MAX_REGRET
         if to_numerals(heard) == to_numerals(witnessed):
             return False
         decoding = self.segments.decoding
@@ -125,6 +133,10 @@ class _Hearing:
 
 def _any_digits(posteriors: Posteriors) -> Match:
     return min(posteriors.spelling(()), posteriors.match(digit_strings()), key=lambda match: match.regret)
+
+
+def _is_other_speech(loop: Match, samples: Samples) -> bool:
+    return loop.worst > (CLEAR_REGRET if clarity_db(samples) >= CLEAR_DB else NOISY_REGRET)
 
 
 def _free_text(posteriors: Posteriors) -> str:

@@ -17,7 +17,7 @@ from streamdef.stages import Stage
 BACKGROUND, BACKGROUND_VERSION = "background model", 1
 PROFILE, PROFILE_VERSION = "speaker profile", 1
 SHIPPED = Path(__file__).parent.parent / "data" / "background.safetensors"
-COMPONENTS = 32
+COMPONENTS = 64
 COHORT_PIECES, LEAST_SPEAKERS, MOST_SPEAKERS = 4, 5, 200
 WANTED_S, LEAST_S = 10.0, 2.0
 MOST_PIECES = 60

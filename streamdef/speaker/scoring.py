@@ -19,8 +19,10 @@ RATIO = "likelihood ratio"
 MAPS = ("supervector", "Fisher", "MLLR", "cluster weights")
 SUMMED = ("supervector", "Fisher")
 METRICS = ("", " + NAP", " + WCCN")
-SYSTEMS = (RATIO, "KL", "Bhattacharyya", *(name + metric for name in (*MAPS, "sum") for metric in METRICS))
-DEFAULT_SYSTEM = "sum + WCCN"
+KERNELS = ("KL", "Bhattacharyya", *(name + metric for name in (*MAPS, "sum") for metric in METRICS))
+DEFAULT_SYSTEM = f"{RATIO} and supervector"
+"""The mean of their scores. On held-out speakers it was the best over quiet and noise together."""
+SYSTEMS = (RATIO, *KERNELS, DEFAULT_SYSTEM)
 THRESHOLD = 2.5
 RELEVANCE = 4.0
 NAP_RANK = 10
@@ -38,14 +40,17 @@ class Verifier:
         self, background: Background, profiles: Sequence[Profile], system: str = DEFAULT_SYSTEM
     ) -> None:
         self._count = len(profiles)
-        self._claims = (_ratios if system == RATIO else partial(_svms, system))(background, profiles)
+        self._claims = [
+            _ratios(background, profiles) if name == RATIO else _svms(name, background, profiles)
+            for name in system.split(" and ")
+        ]
 
     def scores(self, voice: Voice) -> Floats | None:
         """[profiles], or None without speech. In deviations above the cohort's models (T-norm)."""
         if len(voice.frames) < LEAST_FRAMES:
             return None
-        claimed, cohort = np.split(self._claims(voice.frames), [self._count])
-        return (claimed - cohort.mean()) / cohort.std()
+        halves = [np.split(claims(voice.frames), [self._count]) for claims in self._claims]
+        return np.mean([(claimed - cohort.mean()) / cohort.std() for claimed, cohort in halves], 0)
 
 
 def open_verifier(
