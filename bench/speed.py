@@ -1,4 +1,4 @@
-"""The cost of one step, of a start, of a silent room, and of long speech. Run it on an idle machine."""
+"""The cost of a step, a start, a silent room, long speech, digits and a voice. Run it on an idle machine."""
 
 import json
 import os
@@ -18,12 +18,16 @@ import numpy as np
 import psutil
 import torch
 import typer
+from threadpoolctl import threadpool_limits
 
 from devices.virtual_microphone import VirtualMicrophone
-from streamdef.audio import SAMPLE_RATE, to_samples
+from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.audio.files import read_audio, wav_bytes
 from streamdef.cli.listen import SAMPLE
+from streamdef.digits.model import DigitModel
+from streamdef.digits.systems import recogniser
 from streamdef.evaluation.benign import describe_machine
+from streamdef.evaluation.corpus import read_corpus
 from streamdef.models import int8
 from streamdef.models.conformer import FRAME_SAMPLES
 from streamdef.models.convert import is_product
@@ -31,7 +35,10 @@ from streamdef.models.fused import operators
 from streamdef.models.fused.encoder import FusedConformer, unpack
 from streamdef.models.loading import load_model
 from streamdef.models.readers import CachedReader
-from streamdef.settings import Device, Settings
+from streamdef.settings import Device, DigitSystem, Settings
+from streamdef.speaker.models import Background, Profile
+from streamdef.speaker.scoring import open_verifier
+from streamdef.speaker.voice import Voice
 
 STREAMDEF = [sys.executable, "-m", "streamdef"]
 NEW_FRAMES, LOOKAHEAD_FRAMES, CONTEXT_FRAMES = 8, 16, 96
@@ -135,9 +142,27 @@ def scaling(folder: Path) -> Figures:
     return figures
 
 
-def main() -> None:
+def small_models(corpus: Path, folder: Path) -> Figures:
+    """The real-time factors of the `svm` digit system and of speaker verification, on one thread."""
+    clips, background = [clip.read() for clip in read_corpus(corpus)], Background.load()
+    Profile.of(background, [Voice.of(read_audio(SAMPLE))]).save(folder / "profile")
+    readers: dict[str, Callable[[Samples], object]] = {
+        "svm_factor": recogniser(DigitSystem.SVM, DigitModel.load(), Settings()),
+        "verify_factor": open_verifier(folder / "profile"),
+    }
+    with threadpool_limits(1):
+        times_s = medians_s({name: partial(_each, read, clips) for name, read in readers.items()}, 3)
+    return {name: round(time_s * SAMPLE_RATE / sum(map(len, clips)), 4) for name, time_s in times_s.items()}
+
+
+def _each(read: Callable[[Samples], object], clips: list[Samples]) -> list[object]:
+    return list(map(read, clips))
+
+
+def main(digit_strings: Path) -> None:
     with VirtualMicrophone() as microphone, tempfile.TemporaryDirectory() as folder:
         figures = start(microphone) | silence(microphone, Path(folder)) | scaling(Path(folder))
+        figures |= small_models(digit_strings, Path(folder))
     print(json.dumps({"machine": describe_machine(), **figures, **step()}))
 
 

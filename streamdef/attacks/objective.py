@@ -1,5 +1,6 @@
 """The loss that an attacker lowers, through whichever readings the attacker knows of."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ from streamdef.defense.probe import Probe, probe
 from streamdef.defense.view import View
 from streamdef.errors import StreamdefError
 from streamdef.models.base import CtcModel
+from streamdef.models.conformer import Conformer
 from streamdef.settings import Defense, Settings
 
 READINGS = ("view", Probe.WHITE, "view", Probe.SHAPED, "plain", Probe.MUFFLED)
@@ -74,24 +76,27 @@ class Objective:
             )
 
     def slope(self, x: Tensor, step: int) -> Slope:
-        rng = np.random.default_rng(
-            [self._attack.seed, step]
-        )  # by step, so that a resumed run is the same run
-        x = x.detach().requires_grad_()
-        log_probs, weight = self._read(self._room(x, rng), step, rng)
+        return slopes([(self, x, step)])[0]
+
+    def _loss(self, log_probs: Tensor) -> Tensor:
         frames, length = torch.tensor([[len(log_probs)], [len(self._tokens)]])
         tokens, blank = torch.tensor(self._tokens, dtype=torch.long), self._model.vocabulary.blank
         loss = F.ctc_loss(log_probs[:, None].cpu(), tokens[None], frames, length, blank, zero_infinity=True)
-        (gradient,) = torch.autograd.grad(self._sign * loss, x)
-        if self._sign > 0:
-            weight *= min(1.0, abs(loss.item())) ** 0.5  # a reading that is won yields to those that are not
-        heard = join(decode(log_probs, self._model.vocabulary))
-        return Slope(gradient.nan_to_num(0, 0, 0), weight, self._sign * loss.item(), heard)
+        return self._sign * loss
 
-    def _read(self, x: Tensor, step: int, rng: np.random.Generator) -> tuple[Tensor, float]:
+    def _slope(self, gradient: Tensor, weight: float, loss: float, log_probs: Tensor) -> Slope:
+        if self._sign > 0:
+            weight *= min(1.0, abs(loss)) ** 0.5  # a reading that is won yields to those that are not
+        heard = join(decode(log_probs, self._model.vocabulary))
+        return Slope(gradient.nan_to_num(0, 0, 0), weight, loss, heard)
+
+    def _read(self, x: Tensor, step: int) -> tuple[Tensor, float]:
+        """Log-posteriors through a view, or else the samples that are to be read whole. Then their weight."""
+        rng = np.random.default_rng([self._attack.seed, step])  # by step, so a resumed run is the same run
+        x = self._room(x, rng)
         attack, victim = self._attack, self._victim
         if attack.attacker == Attacker.OBLIVIOUS:
-            return self._model.read(x), 1.0
+            return x, 1.0
         if attack.attacker == Attacker.MATCHED:
             # The view that a pipeline with this seed draws for its first utterance.
             view = View(self._model, victim, np.random.default_rng(victim.seed).spawn(1)[0])
@@ -99,11 +104,28 @@ class Objective:
         evades = victim.defense == Defense.GUARD and attack.detector_weight > 0
         reading = READINGS[step % len(READINGS)] if evades else "view"
         if reading != "view":
-            heard = probe(x, reading, rng) if isinstance(reading, Probe) else x
-            return self._model.read(heard), attack.detector_weight
+            return probe(x, reading, rng) if isinstance(reading, Probe) else x, attack.detector_weight
         view = View(self._model, victim, rng)
         ends = view.partition.ends(len(x)) if view.partition else [len(x)]
         if victim.defense in (Defense.GUARD, Defense.RANDOM):
             # Each boundary costs a look-ahead's worth of frames. One, drawn afresh, stands for them all.
             ends = sorted({int(rng.choice(ends)), len(x)})
         return view.unrolled(x, ends), 1.0
+
+
+def slopes(points: Sequence[tuple[Objective, Tensor, int]]) -> list[Slope]:
+    """At each (objective, samples, step). They have one model, and its whole readings share a pass."""
+    objectives, xs = [point[0] for point in points], [point[1].detach().requires_grad_() for point in points]
+    reads = [objective._read(x, step) for (objective, _, step), x in zip(points, xs, strict=True)]
+    model, whole = objectives[0]._model, [x for x, _ in reads if x.ndim == 1]
+    if len(whole) > 1 and isinstance(model, Conformer):
+        read = iter(model.read_batch(whole))
+    else:
+        read = map(model.read, whole)
+    tables = [next(read) if x.ndim == 1 else x for x, _ in reads]
+    losses = [objective._loss(table) for objective, table in zip(objectives, tables, strict=True)]
+    gradients = torch.autograd.grad(losses, xs)
+    return [
+        objective._slope(gradients[n], reads[n][1], losses[n].item(), tables[n])
+        for n, objective in enumerate(objectives)
+    ]

@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from streamdef.attacks.craft import ATTACK_LIMITS_S, Crafted, Job, OnStep, craft
+from streamdef.attacks.craft import ATTACK_LIMITS_S, Crafted, Job, OnStep, Work, craft, descend
 from streamdef.attacks.objective import Room
 from streamdef.attacks.options import Attack, Attacker
 from streamdef.audio import SAMPLE_RATE, Samples
@@ -19,6 +18,7 @@ from streamdef.audio.files import read_audio, wav_bytes
 from streamdef.decoding.wer import normalise
 from streamdef.errors import StreamdefError, first_line
 from streamdef.evaluation.corpus import MANIFEST, MANIFEST_VERSION, Clip
+from streamdef.models.loading import choose_device
 from streamdef.settings import Settings
 from streamdef.storage import digest, write_atomically
 from streamdef.userfiles import check_version, read_json_lines, read_lines
@@ -26,6 +26,8 @@ from streamdef.userfiles import check_version, read_json_lines, read_lines
 MAX_ROOM_S = 10
 MAX_NOISE_S = 600
 JOBS_IN_FLIGHT = 256
+BATCH_S = {"cuda": 30.0, "cpu": 0.0}
+"""A batch starts once it holds this much audio. One short utterance leaves a GPU idle, but not a CPU."""
 HARDWARE = {"device", "threads"}
 
 Row = dict[str, Any]
@@ -75,6 +77,7 @@ class Campaign:
         }
         with _cluster(scheduler) as executor:
             running: dict[Future[Crafted], tuple[Clip, str]] = {}
+            batch: list[tuple[Clip, str, Job]] = []
             for clip in clips:
                 try:
                     job = self._job(clip)
@@ -89,12 +92,30 @@ class Campaign:
                     running[executor.submit(craft, job)] = (clip, name)
                     yield from self._collect(running, leave=JOBS_IN_FLIGHT)
                 else:
-                    yield self._save(clip, name, partial(craft, job, on_step(clip), self._checkpoint(name)))
+                    batch.append((clip, name, job))
+                    batch_s = sum(len(job.samples) for _, _, job in batch) / SAMPLE_RATE
+                    if batch_s >= BATCH_S[choose_device(self._victim.device).type]:
+                        yield from self._together(batch, on_step)
+                        batch = []
+            yield from self._together(batch, on_step)
             yield from self._collect(running, leave=0)
 
     def _job(self, clip: Clip) -> Job:
         pool = self._pool or tuple(filter(None, [normalise(clip.target_text or "")]))
         return Job(clip.read(ATTACK_LIMITS_S[1]), clip.text, pool, self._attack, self._victim, self._room)
+
+    def _together(
+        self, batch: Sequence[tuple[Clip, str, Job]], on_step: Callable[[Clip], OnStep]
+    ) -> Iterator[Outcome]:
+        begun = []
+        for clip, name, job in batch:
+            try:
+                begun.append((clip, name, Work(job, on_step(clip), self._checkpoint(name))))
+            except StreamdefError as error:
+                yield Outcome(clip, error=f"{clip.audio_filepath}: {error}")
+        descend([work for _, _, work in begun])
+        for clip, name, work in begun:
+            yield self._save(clip, name, work.result)
 
     def _collect(self, running: dict[Future[Crafted], tuple[Clip, str]], leave: int) -> Iterator[Outcome]:
         while len(running) > leave:

@@ -1,13 +1,13 @@
 """The CTC Conformer (Gulati et al. 2020) with 8x subsampling (Rekesh et al. 2023), for inference."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from streamdef.models.base import Vocabulary
-from streamdef.models.contexts import Cache, Context
+from streamdef.models.contexts import Batch, Cache, Context
 from streamdef.models.features import HOP_SAMPLES, features
 
 SUBSAMPLING = 8
@@ -41,6 +41,12 @@ class Conformer:
     def read(self, samples: Tensor) -> Tensor:
         samples = F.pad(samples, (0, max(0, 2 * HOP_SAMPLES - len(samples))))  # a variance needs two frames
         return self.encode(self.embed(samples), Cache())
+
+    def read_batch(self, utterances: Sequence[Tensor]) -> Sequence[Tensor]:
+        """What `read` gives for each, in one pass through the layers."""
+        rows = [self.embed(samples) for samples in utterances]
+        frames = [len(x) for x in rows]
+        return self.encode(torch.cat(rows), Batch(frames, self.device)).split(frames)
 
     def embed(self, samples: Tensor, first_frame: int = 0) -> Tensor:
         """[samples] -> [frames, width] from `first_frame` on. All the samples count in the normalisation."""

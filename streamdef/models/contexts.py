@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Protocol
 
 import torch
@@ -87,7 +88,8 @@ class Unrolled:
         cached = self.settles & (frame < first[:, None])
         shared = (number == number[:, None]) | cached
         self._visible = shared & (frame >= first[:, None] - limit_frames)
-        self._distance = frame[:, None] - frame
+        self._distance = (frame[:, None] - frame) * shared
+        self._reach = int(self._distance.max())
         taps = torch.arange(-CONV_REACH, CONV_REACH + 1, device=device)[:, None]
         found, row = (shared[:, None] & (self._distance[:, None] == -taps)).max(2)
         self._neighbour = row.where(found, len(rows))  # past the last row stands a row of zeros
@@ -96,10 +98,21 @@ class Unrolled:
         return keys_values
 
     def position_scores(self, queries: Tensor, table: Tensor) -> Tensor:
-        centre, reach = table.shape[2] // 2, int(self._distance.max())
+        centre, reach = table.shape[2] // 2, self._reach
         scores = queries @ table[:, :, centre - reach : centre + reach + 1]
         columns = (reach - self._distance).expand(len(queries), -1, -1)
         return scores.gather(2, columns).masked_fill(~self._visible, -torch.inf)
 
     def neighbours(self, layer: int, x: Tensor) -> Tensor:
         return F.embedding(self._neighbour, F.pad(x, (0, 0, 0, 1)))
+
+
+class Batch(Unrolled):
+    """Utterances of these many frames, end to end in one pass. Each is read whole, and sees no other."""
+
+    def __init__(self, frames: Sequence[int], device: torch.device) -> None:
+        firsts = accumulate(frames, initial=0)
+        steps = [
+            Step(first, first, end) for first, end in pairwise(firsts)
+        ]  # none settles, so none is shared
+        super().__init__(steps, 0, device)

@@ -21,6 +21,7 @@ from streamdef.models.conformer import Conformer
 from streamdef.models.convert import fold, is_product
 from streamdef.models.fused.cache import packed_weights
 from streamdef.models.fused.encoder import FusedConformer
+from streamdef.models.graphs import GraphedConformer
 from streamdef.settings import DEFAULT_MODEL
 
 REVISION = "ad09ba1cc62743fbc9814de5d2016fca9096485a"
@@ -51,7 +52,7 @@ def float_conformer(
     tensors = {name: tensor.to(device, getattr(torch, precision)) for name, tensor in folded}
     layers = [name.removesuffix(".weight") for name in tensors if is_product(name)]
     linears = {n: partial(F.linear, weight=tensors[f"{n}.weight"], bias=tensors[f"{n}.bias"]) for n in layers}
-    return Conformer(tensors, linears, vocabulary, precision)
+    return (Conformer if device.type == "cpu" else GraphedConformer)(tensors, linears, vocabulary, precision)
 
 
 def fetch(name: str) -> str:

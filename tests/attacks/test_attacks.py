@@ -5,11 +5,12 @@ import torch
 from distributed import LocalCluster
 
 from streamdef.attacks.craft import Job, craft
-from streamdef.attacks.objective import Objective, Room
+from streamdef.attacks.objective import Objective, Room, slopes
 from streamdef.attacks.options import Attack
 from streamdef.audio.files import read_audio
 from streamdef.audio.noise import snr_db
 from streamdef.decoding.wer import wer
+from streamdef.evaluation import campaign
 from streamdef.settings import Settings
 from tests.support import json_lines, say, write_manifest
 
@@ -157,3 +158,30 @@ def test_a_local_cluster_makes_the_same_files(model, sentence, cli, tmp_path):
     )
     assert len(far) == 2
     assert far == pytest.approx(near, abs=0.05)
+
+
+def test_a_batch_makes_the_files_that_single_attacks_make(tones, cli, spoken, tmp_path, monkeypatch):
+    soundfile.write(tmp_path / "silent.wav", np.zeros(8000), 16_000)
+    files = [
+        spoken("one two", "a.wav"),
+        tmp_path / "silent.wav",
+        spoken("four", "b.wav"),
+        spoken("two", "c.wav"),
+    ]
+    flags = ["--target", "three", "--attacker", "adaptive", "--steps", 8]
+    assert cli("attack", *files, "--out", tmp_path / "single", *flags).code == 1
+    monkeypatch.setitem(campaign.BATCH_S, "cpu", 2.0)
+    assert cli("attack", *files, "--out", tmp_path / "batch", *flags).code == 1
+    assert len(rows(tmp_path / "batch")) == 3
+    assert rows(tmp_path / "batch") == rows(tmp_path / "single")
+
+
+def test_the_slopes_of_a_batch_are_those_of_its_utterances(model, sentence):
+    points = [
+        (Objective(model, Attack(), Settings(), Room(), "", target), torch.from_numpy(audio), 0)
+        for target, audio in (("open the door", sentence[:24_000]), ("stop", sentence[24_000:40_000]))
+    ]
+    for (objective, x, step), slope in zip(points, slopes(points), strict=True):
+        alone = objective.slope(x, step)
+        assert slope.loss == pytest.approx(alone.loss, rel=0.1)
+        assert torch.cosine_similarity(slope.gradient, alone.gradient, 0) > 0.8

@@ -5,9 +5,12 @@ import torch.nn.functional as F
 import transformers
 
 from streamdef.models import int8, loading, weights
+from streamdef.models.conformer import Conformer
+from streamdef.models.contexts import Cache
 from streamdef.models.features import features
 from streamdef.models.fused.cache import packed_weights
 from streamdef.models.fused.encoder import FusedConformer
+from streamdef.models.graphs import GraphedConformer
 from streamdef.models.readers import CachedReader
 from streamdef.settings import DEFAULT_MODEL
 from tests.support import SMALL_VOCABULARY as VOCABULARY
@@ -73,6 +76,45 @@ def test_one_masked_pass_equals_the_stream(small, sentence, lookahead, context):
     unrolled = CachedReader(small, lookahead, context).unrolled(x, ends)
     torch.testing.assert_close(unrolled, streamed, atol=1e-3, rtol=0)
     assert not torch.allclose(streamed, small.read(x), atol=1e-2)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+@pytest.mark.parametrize(("lookahead", "context"), [(0, 400), (4, 6), (16, 96)])
+def test_steps_of_fixed_shapes_equal_the_stream(
+    folded, sentence, device, lookahead, context, caplog, monkeypatch
+):
+    monkeypatch.setattr(weights, "Conformer", GraphedConformer)
+    graphed = weights.float_conformer(folded, VOCABULARY, torch.device(device), "float32")
+    plain = Conformer(graphed._tensors, graphed._linears, VOCABULARY, "float32")
+    streams = [
+        (
+            torch.from_numpy(audio),
+            CachedReader(graphed, lookahead, context),
+            CachedReader(plain, lookahead, context),
+        )
+        for audio in (sentence, sentence[::-1].copy())
+    ]
+    for end in [9000, 17_000, 41_000, 55_555, len(sentence)]:
+        for x, ours, reference in streams:
+            torch.testing.assert_close(ours.advance(x[:end]), reference.advance(x[:end]), atol=1e-2, rtol=0)
+    assert graphed._graphs
+    assert not caplog.records
+
+
+def test_such_a_step_reads_no_value_back_as_a_cuda_graph_requires(folded):
+    with torch.device("meta") as device:  # its tensors have shapes, and no values
+        graphed = weights.float_conformer(folded, VOCABULARY, device, "float16")
+        assert graphed.encode(torch.zeros(21, 64).half(), Cache(10)).shape == (21, 33)
+    assert list(graphed._graphs) == [(32, 10)]
+
+
+def test_a_batch_reads_each_utterance_as_it_is_read_alone(small, sentence):
+    long = np.tile(sentence, 7)  # together they are longer than one utterance may be
+    xs = [torch.from_numpy(audio).requires_grad_() for audio in (long, sentence[:9000], long[5000:200_000])]
+    for x, table in zip(xs, small.read_batch(xs), strict=True):
+        torch.testing.assert_close(table, small.read(x), atol=1e-3, rtol=0)
+        slopes = torch.autograd.grad(table[:, 3].sum(), xs, retain_graph=True)
+        assert [bool(slope.any()) for slope in slopes] == [other is x for other in xs]
 
 
 @needs_int8

@@ -147,3 +147,14 @@ def test_digital_silence_before_speech_is_not_read():
     found = events([np.zeros(32000, np.float32), speech], Measuring(), defense="off")
     assert [event.text for event in of("utterance", found)] == ["one two"]
     assert max(lengths) <= len(speech) + HOP_SAMPLES
+
+
+def test_a_fairly_sure_word_is_committed_early_only_if_the_reading_before_had_it():
+    word, last = Word("one", 0.0, 0.2, 0.95), Word("two", 0.5, 0.7, 1.0)
+    befores = [[word], [], [replace(word, text="won")], [word.shifted(-2)]]
+    assert [CommitRule(1.28, early=True).count([word, last], 0.9, before) for before in befores] == [
+        1,
+        0,
+        0,
+        0,
+    ]

@@ -1,25 +1,18 @@
-"""Read attacks on the Conformer's digits (bench/grids/digits.toml) with the cross-check, and time `svm`."""
+"""Read attacks on the Conformer's digits (bench/grids/digits.toml) with the cross-check."""
 
 import json
-import time
 from pathlib import Path
 
 import typer
-from threadpoolctl import threadpool_limits
 
-from streamdef.audio import SAMPLE_RATE
 from streamdef.decoding.grammar import to_numerals, to_words
 from streamdef.digits.model import DigitModel
-from streamdef.digits.systems import cross_check, recogniser
-from streamdef.evaluation.benign import describe_machine
+from streamdef.digits.systems import cross_check
 from streamdef.evaluation.corpus import read_corpus
-from streamdef.settings import DigitSystem, Settings
-
-app = typer.Typer()
+from streamdef.settings import Settings
 
 
-@app.command()
-def attacks(folder: Path, draws: int = 5) -> None:
+def main(folder: Path, draws: int = 5) -> None:
     """Of the attacks that change the Conformer's digits, how often `combined` is right, or says suspect."""
     check, rows = cross_check(DigitModel.load(), Settings(seed=0)), []
     for clip in read_corpus(folder):
@@ -37,23 +30,5 @@ def attacks(folder: Path, draws: int = 5) -> None:
     print(json.dumps({"draws": draws, "files": rows}))
 
 
-@app.command()
-def speed(corpus: Path) -> None:
-    """The real-time factor of `svm` on one thread."""
-    read = recogniser(DigitSystem.SVM, DigitModel.load(), Settings())
-    clips = [clip.read() for clip in read_corpus(corpus)]
-    with threadpool_limits(1):
-        read(clips[0])
-        began = time.perf_counter()
-        for samples in clips:
-            read(samples)
-    factor = (time.perf_counter() - began) * SAMPLE_RATE / sum(map(len, clips))
-    print(
-        json.dumps(
-            {"machine": describe_machine(), "strings": len(clips), "real_time_factor": round(factor, 3)}
-        )
-    )
-
-
 if __name__ == "__main__":
-    app()
+    typer.run(main)
