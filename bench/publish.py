@@ -11,13 +11,12 @@ UNTIMED = ("name", "utterances", "words", "draws", "wer", "wer_interval", "false
 def main(runs: list[Path]) -> None:
     for run in runs:
         results = json.loads((run / "results.json").read_bytes())
-        if (
-            results.get("cells") and "benign" in results
-        ):  # grids run beside other jobs, so their timings mean nothing
+        attacks = results.get("cells", []) if "benign" in results else []
+        if attacks:  # grids run beside other jobs, so their timings mean nothing
             results["benign"] = [{key: row[key] for key in UNTIMED} for row in results["benign"]]
         for row in results.get("rows", []):
             row.pop("curve", None)
-        for cell in results.get("cells", []) if "benign" in results else []:
+        for cell in attacks:
             cell["draws_by_file"] = [
                 {key: [draw[key] for draw in replayed["draws"]] for key in ("hit", "score")}
                 for replayed in cell.pop("replays")

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import numpy.typing as npt
+import torch
 
 from streamdef.audio import SAMPLE_RATE, Samples
 from streamdef.audio.convert import Converter
@@ -18,7 +19,7 @@ from streamdef.models.loading import load_model
 from streamdef.settings import load_settings
 from streamdef.stream import offline
 from streamdef.stream.events import Event, Transcript
-from streamdef.stream.pipeline import Pipeline
+from streamdef.stream.pipeline import MAX_WHOLE_S, Pipeline
 
 
 class Recognizer:
@@ -31,10 +32,18 @@ class Recognizer:
         self, audio: str | PathLike[str] | npt.ArrayLike, sample_rate: int = SAMPLE_RATE
     ) -> Transcript:
         """Transcribe a file, or an array shaped [samples] or [samples, channels] at `sample_rate`."""
-        blocks = (
-            read_blocks(Path(audio)) if isinstance(audio, str | PathLike) else _blocks(audio, sample_rate)
-        )
-        return offline.transcribe(self._model, self._settings, blocks)
+        return offline.transcribe(self._model, self._settings, _blocks(audio, sample_rate))
+
+    def posteriors(
+        self, audio: str | PathLike[str] | npt.ArrayLike, sample_rate: int = SAMPLE_RATE
+    ) -> tuple[npt.NDArray[np.float32], int]:
+        """The undefended log-posteriors [frames, tokens] of up to 30 s, and the number of the blank."""
+        samples = np.zeros(0, np.float32)
+        for block in _blocks(audio, sample_rate):
+            if len(samples := np.append(samples, block)) > MAX_WHOLE_S * SAMPLE_RATE:
+                raise StreamdefError(f"posteriors are given for at most {MAX_WHOLE_S:g} s of audio")
+        with torch.inference_mode():
+            return self._model.read(torch.from_numpy(samples)).cpu().numpy(), self._model.vocabulary.blank
 
     def listen(
         self, input: str | int | None = None, duration: float | None = None
@@ -69,7 +78,10 @@ class Stream:
         return [*self._pipeline.feed(self._convert.flush()), *self._pipeline.close()]
 
 
-def _blocks(audio: npt.ArrayLike, sample_rate: int) -> Iterator[Samples]:
+def _blocks(audio: str | PathLike[str] | npt.ArrayLike, sample_rate: int) -> Iterator[Samples]:
+    if isinstance(audio, str | PathLike):
+        yield from read_blocks(Path(audio))
+        return
     convert, array = Converter(sample_rate), np.atleast_1d(audio)
     for block in np.array_split(array, len(array) // 2**16 + 1):
         yield convert(block)

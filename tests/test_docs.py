@@ -1,9 +1,11 @@
 import re
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
 
 import streamdef
+from streamdef import kernels
 from streamdef.attacks.options import Attack
 from streamdef.audio.files import read_blocks
 from streamdef.audio.sources import Replay
@@ -13,7 +15,10 @@ from tests.support import SECOND_SENTENCE
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
-EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+EXAMPLES, KERNEL_EXAMPLES = (
+    re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.DOTALL)
+    for page in ("python", "kernels")
+)
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
@@ -27,9 +32,25 @@ def test_each_python_example_prints_the_words(model, example, monkeypatch, capsy
     assert SECOND_SENTENCE in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("example", KERNEL_EXAMPLES, ids=range(len(KERNEL_EXAMPLES)))
+def test_each_kernel_example_prints_what_it_says(model, example, monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    exec(example, {})
+    assert (
+        capsys.readouterr().out.splitlines() == re.findall(r"^print.*  # (.*)", example, re.MULTILINE) != []
+    )
+
+
+def test_posteriors_are_refused_past_their_limit(tones):
+    with pytest.raises(streamdef.StreamdefError, match="at most 30 s"):
+        streamdef.Recognizer().posteriors([0.0] * 31 * 4000, 4000)
+
+
 def test_every_public_name_and_option_is_documented():
     for page, names in [
         ("python", streamdef.__all__),
+        ("kernels", kernels.__all__),
+        ("commands", [field.name for field in fields(streamdef.Utterance)]),
         ("configuration", Settings.model_fields),
         ("attacks", Attack.model_fields),
     ]:

@@ -130,7 +130,7 @@ def test_the_seam_keeps_a_true_repeat():
 
 
 def test_an_unsure_word_waits_longer():
-    sure, unsure, last = Word("a", 0, 0.1, 0.99), Word("b", 0.2, 0.3, 0.5), Word("c", 0.8, 0.9, 0.99)
+    sure, unsure, last = Word("a", 0, 0.1, 0.999), Word("b", 0.2, 0.3, 0.5), Word("c", 0.8, 0.9, 0.99)
     counts = [CommitRule(1.28, early=True).count([sure, unsure, last], now_s) for now_s in (0.3, 1, 1.7, 2.5)]
     assert counts == [0, 1, 2, 3]
 

@@ -81,6 +81,7 @@ def test_a_warning_is_printed_above_the_live_screen(monkeypatch):
     monkeypatch.setattr(listening, "err", err)
     monkeypatch.setattr(logging.getLogger("streamdef"), "handlers", [])
     meters = SimpleNamespace(level=0, delays_s=[], time_s=0, chunks_s=[], real_time_factor=0, behind_s=0)
+    meters.is_hearing = True
     with listening._screen(meters):
         logging.getLogger("streamdef.audio").warning("unplugged")
     before, after = out.file.getvalue().split("streamdef: unplugged")
