@@ -30,7 +30,7 @@ def by_speaker(paths: Sequence[Path]) -> dict[str, list[Clip]]:
     for clip in (clip for path in paths for clip in read_corpus(path)):
         if clip.speaker is None:
             raise StreamdefError(f'{clip.audio_filepath}: its manifest must give its "speaker"')
-        clips[clip.speaker].append(clip)
+        clips[clip.speaker.strip()].append(clip)
     return clips
 
 
