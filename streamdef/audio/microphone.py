@@ -13,9 +13,11 @@ import numpy as np
 
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.audio.convert import Converter
-from streamdef.audio.sources import BLOCK_S, POLL_S, Source
+from streamdef.audio.sources import POLL_S, Source
 from streamdef.errors import StreamdefError
 
+BLOCK_S = 0.06
+"""In a silent room, most of the work is waking up for each block."""
 STALL_S = 2.0
 RETRY_S = 1.0
 MUTE_S = 5.0

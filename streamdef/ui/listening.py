@@ -24,7 +24,7 @@ from streamdef.ui.signals import finishing_on_signal
 from streamdef.ui.writers import EventWriter, TextWriter, describe, writer_for
 
 Sink = Callable[[Event], None]
-REFRESH_S, QUIET_REFRESH_S = 0.125, 0.5
+REFRESH_S, QUIET_REFRESH_S = 0.125, 1.0
 """In a silent room, drawing is most of what we spend."""
 STDOUT = "cannot write the output"
 
@@ -103,8 +103,11 @@ def _screen(session: Session) -> Iterator[Sink]:
     done = threading.Event()
 
     def draw() -> None:
-        while not done.wait(REFRESH_S if session.is_hearing else QUIET_REFRESH_S):
-            live.refresh()
+        due_s = 0.0
+        while not done.wait(REFRESH_S):
+            if (is_hearing := session.is_hearing) or (due_s := due_s - REFRESH_S) <= 0:
+                due_s = 0.0 if is_hearing else QUIET_REFRESH_S
+                live.refresh()
 
     painter = threading.Thread(target=draw, daemon=True)
     try:
