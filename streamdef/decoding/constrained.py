@@ -11,7 +11,7 @@ import numpy.typing as npt
 
 from streamdef.decoding.grammar import Grammar, phrases
 from streamdef.decoding.graph import Graph
-from streamdef.decoding.words import Word
+from streamdef.decoding.words import Word, join
 from streamdef.settings import Decoder
 
 if TYPE_CHECKING:
@@ -46,9 +46,15 @@ class Posteriors:
     """The time at which a frame starts."""
     decoder: Decoder = Decoder.KALDI
 
-    def accept(self, grammar: Grammar) -> tuple[Word, ...]:
-        """The likeliest string, or no words if the speech is not in the grammar."""
+    def accept(self, grammar: Grammar, heard: Sequence[Word]) -> tuple[Word, ...]:
+        """The likeliest string, or no words if the speech is not in the grammar.
+
+        Where frames were joined, a drifting spike can count twice and spoil the fit. The stream's words,
+        `heard`, are joined by text, so a string that they spell is accepted at any fit.
+        """
         match = self.match(grammar)
+        if join(match.words) == join(heard):
+            return match.words
         return match.words if match.regret <= min(MAX_REGRET, self.spelling(()).regret) else ()
 
     def spelling(self, words: Sequence[str]) -> Match:

@@ -56,7 +56,8 @@ class Conclusion:
             posteriors = segment.view.posteriors(len(samples))
             utterance = self._as_digits(utterance, self._extras.read_digits(samples, posteriors), segment)
         elif words and self._settings.phrases:
-            phrase = segment.view.posteriors(len(samples)).accept(phrases(self._settings.phrases))
+            posteriors = segment.view.posteriors(len(samples))
+            phrase = posteriors.accept(phrases(self._settings.phrases), segment.words)
             utterance = self._replaced(utterance, phrase, segment)
             judged_text = utterance.text or judged_text  # what a program acts on must survive the probe
         if self._settings.defense == Defense.GUARD:
