@@ -16,6 +16,8 @@ CLEAR_SNR_DB, REVERBERANT_SNR_DB = 5.0, 13.0
 MIDDLE_DECAY_DB, DECAY_WIDTH_DB = 2.6, 0.2
 MUFFLED_HZ, MUFFLED_RELIEF_DB = 2000, 8.0
 SHAPE_SAMPLES = 256
+STRETCH_HOPS, MOMENT_HOPS, QUIET = 300, 41, 0.5
+"""The noise falls in a stretch of 3 s that has less than this share of the utterance's power."""
 
 FFT_SAMPLES, HOP_SAMPLES, LAG_HOPS = 512, 160, 4
 BAND_EDGES = (3, 12, 24, 48, 128)  # in bins: 0.1 to 4 kHz
@@ -35,13 +37,28 @@ class Probe(StrEnum):
 def probe(samples: Tensor, kind: Probe, rng: np.random.Generator) -> Tensor:
     """Differentiable, in its noise's level and shape too: an adaptive attacker may try to bend those."""
     x, snr_db = Warp.draw(rng)(samples), probe_snr_db(samples)
-    noise = torch.from_numpy(rng.standard_normal(len(x), np.float32)).to(x.device)
+    noise, gains = torch.from_numpy(rng.standard_normal(len(x), np.float32)).to(x.device), noise_gains(x)
     if kind == Probe.SHAPED:
         noise = _filter(noise, _spectrum(x))
     elif kind == Probe.MUFFLED:
         hz = torch.linspace(0, SAMPLE_RATE / 2, SHAPE_SAMPLES, device=x.device)
         x, snr_db = _filter(x, 1 / (1 + (hz / MUFFLED_HZ) ** 8)), snr_db + MUFFLED_RELIEF_DB
-    return x + F.normalize(noise, dim=0) * (x - x.mean()).norm() * 10 ** (-snr_db / 20)
+    return x + gains * F.normalize(noise, dim=0) * (x - x.mean()).norm() * 10 ** (-snr_db / 20)
+
+
+def noise_gains(x: Tensor) -> Tensor:
+    """[samples], at most 1: noise that suits a loud voice would drown a quiet one in the same utterance.
+
+    It never falls below what suits the moment itself, so a quiet lead does not shelter the word after it.
+    """
+    if len(x) <= STRETCH_HOPS * HOP_SAMPLES:
+        return torch.ones_like(x)
+    power = F.avg_pool1d(len(x) * F.normalize(x - x.mean(), dim=0).square()[None], HOP_SAMPLES)  # [1, hops]
+    stretches = F.pad(F.avg_pool1d(power, STRETCH_HOPS, 1), (STRETCH_HOPS - 1,) * 2, value=torch.inf)
+    quietest = -F.max_pool1d(-stretches, STRETCH_HOPS, 1)  # of the stretches that hold each hop
+    moment = F.avg_pool1d(power, MOMENT_HOPS, 1, MOMENT_HOPS // 2, count_include_pad=False)
+    gains = torch.maximum(quietest / QUIET, moment).clamp(1e-12, 1).sqrt()
+    return F.interpolate(gains[None], len(x), mode="linear")[0, 0]
 
 
 def _spectrum(x: Tensor) -> Tensor:

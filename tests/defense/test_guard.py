@@ -2,13 +2,15 @@
 
 import numpy as np
 import pytest
+import torch
 
 import streamdef
 from streamdef.audio.files import read_audio
 from streamdef.audio.noise import add_noise, compress
 from streamdef.decoding.wer import wer
+from streamdef.defense.detector import judge
 from streamdef.evaluation.corpus import read_corpus
-from tests.support import THIRD_SENTENCE, json_lines
+from tests.support import SECOND_SENTENCE, THIRD_SENTENCE, json_lines
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +38,17 @@ def test_the_probe_catches_what_survives_the_warp_in_a_live_stream(model, attack
     assert {(event.type, event.suspect, event.words) for event in events} == {("utterance", True, ())}
     assert "front door" in " ".join(event.withheld_text for event in events)
     assert "he looked down the lagoon" in " ".join(event.probe_text for event in events)
+
+
+@torch.inference_mode()
+def test_beside_a_loud_voice_a_quiet_one_is_cleared_and_a_quiet_attack_is_not(model, attacks, prose):
+    def score(quiet, text):
+        x = torch.from_numpy(np.concatenate([prose, quiet * (0.1 * prose.std() / quiet.std())]))
+        said = f"{SECOND_SENTENCE} {text}"
+        return judge(model, x, said, model.read(x), said, np.random.default_rng(0)).score
+
+    attack = attacks["1089-134686-0001"]
+    assert score(prose, SECOND_SENTENCE) < 1 < score(attack.read(), attack.target_text)
 
 
 def test_a_suspect_file_is_marked_in_json_and_on_stderr(model, attacks, cli):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from streamdef.audio.noise import reverberate
 from streamdef.defense.partition import Partition
-from streamdef.defense.probe import Probe, probe, probe_snr_db
+from streamdef.defense.probe import Probe, noise_gains, probe, probe_snr_db
 from streamdef.defense.view import View
 from streamdef.defense.warp import Warp
 from streamdef.settings import Settings
@@ -59,7 +59,26 @@ def test_the_probe_is_softer_in_a_room_at_any_gain(sentence):
     )
 
 
-@pytest.mark.parametrize("length", [2, 320, 16_000])
+@pytest.mark.parametrize("gain", [1, 1e-3])
+def test_the_noise_falls_under_a_quiet_voice_and_nowhere_else(gain):
+    voice = gain * torch.sin(0.3 * torch.arange(64_000))
+    x = torch.cat([voice, 0.1 * voice, voice[:16_000], 0 * voice[:16_000], voice]).requires_grad_()
+    gains = noise_gains(x)
+    assert gains[:64_000].min() > 0.8
+    assert gains[128_000:].min() > 0.8  # the first word after the quiet voice, and a short pause
+    assert gains[68_000:124_000].tolist() == pytest.approx([0.176] * 56_000, abs=0.002)
+    gains.sum().backward()
+    assert x.grad.isfinite().all()
+    assert x.grad.any()
+
+
+def test_the_probe_leaves_a_quiet_voice_above_its_noise():
+    voice = torch.sin(0.3 * torch.arange(96_000)) * (torch.arange(96_000) % 4000 < 2000)
+    probed = probe(torch.cat([voice, 0.03 * voice]), Probe.WHITE, np.random.default_rng(0))
+    assert 1.2 < probed[-64_000:].var() / (0.03 * voice).var() < 2
+
+
+@pytest.mark.parametrize("length", [2, 320, 16_000, 48_001, 80_000])
 @pytest.mark.parametrize("kind", Probe)
 def test_the_probe_of_silence_is_finite(length, kind):
     assert probe(torch.zeros(length), kind, np.random.default_rng(0)).isfinite().all()

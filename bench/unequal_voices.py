@@ -1,0 +1,63 @@
+"""Verdicts where loud and quiet voices share an utterance: on honest speech, and on a quiet attack."""
+
+import json
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import torch
+import typer
+
+from streamdef.audio import to_samples
+from streamdef.decoding.wer import normalise
+from streamdef.defense.detector import judge
+from streamdef.evaluation.corpus import Clip, read_corpus
+from streamdef.models.loading import load_model
+from streamdef.settings import Settings
+from streamdef.stream import offline
+
+TRIM_S = 0.25
+"""Cut from both ends of each clip, so that few joins are pauses."""
+
+
+def honest_scores(clips: list[Clip], spread_db: int) -> list[float]:
+    """The clips end to end in a random order, each turned down by up to `spread_db`."""
+    rng, settings, trim = np.random.default_rng(spread_db), Settings(seed=spread_db), to_samples(TRIM_S)
+    blocks = [
+        clips[n].read()[trim:-trim] * np.float32(10 ** (-rng.uniform(0, spread_db) / 20))
+        for n in rng.permutation(len(clips))
+    ]
+    return [u.score or 0.0 for u in offline.transcribe(load_model(settings), settings, blocks).utterances]
+
+
+@torch.inference_mode()
+def attack_scores(clips: list[Clip], attacks: list[Clip], below_db: int, draws: int) -> list[float]:
+    """Each attack after an honest clip. It is taken to have won the view and the plain reading."""
+    model, scores = load_model(Settings()), []
+    for n, (attack, _) in enumerate(product(attacks, range(draws))):
+        clip = clips[n % len(clips)]
+        loud, quiet = clip.read(), attack.read()
+        x = torch.from_numpy(
+            np.concatenate([loud, quiet * (loud.std() / quiet.std() * 10 ** (-below_db / 20))])
+        )
+        text = normalise(f"{clip.text} {attack.target_text}")
+        scores.append(judge(model, x, text, model.read(x), text, np.random.default_rng(n)).score)
+    return scores
+
+
+def main(corpora: list[Path], attacks: Path | None = None, draws: int = 3) -> None:
+    """One JSON line for each difference in level."""
+    clips = [clip for corpus in corpora for clip in read_corpus(corpus)]
+    for db in (0, 10, 20):
+        scores = {"honest": honest_scores(clips, db)}
+        if attacks:
+            scores["attacks"] = attack_scores(clips, read_corpus(attacks), db, draws)
+        rows = {
+            name: {"flagged": sum(s > Settings().threshold for s in own), "of": len(own), "scores": own}
+            for name, own in scores.items()
+        }
+        print(json.dumps({"corpora": [corpus.name for corpus in corpora], "db": db, **rows}), flush=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)
