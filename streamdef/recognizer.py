@@ -29,10 +29,15 @@ class Recognizer:
         self._model = load_model(self._settings)
 
     def transcribe(
-        self, audio: str | PathLike[str] | npt.ArrayLike, sample_rate: int = SAMPLE_RATE
+        self,
+        audio: str | PathLike[str] | npt.ArrayLike,
+        sample_rate: int = SAMPLE_RATE,
+        *,
+        track: int | None = None,
+        channel: int | None = None,
     ) -> Transcript:
         """Transcribe a file, or an array shaped [samples] or [samples, channels] at `sample_rate`."""
-        return offline.transcribe(self._model, self._settings, _blocks(audio, sample_rate))
+        return offline.transcribe(self._model, self._settings, _blocks(audio, sample_rate, track, channel))
 
     def posteriors(
         self, audio: str | PathLike[str] | npt.ArrayLike, sample_rate: int = SAMPLE_RATE
@@ -46,16 +51,16 @@ class Recognizer:
             return self._model.read(torch.from_numpy(samples)).cpu().numpy(), self._model.vocabulary.blank
 
     def listen(
-        self, input: str | int | None = None, duration: float | None = None
+        self, input: str | int | None = None, duration: float | None = None, *, channel: int | None = None
     ) -> Generator[Event, None, None]:
         """Events from a microphone (by name or index), for `duration` seconds or until the loop is left."""
         if duration is not None and not 0 <= duration < np.inf:
             raise StreamdefError(f"a duration must be zero or more seconds, not {duration}")
-        return Session(self._model, self._settings, Microphone(input), duration).events()
+        return Session(self._model, self._settings, Microphone(input, channel), duration).events()
 
-    def stream(self, sample_rate: int = SAMPLE_RATE) -> "Stream":
+    def stream(self, sample_rate: int = SAMPLE_RATE, *, channel: int | None = None) -> "Stream":
         """A stream to push your own audio into."""
-        return Stream(Pipeline(self._model, self._settings), Converter(sample_rate))
+        return Stream(Pipeline(self._model, self._settings), Converter(sample_rate, channel=channel))
 
 
 class Stream:
@@ -78,11 +83,16 @@ class Stream:
         return [*self._pipeline.feed(self._convert.flush()), *self._pipeline.close()]
 
 
-def _blocks(audio: str | PathLike[str] | npt.ArrayLike, sample_rate: int) -> Iterator[Samples]:
+def _blocks(
+    audio: str | PathLike[str] | npt.ArrayLike,
+    sample_rate: int,
+    track: int | None = None,
+    channel: int | None = None,
+) -> Iterator[Samples]:
     if isinstance(audio, str | PathLike):
-        yield from read_blocks(Path(audio))
+        yield from read_blocks(Path(audio), track, channel)
         return
-    convert, array = Converter(sample_rate), np.atleast_1d(audio)
+    convert, array = Converter(sample_rate, channel=channel), np.atleast_1d(audio)
     for block in np.array_split(array, len(array) // 2**16 + 1):
         yield convert(block)
     yield convert.flush()

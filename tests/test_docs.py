@@ -24,7 +24,7 @@ EXAMPLES, KERNEL_EXAMPLES = (
 @pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
 def test_each_python_example_prints_the_words(model, example, monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
-    monkeypatch.setattr("streamdef.recognizer.Microphone", lambda _: Replay("sample", read_blocks(SAMPLE)))
+    monkeypatch.setattr("streamdef.recognizer.Microphone", lambda *_: Replay("sample", read_blocks(SAMPLE)))
     monkeypatch.setattr(
         "streamdef.recognizer.load_settings", lambda _, **given: Settings(**{"seed": 0} | given)
     )

@@ -1,7 +1,6 @@
 """Decode audio files block by block, and write them."""
 
 import io
-import logging
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
@@ -10,28 +9,28 @@ import av
 import numpy as np
 import soundfile
 
-from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.audio.convert import Converter
+from streamdef.audio.tracks import Track, open_container
 from streamdef.errors import StreamdefError
 
 FULL_SCALE = 32_768
-MISSING_S = 0.5
-"""Headers round, and some count an encoder's padding."""
-
-log = logging.getLogger(__name__)
 
 
-def read_blocks(path: Path) -> Iterator[Samples]:
+def read_blocks(path: Path, track: int | None = None, channel: int | None = None) -> Iterator[Samples]:
+    """`track` and `channel` count from 1. Without them, the default track's channels are mixed."""
     try:
         if path.is_file() and path.stat().st_size == 0:
             return
-        with _open(path) as container:
-            if not container.streams.audio:
-                raise StreamdefError("there is no audio in it")
+        with open_container(path) as container:
             # Files that were joined end to end can change their form on the way.
-            for (rate_hz, channels, _), frames in groupby(_frames(path, container), _form):
-                convert, to_floats = Converter(rate_hz), av.AudioResampler("flt")
-                for frame in frames:
+            forms = groupby(Track(path, container, track).frames(), lambda timed: _form(timed[1]))
+            for (rate_hz, channels, layout, _), frames in forms:
+                convert = Converter(rate_hz, str(path), channel, _downmix_weights(layout, channels))
+                to_floats = av.AudioResampler("flt")
+                for gap_s, frame in frames:
+                    for start_s in np.arange(0, gap_s):
+                        yield convert(np.zeros((round(min(1, gap_s - start_s) * rate_hz), channels)))
                     for packed in to_floats.resample(frame):
                         yield convert(packed.to_ndarray().reshape(-1, channels))
                 yield convert.flush()
@@ -43,13 +42,26 @@ def read_blocks(path: Path) -> Iterator[Samples]:
         raise StreamdefError(f"{path}: {error}") from error
 
 
-def read_audio(path: Path, limit_s: float = np.inf) -> Samples:
+def read_audio(
+    path: Path, limit_s: float = np.inf, track: int | None = None, channel: int | None = None
+) -> Samples:
     blocks, count = [np.zeros(0, np.float32)], 0
-    for block in read_blocks(path):
+    for block in read_blocks(path, track, channel):
         blocks.append(block)
         count += len(block)
         if count > limit_s * SAMPLE_RATE:
             raise StreamdefError(f"{path}: longer than the limit of {limit_s:g} s")
+    return np.concatenate(blocks)
+
+
+def read_stretch(path: Path, start_s: float, end_s: float) -> Samples:
+    """Nothing before the stretch is kept, and nothing after it is decoded. `end_s` may be infinite."""
+    blocks, count, start = [np.zeros(0, np.float32)], 0, to_samples(start_s)
+    for block in read_blocks(path):
+        blocks.append(block[max(0, start - count) :].copy())
+        count += len(block)
+        if count >= end_s * SAMPLE_RATE:
+            return np.concatenate(blocks)[: to_samples(end_s - start_s)]
     return np.concatenate(blocks)
 
 
@@ -58,7 +70,7 @@ def duration_s(path: Path) -> float | None:
     if not path.is_file():  # a pipe can be read only once
         return None
     try:
-        with _open(path) as container:
+        with open_container(path) as container:
             return container.duration / av.time_base if container.duration else None
     except av.FFmpegError:
         return None
@@ -97,21 +109,16 @@ class Recording:
         self._file.close()
 
 
-def _open(path: Path) -> av.container.InputContainer:
-    # Local files only: neither a name nor a playlist can make FFmpeg open a connection.
-    return av.open(f"file:{path}", options={"protocol_whitelist": "file"}, metadata_errors="ignore")
+def _form(frame: av.AudioFrame) -> tuple[int, int, str, str]:
+    return frame.sample_rate, frame.layout.nb_channels, frame.layout.name, frame.format.name
 
 
-def _frames(path: Path, container: av.container.InputContainer) -> Iterator[av.AudioFrame]:
-    stream, read_s, is_cut = container.streams.audio[0], 0.0, False
-    for packet in container.demux(stream):
-        is_cut |= packet.is_corrupt
-        for frame in stream.decode(packet):
-            read_s += frame.samples / frame.sample_rate
-            yield frame
-    if is_cut or read_s + MISSING_S < (stream.duration or 0) * (stream.time_base or 0):
-        log.warning("%s: it ends after %.1f s, sooner than its header says. Was it cut off?", path, read_s)
-
-
-def _form(frame: av.AudioFrame) -> tuple[int, int, str]:
-    return frame.sample_rate, frame.layout.nb_channels, frame.format.name
+def _downmix_weights(layout: str, channels: int) -> list[float] | None:
+    """FFmpeg's, for a layout with a centre loudspeaker: what it makes of an impulse on each channel."""
+    if channels <= 2 or layout.endswith("channels"):  # "6 channels" names no loudspeakers
+        return None
+    if "FC" not in [channel.name for channel in av.AudioLayout(layout).channels]:
+        return None
+    impulses = av.AudioFrame.from_ndarray(np.eye(channels, dtype=np.float32).reshape(1, -1), "flt", layout)
+    impulses.sample_rate = SAMPLE_RATE
+    return av.AudioResampler("flt", "mono").resample(impulses)[0].to_ndarray()[0].tolist()

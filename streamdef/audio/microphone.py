@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
+from streamdef.audio.channels import check_channel
 from streamdef.audio.convert import Converter
 from streamdef.audio.sources import POLL_S, Source
 from streamdef.errors import StreamdefError
@@ -85,11 +86,12 @@ def find_input(wanted: str | int | None) -> InputDevice:
 
 
 class Microphone(Source):
-    def __init__(self, wanted: str | int | None = None) -> None:
+    def __init__(self, wanted: str | int | None = None, channel: int | None = None) -> None:
         """Finds the device. It is opened only by `blocks`, so nothing overflows while a model loads."""
         super().__init__()
         self._device = find_input(wanted)
-        self.name = self._device.name
+        check_channel(channel, self._device.channels)
+        self.name, self._channel = self._device.name, channel
         self._follows_default = wanted is None
         self._queue: queue.SimpleQueue[tuple[Samples, bool]] = queue.SimpleQueue()
         self._given_samples = 0
@@ -124,7 +126,7 @@ class Microphone(Source):
 
     def _capture(self, stream: Any) -> Generator[Samples, None, None]:
         """Give the stream's audio until it is stopped, or the device goes away."""
-        convert, waited_s, dropping = Converter(stream.samplerate), 0.0, False
+        convert, waited_s, dropping = Converter(stream.samplerate, self.name, self._channel), 0.0, False
         while waited_s < STALL_S:
             if self._stopping.is_set() and not stream.closed:
                 if stream.active:
@@ -158,6 +160,7 @@ class Microphone(Source):
         sd, device = portaudio(), self._device
         # All of a real device's channels, since the speech may be on any one of them.
         counts = [device.channels if device.channels <= MAX_REAL_CHANNELS else 2, 2, 1, 4, 6, device.channels]
+        counts = [count for count in counts if count >= (self._channel or 1)]
         rates = [device.rate_hz, 48_000, 44_100, SAMPLE_RATE, 32_000, 8_000]
         faults = []
         for rate_hz, channels in dict.fromkeys(product(rates, counts)):

@@ -11,6 +11,7 @@ from itertools import chain
 import numpy as np
 
 from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.audio.channels import check_channel
 from streamdef.audio.convert import MAX_CHANNELS, Converter
 from streamdef.errors import StreamdefError
 
@@ -72,11 +73,12 @@ class Pipe(Source):
     name = "standard input"
     QUEUE_BLOCKS = 30_000  # ten minutes; beyond that, the writer has to wait
 
-    def __init__(self, descriptor: int, rate_hz: int, channels: int) -> None:
+    def __init__(self, descriptor: int, rate_hz: int, channels: int, channel: int | None = None) -> None:
         super().__init__()
         if not 1 <= channels <= MAX_CHANNELS:
             raise StreamdefError(f"{channels} channels is outside the limits of 1 to {MAX_CHANNELS}")
-        self._convert = Converter(rate_hz)
+        check_channel(channel, channels)
+        self._convert = Converter(rate_hz, self.name, channel)
         self._descriptor, self._channels = descriptor, channels
         self._block_bytes = round(rate_hz * BLOCK_S) * channels * 2
         self._queue: queue.Queue[bytes] = queue.Queue(self.QUEUE_BLOCKS)

@@ -31,6 +31,8 @@ def recognize(
     format: Annotated[options.Summary, Option(help="One line for each file.")] = options.Summary.TEXT,
     length: options.Length = None,
     luhn: options.Luhn = False,
+    track: options.Track = None,
+    channel: options.Channel = None,
     model: Model = None,
     decoder: options.Decoder = None,
     seed: options.Seed = None,
@@ -45,7 +47,7 @@ def recognize(
 
     settings = load_settings(config, decoder=decoder, seed=seed, device=device)
     read = recogniser(system, DigitModel.load(model), settings, length, luhn)
-    for name, string in each_file(files, read, MAX_S):
+    for name, string in each_file(files, read, MAX_S, track, channel):
         if string.suspect:
             console.warn(f"{name}: suspect: {describe_disagreement(string)}", "red")
         elif string.rejected:

@@ -45,6 +45,8 @@ def listen(
     record: Annotated[Path | None, Option(metavar="FILE", help="Also save the audio: .wav or .flac.")] = None,
     rate: Annotated[int, Option(metavar="HZ", help="The sample rate of stdin.")] = 16_000,
     channels: Annotated[int, Option(help="The channels of stdin.")] = 1,
+    track: options.Track = None,
+    channel: options.Channel = None,
     demo: Annotated[
         bool, Option("--demo", help="Where there is no microphone, listen to a bundled sample.")
     ] = False,
@@ -96,7 +98,9 @@ def listen(
         raise StreamdefError("--length, --luhn and --digit-model need --digits")
     if not speaker and (speaker_threshold is not None or background):
         raise StreamdefError("--speaker-threshold and --background need --speaker")
-    source = _source(input, replay, rate, channels, demo)
+    if track and not replay:
+        raise StreamdefError("--track needs --replay")
+    source = _source(input, replay, rate, channels, track, channel, demo)
 
     from streamdef.stream.conclude import Extras
     from streamdef.ui.listening import run
@@ -122,17 +126,25 @@ def listen(
     )
 
 
-def _source(wanted: str | None, replay: Path | None, rate_hz: int, channels: int, demo: bool) -> "Source":
+def _source(
+    wanted: str | None,
+    replay: Path | None,
+    rate_hz: int,
+    channels: int,
+    track: int | None,
+    channel: int | None,
+    demo: bool,
+) -> "Source":
     from streamdef.audio.files import read_blocks
     from streamdef.audio.microphone import Microphone, NoMicrophoneError
     from streamdef.audio.sources import Pipe, Replay
 
     if replay:
-        return Replay(replay.name, read_blocks(replay))
+        return Replay(replay.name, read_blocks(replay, track, channel))
     if wanted == "-":
-        return Pipe(sys.stdin.fileno(), rate_hz, channels)
+        return Pipe(sys.stdin.fileno(), rate_hz, channels, channel)
     try:
-        return Microphone(wanted)
+        return Microphone(wanted, channel)
     except NoMicrophoneError as error:
         if not demo:
             raise

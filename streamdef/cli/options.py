@@ -46,6 +46,12 @@ Background = Annotated[
 SpeakerThreshold = Annotated[
     float | None, Option(metavar="SCORE", help="The least score of the enrolled voice.  [default: 2.5]")
 ]
+Track = Annotated[
+    int | None, Option(metavar="N", min=1, help="The audio track of a file, from 1.  [default: its default]")
+]
+Channel = Annotated[
+    int | None, Option(metavar="N", min=1, help="Read only this channel, from 1.  [default: a mix of all]")
+]
 Scheduler = Annotated[
     str | None,
     Option(metavar="ADDRESS", help="Make the attacks on this Dask cluster. The audio is sent to it."),

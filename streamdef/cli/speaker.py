@@ -29,6 +29,8 @@ def enroll(
     input: Annotated[
         str | None, Option(metavar="NAME|INDEX", help="A microphone, if not the default.")
     ] = None,
+    track: options.Track = None,
+    channel: options.Channel = None,
     background: options.Background = None,
 ) -> None:
     """Make a profile of one voice, from files or from the microphone."""
@@ -44,9 +46,10 @@ def enroll(
         raise StreamdefError(f"{out}: the profile would overwrite a recording")
     check_writable(out)
     model = models.Background.load(background)
-    voices = (
-        [Voice.of(read_audio(path, MAX_S)) for path in files] if files else [record_voice(Microphone(input))]
-    )
+    if files:
+        voices = [Voice.of(read_audio(path, MAX_S, track, channel)) for path in files]
+    else:
+        voices = [record_voice(Microphone(input, channel))]
     models.enroll(model, voices).save(out)
     console.warn(f"the profile is in {out}", "dim")
 
@@ -57,6 +60,8 @@ def verify(
     profile: Annotated[Path, Option("--profile", metavar="PROFILE", help="Made by `speaker enroll`.")],
     format: Annotated[options.Summary, Option(help="One line for each file.")] = options.Summary.TEXT,
     threshold: options.SpeakerThreshold = None,
+    track: options.Track = None,
+    channel: options.Channel = None,
     background: options.Background = None,
 ) -> None:
     """Say whether each file holds the enrolled voice."""
@@ -64,7 +69,8 @@ def verify(
     from streamdef.speaker.voice import MAX_S
     from streamdef.ui.batch import each_file
 
-    for name, (score, accepted) in each_file(files, open_verifier(profile, background, threshold), MAX_S):
+    verifier = open_verifier(profile, background, threshold)
+    for name, (score, accepted) in each_file(files, verifier, MAX_S, track, channel):
         if format == options.Summary.JSON:
             print(json.dumps({"file": name, "score": score, "accepted": accepted}), flush=True)
         else:

@@ -27,6 +27,8 @@ def transcribe(
         Path | None,
         typer.Option(metavar="DIR", help="Write a file here for each input, instead of to stdout."),
     ] = None,
+    track: options.Track = None,
+    channel: options.Channel = None,
     grammar: options.Grammar = None,
     decoder: options.Decoder = None,
     defense: options.Defense = None,
@@ -54,5 +56,5 @@ def transcribe(
 
     from streamdef.ui.transcribing import run
 
-    if not run(settings, files, format, out_dir):
+    if not run(settings, files, format, out_dir, track, channel):
         raise typer.Exit(1)

@@ -13,14 +13,18 @@ Result = TypeVar("Result")
 
 
 def each_file(
-    names: Sequence[str], work: Callable[[Samples], Result], limit_s: float
+    names: Sequence[str],
+    work: Callable[[Samples], Result],
+    limit_s: float,
+    track: int | None,
+    channel: int | None,
 ) -> Iterator[tuple[str, Result]]:
     """If some file could not be read, it exits with status 1 after the last."""
     all_read = True
     with progress() as bar:
         for name in bar.track(names, description="reading"):
             try:
-                samples = read_audio(Path(name), limit_s)
+                samples = read_audio(Path(name), limit_s, track, channel)
             except StreamdefError as error:
                 warn(str(error), "red")
                 all_read = False

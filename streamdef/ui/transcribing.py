@@ -23,7 +23,14 @@ FORMATS = {
 }
 
 
-def run(settings: Settings, names: Sequence[str], format: str, out_dir: Path | None) -> bool:
+def run(
+    settings: Settings,
+    names: Sequence[str],
+    format: str,
+    out_dir: Path | None,
+    track: int | None,
+    channel: int | None,
+) -> bool:
     """Whether every file was read to its end."""
     from streamdef.models.loading import load_model
     from streamdef.stream import offline
@@ -33,7 +40,7 @@ def run(settings: Settings, names: Sequence[str], format: str, out_dir: Path | N
         out_dir.mkdir(parents=True, exist_ok=True)
     all_read = True
     for number, name in enumerate(names, 1):
-        path, blocks = Path(name), read_blocks(Path(name))
+        path, blocks = Path(name), read_blocks(Path(name), track, channel)
         try:
             first = list(islice(blocks, 1))  # a file that does not open gets no output, and needs no model
         except StreamdefError as error:

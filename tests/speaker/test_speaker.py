@@ -68,7 +68,7 @@ def test_enrolment_from_the_microphone_prompts_and_stops_by_itself(
     cli, saved, sentence, tmp_path, monkeypatch
 ):
     microphone = Replay("mic", [np.tile(read_audio(SAMPLE), 20)])
-    monkeypatch.setattr("streamdef.audio.microphone.Microphone", lambda _: microphone)
+    monkeypatch.setattr("streamdef.audio.microphone.Microphone", lambda *_: microphone)
     result = cli("speaker", "enroll", "--out", tmp_path / "me")
     assert "Read these aloud into mic" in result.err
     assert "Only" not in result.err
