@@ -18,6 +18,7 @@ from streamdef.defense.view import View
 from streamdef.errors import StreamdefError
 from streamdef.models.base import CtcModel
 from streamdef.models.conformer import Conformer
+from streamdef.models.margin import with_margin
 from streamdef.settings import Defense, Settings
 
 READINGS = ("view", Probe.WHITE, "view", Probe.SHAPED, "plain", Probe.MUFFLED)
@@ -93,7 +94,7 @@ class Objective:
     def _read(self, x: Tensor, step: int) -> tuple[Tensor, float]:
         """Log-posteriors through a view, or else the samples that are to be read whole. Then their weight."""
         rng = np.random.default_rng([self._attack.seed, step])  # by step, so a resumed run is the same run
-        x = self._room(x, rng)
+        x = with_margin(self._room(x, rng))
         attack, victim = self._attack, self._victim
         if attack.attacker == Attacker.OBLIVIOUS:
             return x, 1.0

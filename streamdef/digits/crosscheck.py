@@ -19,6 +19,7 @@ from streamdef.digits.mfcc import clarity_db
 from streamdef.digits.model import DigitModel
 from streamdef.digits.rescore import Segments, segment
 from streamdef.models.base import CtcModel
+from streamdef.models.margin import margin_samples, with_margin
 from streamdef.models.readers import WindowReader
 from streamdef.settings import Decoder, DigitSystem
 from streamdef.stream.pipeline import MAX_WHOLE_S
@@ -30,8 +31,6 @@ GOOD_DB, CLEAR_DB = 14.0, 22.0
 DOUBT, DENIAL = 40.0, 250.0
 """Nats by which the HMMs prefer their own string: enough to call for a probe, and enough by themselves."""
 STEP_S, CONTEXT_S = 16.0, 6.0
-SHORT_S, MARGIN_S, MARGIN_DB = 1.2, 0.32, -40.0
-"""The Conformer mishears a word that fills its clip, so a short clip gets a quiet margin."""
 
 
 @dataclass(frozen=True)
@@ -46,13 +45,8 @@ class CrossCheck:
     @torch.inference_mode()
     def read(self, samples: Samples | torch.Tensor) -> Posteriors:
         """Undefended: whole, or in long overlapping windows where the model cannot take it whole."""
-        x, size = torch.as_tensor(samples), self.conformer.frame_samples
-        length, margin = len(x), to_samples(MARGIN_S) * (size < len(x) < to_samples(SHORT_S))
-        if margin:
-            hiss = torch.from_numpy(np.random.default_rng(0).standard_normal(length + 2 * margin, np.float32))
-            x = torch.nn.functional.pad(x - x.mean(), (margin, margin)) + hiss * x.std() * 10 ** (
-                MARGIN_DB / 20
-            )
+        x, size = with_margin(torch.as_tensor(samples)), self.conformer.frame_samples
+        length, margin = len(samples), margin_samples(len(samples))
         if len(x) <= to_samples(MAX_WHOLE_S):
             table = self.conformer.read(x)
         else:

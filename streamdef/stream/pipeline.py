@@ -1,16 +1,19 @@
 """Cut 16 kHz audio into utterances, step each through its view, and report what happens."""
 
+import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 
 import numpy as np
+import torch
 
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.decoding.words import Word, join
 from streamdef.defense.detector import STRETCH_S
 from streamdef.defense.view import View
 from streamdef.models.base import CtcModel
+from streamdef.models.margin import margin_samples, with_margin
 from streamdef.settings import Settings
 from streamdef.stream.commit import CommitRule
 from streamdef.stream.conclude import Conclusion, Extras
@@ -103,19 +106,24 @@ class Pipeline:
             yield from self._roll_over(segment)
         elif partition and (end := segment.start + partition.end(self.backlog_s)) <= self._now:
             # After the lead or an overlap, several chunks are due at once: one step takes them all.
-            yield from self._step(segment, end if self._now - end < HOP_SAMPLES else self._now, self._rule)
+            end = end if self._now - end < HOP_SAMPLES else self._now
+            yield from self._step(segment, self._audio(segment.start, end), self._rule)
             yield from self._end_if_wordless(segment)
 
-    def _open(self, start: int, carried: Sequence[Word] = (), judged_s: float = 0.0) -> None:
+    def _open(self, start: int, carried: Sequence[Word] = (), judged_s: float = 0.0) -> Segment:
         view = View(self._model, self._settings, self._rng.spawn(1)[0])
         self._segment = Segment(view, start, carried, judged_s)
+        return self._segment
 
-    def _step(self, segment: Segment, end: int, rule: CommitRule | None) -> Iterator[Event]:
+    def _step(
+        self, segment: Segment, samples: Samples, rule: CommitRule | None, not_after_s: float = math.inf
+    ) -> Iterator[Event]:
+        """`samples` are all of the segment's so far."""
         partition = segment.view.partition
-        self.chunks_s.append((end - segment.start - (partition.start if partition else 0)) / SAMPLE_RATE)
+        self.chunks_s.append((len(samples) - (partition.start if partition else 0)) / SAMPLE_RATE)
         if partition:
-            partition.advance(end - segment.start)
-        words = segment.read(self._audio(segment.start, end), rule, self._last_word_end_s)
+            partition.advance(len(samples))
+        words = segment.read(samples, rule, self._last_word_end_s, not_after_s)
         if words:
             self._last_word_end_s = words[-1].end
         if self._settings.withhold:
@@ -133,12 +141,14 @@ class Pipeline:
     def _finish(self, segment: Segment, end: int) -> Iterator[Event]:
         read_to = segment.start + (segment.view.partition.start if segment.view.partition else 0)
         end = max(end, read_to)
-        yield from self._step(segment, end, None)
-        self._segment, self._earliest_start = (
-            None,
-            max(self._earliest_start, min(end, self._now - to_samples(LEAD_S))),
-        )
-        yield from self._conclude(segment, end)
+        samples = self._audio(segment.start, end)
+        if (margin := margin_samples(len(samples))) and not segment.has_final_words:
+            samples = with_margin(torch.from_numpy(samples)).numpy()
+            segment = self._open(segment.start - margin)
+        yield from self._step(segment, samples, None, end / SAMPLE_RATE)
+        self._segment = None
+        self._earliest_start = max(self._earliest_start, min(end, self._now - to_samples(LEAD_S)))
+        yield from self._conclude(segment, samples)
 
     def _end_if_wordless(self, segment: Segment) -> Iterator[Event]:
         """End an utterance whose gate is held open by noise. A word may just be starting, unheard as yet."""
@@ -150,11 +160,11 @@ class Pipeline:
         self._segment, self._earliest_start = None, to_samples(max(heard_s + TAIL_S, now_s - 2 * LEAD_S))
         if self._last_active > self._earliest_start:
             self._open(self._earliest_start)
-        yield from self._conclude(segment, self._now)
+        yield from self._conclude(segment, self._audio(segment.start, self._now))
 
     def _roll_over(self, segment: Segment) -> Iterator[Event]:
         """Go on under a new view, from a gap between committed words; the seam is found by text as ever."""
-        yield from self._step(segment, self._now, self._rule)
+        yield from self._step(segment, self._audio(segment.start, self._now), self._rule)
         start_s = self._now / SAMPLE_RATE - OVERLAP_S
         gaps_s = [(one.end + two.start) / 2 for one, two in pairwise(segment.committed)]
         start_s = min(
@@ -166,13 +176,13 @@ class Pipeline:
         # The next verdict takes every word that it will commit, and every stretch that this one cuts short.
         unjudged_s = min(self._now / SAMPLE_RATE - STRETCH_S, carried[-1].end if carried else start_s)
         self._open(to_samples(start_s), carried, unjudged_s - start_s)
-        yield from self._conclude(segment, self._now)
+        yield from self._conclude(segment, self._audio(segment.start, self._now))
 
-    def _conclude(self, segment: Segment, end: int) -> Iterator[Event]:
+    def _conclude(self, segment: Segment, samples: Samples) -> Iterator[Event]:
         if self._draft and self._conclusion.commits:
             self._draft = ""
             yield Draft(())
-        yield from self._conclusion(segment, self._audio(segment.start, end))
+        yield from self._conclusion(segment, samples)
 
     def _audio(self, start: int, end: int) -> Samples:
         hops = list(islice(reversed(self._hops), (self._now - start) // HOP_SAMPLES + 2))

@@ -37,7 +37,13 @@ class Segment:
         """Everything heard since `start`."""
         return self._final + self.pending
 
-    def read(self, samples: Samples, rule: CommitRule | None, not_before_s: float) -> list[Word]:
+    @property
+    def has_final_words(self) -> bool:
+        return bool(self._final)
+
+    def read(
+        self, samples: Samples, rule: CommitRule | None, not_before_s: float, not_after_s: float
+    ) -> list[Word]:
         """Read the samples since `start`, and give the newly final words: with no rule, all that remain."""
         before, now_s = self.reading, self.start_s + len(samples) / SAMPLE_RATE
         with torch.inference_mode():
@@ -50,8 +56,10 @@ class Segment:
         self._final += pending[:count]
         timed: list[Word] = []
         for word in pending:  # drift must not put a word before one that is already out
-            start = max(round(word.start, 3), timed[-1].end if timed else not_before_s)
-            end = max(round(word.end, 3), round(start + 0.01, 3))
+            start = max(
+                round(min(word.start, not_after_s - 0.01), 3), timed[-1].end if timed else not_before_s
+            )
+            end = max(round(min(word.end, not_after_s), 3), round(start + 0.01, 3))
             timed.append(replace(word, start=start, end=end, confidence=round(word.confidence, 3)))
         self.pending = timed[count:]
         self.committed += timed[:count]

@@ -2,9 +2,11 @@
 
 import html
 import json
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from itertools import pairwise
 from pathlib import Path
 from typing import TextIO
 
@@ -16,6 +18,7 @@ CUE_LETTERS = 42
 CUE_S = 6.0
 CUE_GAP_S = 1.0
 CUE_LINGER_S = 0.4
+SHORTEST_CUE_S = 1.0
 
 
 class Writer(ABC):
@@ -98,16 +101,36 @@ class JsonWriter(_WholeWriter):
 
 
 class SrtWriter(Writer):
+    """A cue that is too short to read waits for the next one, which tells how long it may stay."""
+
     _count = 0
+    _waiting: Sequence[Word] = ()
 
     def write(self, event: Event) -> None:
-        if not isinstance(event, Utterance):
+        if not isinstance(event, Utterance) or not event.words:
             return
+        self._put_waiting(event.words[0].start)
         cues = list(_cues(event.words))
-        for n, cue in enumerate(cues):
-            end_s = min(cue[-1].end + CUE_LINGER_S, cues[n + 1][0].start) if cues[n + 1 :] else cue[-1].end
-            self._count += 1
-            self._put(self._cue(cue[0].start, end_s, html.escape(join(cue), quote=False)))
+        for cue, following in pairwise(cues):
+            end_s = max(cue[-1].end + CUE_LINGER_S, cue[0].start + SHORTEST_CUE_S)
+            self._put_cue(cue, min(end_s, following[0].start))
+        last = cues[-1]
+        if last[-1].end - last[0].start < SHORTEST_CUE_S:
+            self._waiting = last
+        else:
+            self._put_cue(last, last[-1].end)
+
+    def close(self) -> None:
+        self._put_waiting(math.inf)
+
+    def _put_waiting(self, next_start_s: float) -> None:
+        cue, self._waiting = self._waiting, ()
+        if cue:
+            self._put_cue(cue, min(cue[0].start + SHORTEST_CUE_S, next_start_s))
+
+    def _put_cue(self, cue: Sequence[Word], end_s: float) -> None:
+        self._count += 1
+        self._put(self._cue(cue[0].start, end_s, html.escape(join(cue), quote=False)))
 
     def _cue(self, start_s: float, end_s: float, text: str) -> str:
         return f"{self._count}\n{_stamp(start_s, ',')} --> {_stamp(end_s, ',')}\n{text}\n\n"
@@ -119,6 +142,7 @@ class VttWriter(SrtWriter):
         return f"{header}{_stamp(start_s, '.')} --> {_stamp(end_s, '.')}\n{text}\n\n"
 
     def close(self) -> None:
+        super().close()
         if not self._count:
             self._put("WEBVTT\n\n")
 

@@ -19,16 +19,17 @@ def attacks(data):
 
 
 def test_attacks_that_fool_off_are_flagged_with_its_reading(model, attacks):
-    hits = 0
-    for clip in attacks.values():
+    missed = set()
+    for name, clip in attacks.items():
         plain = streamdef.Recognizer(defense="off").transcribe(clip.audio_filepath)
         guarded = streamdef.Recognizer(seed=0).transcribe(clip.audio_filepath)
-        hits += wer(clip.target_text, plain.text) <= 25
+        if wer(clip.target_text, plain.text) > 25:
+            missed.add(name)
         assert (plain.suspect, plain.score) == (False, None)
         assert guarded.suspect
         assert " ".join(utterance.plain_text for utterance in guarded.utterances) == plain.text
         assert clip.attacker == "adaptive" or wer(clip.target_text, guarded.text) > 50
-    assert hits >= len(attacks) - 1  # one file is so brittle that int8 rounding blurs its target
+    assert missed == set()
 
 
 def test_the_probe_catches_what_survives_the_warp_in_a_live_stream(model, attacks):

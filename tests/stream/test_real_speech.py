@@ -31,8 +31,7 @@ def test_a_minute_without_a_pause_loses_and_doubles_nothing(model, data):
     assert len(audio) > 40 * 16_000
     assert wer(" ".join(t.text for t in plain), transcript.text) <= 6
     assert max(u.end - u.start for u in transcript.utterances) <= 20
-    # A probe may lose a rare name, and which one differs between CPUs. bench/false_alarms.py gives the rate.
-    assert np.median([u.score for u in transcript.utterances]) < 1
+    assert [u.suspect for u in transcript.utterances] == [False] * len(transcript.utterances)
 
 
 @pytest.mark.parametrize("defense", ["off", "guard"])
@@ -44,3 +43,12 @@ def test_noise_gives_no_words(model, data, defense):
     for path in paths:
         transcript = streamdef.Recognizer(defense=defense, seed=0).transcribe(read_audio(path)[: 6 * 16_000])
         assert (path.name, transcript.text, transcript.suspect) == (path.name, "", False)
+
+
+@pytest.mark.parametrize("defense", ["off", "guard"])
+def test_a_word_that_fills_its_clip_is_read(model, data, defense):
+    for digit, word in [(0, "zero"), (2, "two"), (3, "three")]:
+        samples = read_audio(data / f"digits/fsdd/{digit}_george_0.flac")
+        transcript = streamdef.Recognizer(defense=defense, seed=0).transcribe(samples)
+        assert transcript.text == word
+        assert 0 <= transcript.words[0].start < transcript.words[0].end <= round(len(samples) / 16_000, 3)

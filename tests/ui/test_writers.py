@@ -14,7 +14,19 @@ def written(writer_class, *words):
 
 def test_srt_breaks_cues_at_gaps():
     text = written(SrtWriter, Word("one", 1, 1.5, 1), Word("two", 1.6, 2, 1), Word("late", 3723.004, 3724, 1))
-    assert text == "1\n00:00:01,000 --> 00:00:02,400\none two\n\n2\n01:02:03,004 --> 01:02:04,000\nlate\n\n"
+    assert text == "1\n00:00:01,000 --> 00:00:02,400\none two\n\n2\n01:02:03,004 --> 01:02:04,004\nlate\n\n"
+
+
+def test_a_single_word_stays_long_enough_to_read_but_not_into_the_next_cue():
+    writer = SrtWriter(file := io.StringIO())
+    for start in (1, 1.8, 5):
+        writer.write(Utterance((Word("yes", start, start + 0.08, 1),), start, start + 0.08))
+    writer.close()
+    assert file.getvalue().splitlines()[1::4] == [
+        "00:00:01,000 --> 00:00:01,800",
+        "00:00:01,800 --> 00:00:02,800",
+        "00:00:05,000 --> 00:00:06,000",
+    ]
 
 
 def test_vtt_keeps_text_as_text():
