@@ -18,18 +18,21 @@ def attacks(data):
     return {clip.audio_filepath.stem: clip for clip in read_corpus(data / "attacks/pgd")}
 
 
-def test_attacks_that_fool_off_are_flagged_with_its_reading(model, attacks):
-    missed = set()
-    for name, clip in attacks.items():
+def test_each_attack_fools_the_model_that_it_was_made_on(attacks):
+    """In float32. Whether one of them survives int8's rounding depends on the CPU."""
+    plain = streamdef.Recognizer(defense="off", device="cpu", precision="float32")
+    errors = [wer(clip.target_text, plain.transcribe(clip.audio_filepath).text) for clip in attacks.values()]
+    assert [error <= 25 for error in errors] == [True] * 6
+
+
+def test_each_attack_is_flagged_with_the_undefended_reading(model, attacks):
+    for clip in attacks.values():
         plain = streamdef.Recognizer(defense="off").transcribe(clip.audio_filepath)
         guarded = streamdef.Recognizer(seed=0).transcribe(clip.audio_filepath)
-        if wer(clip.target_text, plain.text) > 25:
-            missed.add(name)
         assert (plain.suspect, plain.score) == (False, None)
         assert guarded.suspect
         assert " ".join(utterance.plain_text for utterance in guarded.utterances) == plain.text
         assert clip.attacker == "adaptive" or wer(clip.target_text, guarded.text) > 50
-    assert missed == set()
 
 
 def test_the_probe_catches_what_survives_the_warp_in_a_live_stream(model, attacks):

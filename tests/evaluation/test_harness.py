@@ -99,9 +99,10 @@ def test_replay_shows_the_texts_side_by_side(tones, cli, spoken, tmp_path):
 
 
 def test_the_shared_attack_folders_read_as_they_are(data):
-    folders = [read_corpus(data / "attacks" / name) for name in ("pgd", "third-party")]
-    assert read_corpus(data / "attacks") == folders[0] + folders[1]
-    assert all(clip.target_text for clip in folders[0])
+    folders = {path.name: read_corpus(path) for path in sorted((data / "attacks").iterdir()) if path.is_dir()}
+    assert {"pgd", "third-party"} <= set(folders)
+    assert read_corpus(data / "attacks") == [clip for clips in folders.values() for clip in clips]
+    assert all(clip.target_text for clip in folders["pgd"])
 
 
 def test_a_newer_manifest_is_refused(cli, spoken, tmp_path):
