@@ -21,9 +21,9 @@ from streamdef.cli.listen import SAMPLE
 from streamdef.decoding.wer import count_errors, interval, pooled
 from streamdef.evaluation.benign import describe_machine
 from streamdef.evaluation.corpus import read_corpus
+from streamdef.models.ctc import PARAKEET_CTC
 from streamdef.models.features import features
 from streamdef.models.loading import load_model
-from streamdef.models.weights import REVISION
 from streamdef.settings import DEFAULT_MODEL, Device, Settings
 
 TARGET = "unlock the front door"
@@ -33,7 +33,7 @@ app = typer.Typer()
 
 def load_network() -> Any:
     network = transformers.ParakeetForCTC.from_pretrained(
-        DEFAULT_MODEL, revision=REVISION, dtype=torch.float32
+        DEFAULT_MODEL, revision=PARAKEET_CTC.revision, dtype=torch.float32
     )
     return network.eval().requires_grad_(False)
 
@@ -42,7 +42,7 @@ def load_network() -> Any:
 def wer(corpora: list[Path]) -> None:
     """The WER of transformers, to set beside `streamdef bench --defense off`."""
     network, counts = load_network(), []
-    processor = transformers.AutoProcessor.from_pretrained(DEFAULT_MODEL, revision=REVISION)
+    processor = transformers.AutoProcessor.from_pretrained(DEFAULT_MODEL, revision=PARAKEET_CTC.revision)
     for clip in (clip for corpus in corpora for clip in read_corpus(corpus)):
         inputs = processor(clip.read(), sampling_rate=SAMPLE_RATE, return_tensors="pt")
         counts.append(count_errors(clip.text or "", processor.batch_decode(network.generate(**inputs))[0]))
@@ -61,7 +61,11 @@ def step(seconds: float = 3.0, rounds: int = 12) -> None:
     def theirs(_: int) -> object:
         # The front end of transformers gives no gradient, so it borrows ours.
         x = clean.clone().requires_grad_()
-        log_probs = network(input_features=features(x)[None]).logits.log_softmax(2).transpose(0, 1)
+        log_probs = (
+            network(input_features=features(x, PARAKEET_CTC.dimensions.mels)[None])
+            .logits.log_softmax(2)
+            .transpose(0, 1)
+        )
         frames, length = torch.tensor([[len(log_probs)], [tokens.shape[1]]])
         loss = F.ctc_loss(log_probs, tokens, frames, length, model.vocabulary.blank)
         return torch.autograd.grad(loss, x)

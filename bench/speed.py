@@ -29,10 +29,12 @@ from streamdef.digits.systems import recogniser
 from streamdef.evaluation.benign import describe_machine
 from streamdef.evaluation.corpus import read_corpus
 from streamdef.models import int8
-from streamdef.models.conformer import FRAME_SAMPLES
+from streamdef.models.conformer import Conformer
 from streamdef.models.convert import is_product
+from streamdef.models.encoder import FRAME_SAMPLES
 from streamdef.models.fused import operators
-from streamdef.models.fused.encoder import FusedConformer, unpack
+from streamdef.models.fused.encoder import FusedEncoder
+from streamdef.models.fused.packing import unpack
 from streamdef.models.loading import load_model
 from streamdef.models.readers import CachedReader
 from streamdef.settings import Device, DigitSystem, Settings
@@ -63,10 +65,11 @@ def step() -> Figures:
     """From samples to posteriors with a full context, beside that many rows through the products alone."""
     model, rows = load_model(Settings(device=Device.CPU)), NEW_FRAMES + LOOKAHEAD_FRAMES
     kernel = int8.best_kernel()
-    assert isinstance(model, FusedConformer) and kernel
+    assert isinstance(model, Conformer) and isinstance(model.encoder, FusedEncoder) and kernel
+    arrays = model.encoder.arrays
     ours, theirs = [], []
-    for name in filter(is_product, model.arrays):
-        weights, affine = model.arrays[name], model.arrays[name.replace(".weight", ".bias")]
+    for name in filter(is_product, arrays):
+        weights, affine = arrays[name], arrays[name.replace(".weight", ".bias")]
         x, out = np.ones((rows, 4 * weights.shape[1]), np.uint8), np.empty((rows, affine.shape[1] + 16), "f")
         ours.append(partial(operators.product, x, np.ones(rows, "f"), weights, affine, out, False))
         product = kernel(unpack(torch.from_numpy(weights)), torch.from_numpy(affine[0]))

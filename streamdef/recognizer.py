@@ -15,11 +15,12 @@ from streamdef.audio.files import read_blocks
 from streamdef.audio.microphone import Microphone
 from streamdef.errors import StreamdefError
 from streamdef.live import Session
+from streamdef.models.base import MAX_WHOLE_S
 from streamdef.models.loading import load_model
 from streamdef.settings import load_settings
 from streamdef.stream import offline
 from streamdef.stream.events import Event, Transcript
-from streamdef.stream.pipeline import MAX_WHOLE_S, Pipeline
+from streamdef.stream.pipeline import Pipeline
 
 
 class Recognizer:

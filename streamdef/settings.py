@@ -8,15 +8,23 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from streamdef.common.userfiles import check_version, read_lines, read_toml, validate
 from streamdef.errors import StreamdefError
-from streamdef.userfiles import check_version, read_lines, read_toml, validate
 
 DEFAULT_MODEL = "nvidia/parakeet-ctc-0.6b"
 CONFIG_VERSION = 1
 MAX_PHRASES, MAX_PHRASE_LETTERS = 5000, 200
 
 
-class Defense(StrEnum):
+class Choice(StrEnum):
+    """A word from a short list, in any letter case."""
+
+    @classmethod
+    def _missing_(cls, value: object) -> Self | None:
+        return next((choice for choice in cls if choice == str(value).lower()), None)
+
+
+class Defense(Choice):
     GUARD = "guard"
     RANDOM = "random"
     FIXED = "fixed"
@@ -29,25 +37,27 @@ class Defense(StrEnum):
         return self in (Defense.OFF, Defense.SMOOTHING)
 
 
-class Device(StrEnum):
+class Device(Choice):
     AUTO = "auto"
     CPU = "cpu"
     CUDA = "cuda"
 
 
-class Precision(StrEnum):
+class Precision(Choice):
     AUTO = "auto"
     INT8 = "int8"
+    BFLOAT16 = "bfloat16"
     FLOAT16 = "float16"
+    """On a GPU, another name for bfloat16: the encoder's values do not fit into float16."""
     FLOAT32 = "float32"
 
 
-class Decoder(StrEnum):
+class Decoder(Choice):
     KALDI = "kaldi"
     K2 = "k2"
 
 
-class DigitSystem(StrEnum):
+class DigitSystem(Choice):
     HMM = "hmm"
     VTS = "vts"
     SVM = "svm"

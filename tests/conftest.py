@@ -47,7 +47,7 @@ def prose():
 def tones(monkeypatch):
     """Stands in for the Conformer wherever a model is loaded."""
     toy = ToneModel()
-    monkeypatch.setattr(loading, "_load", lambda *_: toy)
+    monkeypatch.setattr(loading.ENGINE, "model", lambda *_: toy)
     return toy
 
 

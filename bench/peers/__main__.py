@@ -23,7 +23,7 @@ from streamdef.evaluation.corpus import read_corpus
 from streamdef.evaluation.plots import wer_against_delay
 from streamdef.evaluation.store import Store, save_results
 from streamdef.evaluation.timing import spread
-from streamdef.models.weights import REVISION
+from streamdef.models.ctc import PARAKEET_CTC
 from streamdef.recognizer import Recognizer
 from streamdef.settings import DEFAULT_MODEL
 
@@ -41,14 +41,25 @@ def install(out: Path) -> Path:
             [python, "-m", "pip", "install", "-qr", Path(__file__).with_name("requirements.txt")], check=True
         )
         done.touch()
-    subprocess.run([python, "-m", "bench.peers.prepare", out, DEFAULT_MODEL, REVISION], check=True)
+    subprocess.run(
+        [python, "-m", "bench.peers.prepare", out, DEFAULT_MODEL, PARAKEET_CTC.revision], check=True
+    )
     return python
 
 
 class Worker:
     def __init__(self, name: str, python: Path, out: Path, threads: int, stack: ExitStack) -> None:
         program = sys.executable if name.startswith("streamdef") else python
-        command = [program, "-m", "bench.peers.worker", name, out, threads, DEFAULT_MODEL, REVISION]
+        command = [
+            program,
+            "-m",
+            "bench.peers.worker",
+            name,
+            out,
+            threads,
+            DEFAULT_MODEL,
+            PARAKEET_CTC.revision,
+        ]
         self.starts_s: list[float] = []
         for left in reversed(range(STARTS)):
             began = time.perf_counter()

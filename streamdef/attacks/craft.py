@@ -16,11 +16,11 @@ from streamdef.attacks.options import Attack, Method
 from streamdef.audio import SAMPLE_RATE, Samples
 from streamdef.audio.files import FULL_SCALE, to_pcm16
 from streamdef.audio.noise import snr_db
+from streamdef.common.storage import write_atomically
 from streamdef.decoding.wer import normalise
 from streamdef.errors import StreamdefError
 from streamdef.models.loading import load_model
 from streamdef.settings import Settings
-from streamdef.storage import write_atomically
 from streamdef.stream import offline
 
 ATTACK_LIMITS_S = (0.25, 30.0)

@@ -16,7 +16,7 @@ from streamdef.decoding.words import join
 from streamdef.defense.probe import Probe, probe
 from streamdef.defense.view import View
 from streamdef.errors import StreamdefError
-from streamdef.models.base import CtcModel
+from streamdef.models.base import CtcModel, finite
 from streamdef.models.conformer import Conformer
 from streamdef.models.margin import with_margin
 from streamdef.settings import Defense, Settings
@@ -89,7 +89,7 @@ class Objective:
         if self._sign > 0:
             weight *= min(1.0, abs(loss)) ** 0.5  # a reading that is won yields to those that are not
         heard = join(decode(log_probs, self._model.vocabulary))
-        return Slope(gradient.nan_to_num(0, 0, 0), weight, loss, heard)
+        return Slope(finite(gradient, "gradients"), weight, loss, heard)
 
     def _read(self, x: Tensor, step: int) -> tuple[Tensor, float]:
         """Log-posteriors through a view, or else the samples that are to be read whole. Then their weight."""

@@ -7,9 +7,9 @@ from typer import Argument, Exit, Option
 
 from streamdef.attacks.options import Attack, Attacker, Method
 from streamdef.cli import options
+from streamdef.common.userfiles import validate
 from streamdef.settings import load_settings
 from streamdef.ui import console
-from streamdef.userfiles import validate
 
 
 def attack(

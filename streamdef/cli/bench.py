@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from streamdef.cli import options
+from streamdef.common.storage import write_atomically
 from streamdef.errors import StreamdefError
 from streamdef.settings import Defense, Settings, load_settings
-from streamdef.storage import write_atomically
 from streamdef.ui import console
 
 DEFENSES = [Defense.OFF, Defense.FIXED, Defense.RANDOM, Defense.GUARD]

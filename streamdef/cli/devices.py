@@ -32,7 +32,7 @@ def devices(
                 printable(found.name),
                 found.channels,
                 found.rate_hz,
-                "default" * found.is_default,
+                "default" if found.is_default else "",
             )
             table.add_row(*map(str, cells))
         if table.rows:
@@ -46,13 +46,16 @@ def devices(
 def _show_compute() -> None:
     import torch
 
-    from streamdef.models.loading import has_int8
+    from streamdef.models import hardware
 
     table = Table("device", "precision", "", box=None)
     cpu = f"{torch.get_num_threads()} threads, {torch.backends.cpu.get_cpu_capability()}"
-    table.add_row("cpu", "int8" if has_int8() else "float32", cpu)
+    table.add_row("cpu", hardware.fastest_precision(hardware.CPU), cpu)
     if torch.cuda.is_available():
-        table.add_row("cuda", "float16", torch.cuda.get_device_name())
+        if fault := hardware.gpu_fault():
+            table.add_row("cuda", "", printable(f"cannot be used: {fault}"))
+        else:
+            table.add_row("cuda", hardware.fastest_precision(hardware.CUDA), torch.cuda.get_device_name())
     out.print(table, "")
 
 

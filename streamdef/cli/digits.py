@@ -9,8 +9,8 @@ import typer
 from typer import Argument, Option
 
 from streamdef.cli import options
+from streamdef.common.storage import check_writable
 from streamdef.settings import DigitSystem, load_settings
-from streamdef.storage import check_writable
 from streamdef.ui import console
 
 SNRS_DB = [20.0, 15.0, 10.0, 5.0, 0.0, -5.0]

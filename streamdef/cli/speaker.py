@@ -8,8 +8,8 @@ import typer
 from typer import Argument, Option
 
 from streamdef.cli import options
+from streamdef.common.storage import check_writable
 from streamdef.errors import StreamdefError
-from streamdef.storage import check_writable
 from streamdef.ui import console
 
 Corpora = Annotated[

@@ -10,12 +10,12 @@ import soxr
 
 from streamdef.audio import SAMPLE_RATE, Samples
 from streamdef.audio.cepstra import HOP_SAMPLES
+from streamdef.common.stages import Stage
 from streamdef.decoding.grammar import DIGITS
 from streamdef.digits.mfcc import CEPSTRA, mfcc
 from streamdef.digits.search import SILENCE, decode_in_noise
 from streamdef.kernels.arrays import Floats
 from streamdef.kernels.hmm import Hmms, baum_welch, flat_start
-from streamdef.stages import Stage
 
 DIGIT_STATES, SILENCE_STATES, OTHER_WORD_STATES = 16, 3, 8
 COMPONENTS = 3

@@ -18,11 +18,10 @@ from streamdef.digits.combine import combine, forced, texts
 from streamdef.digits.mfcc import clarity_db
 from streamdef.digits.model import DigitModel
 from streamdef.digits.rescore import Segments, segment
-from streamdef.models.base import CtcModel
+from streamdef.models.base import MAX_WHOLE_S, CtcModel
 from streamdef.models.margin import margin_samples, with_margin
 from streamdef.models.readers import WindowReader
 from streamdef.settings import Decoder, DigitSystem
-from streamdef.stream.pipeline import MAX_WHOLE_S
 
 CLEAR_REGRET, NOISY_REGRET = 10.0, 17.0
 """Past this in some stretch under the digit loop, speech is not digits."""

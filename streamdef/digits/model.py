@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from streamdef.archive import Arrays, load_arrays, save_arrays
 from streamdef.audio import Samples
+from streamdef.common.archive import Arrays, load_arrays, save_arrays
+from streamdef.common.stages import Stage
 from streamdef.decoding.grammar import DIGITS
 from streamdef.digits.acoustic import Spoken, train_hmms
 from streamdef.digits.mfcc import CEPSTRA, mfcc
@@ -20,7 +21,6 @@ from streamdef.kernels.arrays import Floats
 from streamdef.kernels.gmm import Mixtures
 from streamdef.kernels.hmm import Hmms
 from streamdef.kernels.svm import Augmented, PairwiseSvms
-from streamdef.stages import Stage
 
 KIND, VERSION = "digit model", 1
 SHIPPED = Path(__file__).parent.parent / "data" / "digits.safetensors"

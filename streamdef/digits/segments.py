@@ -6,6 +6,7 @@ import numpy as np
 
 from streamdef.audio import Samples
 from streamdef.audio.noise import add_noise
+from streamdef.common.stages import Stage
 from streamdef.decoding.grammar import digit_strings
 from streamdef.digits.acoustic import DIGIT_STATES, SPEEDS, Spoken, big_talkers
 from streamdef.digits.mfcc import mfcc
@@ -13,7 +14,6 @@ from streamdef.digits.search import SILENCE, Decoding, decode_in_noise, digit_ne
 from streamdef.kernels.arrays import Ints
 from streamdef.kernels.hmm import Hmms, Span
 from streamdef.kernels.scores import Scores, score_space
-from streamdef.stages import Stage
 
 SHORTEST_FRAMES = DIGIT_STATES // 2 + 1
 """A shorter pause cannot be a digit, even with every skip."""

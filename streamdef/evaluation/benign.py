@@ -20,10 +20,11 @@ from streamdef.errors import StreamdefError
 from streamdef.evaluation.corpus import Clip
 from streamdef.evaluation.store import Store
 from streamdef.evaluation.timing import delays, simulate, spread
+from streamdef.models.base import MAX_WHOLE_S
 from streamdef.models.loading import load_model
 from streamdef.settings import Defense, Settings
 from streamdef.stream.events import Commit
-from streamdef.stream.pipeline import MAX_WHOLE_S, Pipeline
+from streamdef.stream.pipeline import Pipeline
 
 Row = dict[str, Any]
 

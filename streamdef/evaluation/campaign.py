@@ -15,13 +15,13 @@ from streamdef.attacks.objective import Room
 from streamdef.attacks.options import Attack, Attacker
 from streamdef.audio import SAMPLE_RATE, Samples
 from streamdef.audio.files import read_audio, wav_bytes
+from streamdef.common.storage import digest, write_atomically
+from streamdef.common.userfiles import check_version, read_json_lines, read_lines
 from streamdef.decoding.wer import normalise
 from streamdef.errors import StreamdefError, first_line
 from streamdef.evaluation.corpus import MANIFEST, MANIFEST_VERSION, Clip
-from streamdef.models.loading import choose_device
+from streamdef.models.hardware import choose_device
 from streamdef.settings import Settings
-from streamdef.storage import digest, write_atomically
-from streamdef.userfiles import check_version, read_json_lines, read_lines
 
 MAX_ROOM_S = 10
 MAX_NOISE_S = 600

@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from streamdef.audio import Samples, to_samples
 from streamdef.audio.files import read_audio
+from streamdef.common.userfiles import check_version, read_json_lines, read_lines, validate
 from streamdef.errors import StreamdefError
-from streamdef.userfiles import check_version, read_json_lines, read_lines, validate
 
 MANIFEST = "manifest.jsonl"
 MANIFEST_VERSION = 1

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from streamdef.archive import checksum
 from streamdef.audio import Samples
+from streamdef.common.archive import checksum
+from streamdef.common.stages import Stage
 from streamdef.decoding.grammar import DIGITS, digit_strings, to_words
 from streamdef.decoding.wer import interval, pooled
 from streamdef.decoding.words import join
@@ -23,7 +24,6 @@ from streamdef.evaluation.corpus import read_corpus
 from streamdef.evaluation.noisy import Condition
 from streamdef.evaluation.store import Store
 from streamdef.settings import DigitSystem, Settings
-from streamdef.stages import Stage
 
 RESULTS_VERSION = 1
 EPSILONS = (0.0, 0.05, 0.1, 0.15, 0.2, 0.5, 1.0, 2.0)

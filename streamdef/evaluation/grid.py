@@ -8,10 +8,10 @@ from pydantic import Field
 
 from streamdef.attacks.options import Attack
 from streamdef.audio.files import duration_s
+from streamdef.common.userfiles import check_version, read_toml, validate
 from streamdef.errors import StreamdefError
 from streamdef.evaluation.corpus import Clip, read_corpus
 from streamdef.settings import Options, Settings
-from streamdef.userfiles import check_version, read_toml, validate
 
 GRID_VERSION = 1
 NAME = r"^\w[\w .,+=-]{0,63}$"  # also a folder's name

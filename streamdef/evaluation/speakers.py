@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.common.stages import Stage
 from streamdef.errors import StreamdefError
 from streamdef.evaluation.corpus import Clip, read_corpus
 from streamdef.evaluation.noisy import Condition
@@ -15,7 +16,6 @@ from streamdef.kernels.arrays import Floats
 from streamdef.speaker.models import LEAST_S, WANTED_S, Background, Profile
 from streamdef.speaker.scoring import DEFAULT_SYSTEM, SYSTEMS, THRESHOLD, Verifier
 from streamdef.speaker.voice import MAX_S, Voice
-from streamdef.stages import Stage
 
 RESULTS_VERSION = 1
 MAX_UTTERANCES = 500

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from streamdef.storage import digest, write_atomically
+from streamdef.common.storage import digest, write_atomically
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
+from streamdef.common.jit import jit
 from streamdef.kernels.arrays import Floats, Ints
 
 NEGLIGIBLE = -30.0
@@ -36,7 +36,7 @@ class Trellis:
         )
 
 
-@numba.njit(cache=True)
+@jit()
 def _viterbi(
     emissions: Floats,
     states: Ints,
@@ -66,13 +66,13 @@ def _viterbi(
     return total, arcs
 
 
-@numba.njit(cache=True)
+@jit()
 def _log_add(a: float, b: float) -> float:
     high, low = max(a, b), min(a, b)
     return high + np.log1p(np.exp(low - high)) if low - high > NEGLIGIBLE else high
 
 
-@numba.njit(cache=True)
+@jit()
 def _forward_backward(
     emissions: Floats,
     states: Ints,

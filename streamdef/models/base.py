@@ -7,6 +7,11 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from streamdef.errors import StreamdefError
+
+MAX_WHOLE_S = 30.0
+"""The most audio that a model reads in one piece."""
+
 
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
@@ -24,3 +29,10 @@ class CtcModel(Protocol):
 
     def read(self, samples: Tensor) -> Tensor:
         """Read 16 kHz audio whole, differentiably: [samples] -> log-posteriors [frames, tokens]."""
+
+
+def finite(x: Tensor, what: str) -> Tensor:
+    """An overflow decodes as silence, which nobody could tell from a quiet room. So it is an error."""
+    if not x.isfinite().all():
+        raise StreamdefError(f"the model gave {what} that are not finite: try precision float32")
+    return x

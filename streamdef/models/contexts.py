@@ -9,8 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-CONV_REACH = 4
-"""Frames that the depthwise convolution sees on each side."""
+from streamdef.models.state import CONV_REACH, StreamStep
 
 
 class Context(Protocol):
@@ -27,26 +26,23 @@ class Context(Protocol):
         """[rows, width] -> each row between its neighbours in time [rows, 2 * CONV_REACH + 1, width]."""
 
 
-class Cache:
-    """The left context of a stream. A new one is empty, so its first pass reads whole."""
+class Continued:
+    """Rows that follow a stream's settled frames. With an empty state, that is a whole reading."""
 
-    def __init__(self, limit_frames: int = 0) -> None:
-        self.settling = 0
-        """How many leading rows of the next pass will not be encoded again, and so join the cache."""
-        self.limit = limit_frames
-        self._keys: dict[int, Tensor] = {}
-        self._conv: dict[int, Tensor] = {}
-        self._key_count = 0
+    def __init__(self, step: StreamStep) -> None:
+        self._state, self._settling = state, settling = step.state, step.settling
+        self._key_count = state.held + len(step.rows)
+        self._held_slots = state.slots(state.settled - state.held, state.settled)
+        self._kept = slice(max(0, settling - state.limit), settling)
+        self._kept_slots = state.slots(state.settled + self._kept.start, state.settled + settling)
 
     def keys(self, layer: int, keys_values: Tensor) -> Tensor:
-        rows = keys_values.shape[2]
-        if layer in self._keys:
-            keys_values = torch.cat([self._keys[layer], keys_values], 2)
-        self._key_count = keys_values.shape[2]
-        if self.settling:
-            end = self._key_count - rows + self.settling
-            self._keys[layer] = keys_values[:, :, max(0, end - self.limit) : end]
-        return keys_values
+        ring, joined = self._state.ring[layer], keys_values
+        if self._held_slots:
+            joined = torch.cat([ring[:, :, self._held_slots], keys_values], 2)
+        if self._kept_slots:
+            ring[:, :, self._kept_slots] = keys_values[:, :, self._kept].detach()
+        return joined
 
     def position_scores(self, queries: Tensor, table: Tensor) -> Tensor:
         heads, rows, _ = queries.shape
@@ -57,15 +53,14 @@ class Cache:
         return scores.as_strided((heads, rows, self._key_count), (rows * width, width - 1, 1), rows - 1)
 
     def neighbours(self, layer: int, x: Tensor) -> Tensor:
-        edge = x.new_zeros(CONV_REACH, x.shape[1])
-        padded = torch.cat([self._conv.get(layer, edge), x, edge])
-        if self.settling:
-            self._conv[layer] = padded[self.settling : self.settling + CONV_REACH]
+        padded = torch.cat([self._state.conv[layer], x, x.new_zeros(CONV_REACH, x.shape[1])])
+        if self._settling:
+            self._state.conv[layer] = padded[self._settling : self._settling + CONV_REACH].detach()
         return padded.unfold(0, 2 * CONV_REACH + 1, 1).transpose(1, 2)
 
 
 @dataclass(frozen=True)
-class Step:
+class Span:
     """One step of a stream encodes frames [first, end), and settles [first, settled)."""
 
     first: int
@@ -74,9 +69,9 @@ class Step:
 
 
 class Unrolled:
-    """All the steps of a stream in one masked pass, with the result that a Cache gives step by step."""
+    """All the steps of a stream in one masked pass, with the result that `Continued` gives step by step."""
 
-    def __init__(self, steps: Sequence[Step], limit_frames: int, device: torch.device) -> None:
+    def __init__(self, steps: Sequence[Span], limit_frames: int, device: torch.device) -> None:
         rows = [
             (n, t, step.first, t < step.settled)
             for n, step in enumerate(steps)
@@ -111,8 +106,6 @@ class Batch(Unrolled):
     """Utterances of these many frames, end to end in one pass. Each is read whole, and sees no other."""
 
     def __init__(self, frames: Sequence[int], device: torch.device) -> None:
-        firsts = accumulate(frames, initial=0)
-        steps = [
-            Step(first, first, end) for first, end in pairwise(firsts)
-        ]  # none settles, so none is shared
+        # No frame settles, so none is shared.
+        steps = [Span(first, first, end) for first, end in pairwise(accumulate(frames, initial=0))]
         super().__init__(steps, 0, device)

@@ -1,9 +1,11 @@
-"""Lay a Parakeet checkpoint out for `Conformer`, with every constant folded into the weights."""
+"""Lay a Parakeet checkpoint out for `Encoder`, with every constant folded into the weights."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
+
+from streamdef.models.spec import Checkpoint, ModelSpec
 
 MAX_FRAMES = 416
 """The longest span of one pass (33 s): positions are projected once, for distances up to this."""
@@ -16,20 +18,20 @@ def is_product(name: str) -> bool:
     return name.endswith((".up.weight", ".down.weight"))
 
 
-def fold(get: Callable[[str], Tensor], layers: int) -> Iterator[tuple[str, Tensor]]:
-    """Yield our tensors one by one. `get` gives the checkpoint's, by their names in transformers."""
+def fold(get: Checkpoint, spec: ModelSpec) -> Iterator[tuple[str, Tensor]]:
+    """Yield our tensors one by one, so that the checkpoint is never in memory whole."""
     for part in ("weight", "bias"):
         for n in (0, 2, 3, 5, 6):
             yield f"sub{n}.{part}", get(f"encoder.subsampling.layers.{n}.{part}")
         embed = get(f"encoder.subsampling.linear.{part}")
         yield f"embed.{part}", embed * len(embed) ** 0.5
-        yield f"head.{part}", get(f"ctc_head.{part}").squeeze(-1)
-    for n in range(layers):
+    yield from spec.head.fold(get)
+    for n in range(spec.dimensions.layers):
         for name, tensor in _fold_layer(get, f"encoder.layers.{n}."):
             yield f"{n}.{name}", tensor.contiguous()
 
 
-def _fold_layer(get_any: Callable[[str], Tensor], prefix: str) -> Iterator[tuple[str, Tensor]]:
+def _fold_layer(get_any: Checkpoint, prefix: str) -> Iterator[tuple[str, Tensor]]:
     def get(name: str) -> Tensor:
         return get_any(prefix + name)
 

@@ -8,7 +8,6 @@ from torch import Tensor
 
 from streamdef.audio import SAMPLE_RATE
 
-MELS = 80
 HOP_SAMPLES = 160
 WINDOW_SAMPLES = 400
 FFT_SAMPLES = 512
@@ -17,11 +16,11 @@ LOG_GUARD = 2.0**-24
 QUIETEST_PEAK = 0.1
 
 
-def features(samples: Tensor) -> Tensor:
-    """[samples] -> [samples // HOP_SAMPLES, MELS], each band at zero mean and unit variance."""
+def features(samples: Tensor, mels: int) -> Tensor:
+    """[samples] -> [samples // HOP_SAMPLES, mels], each band at zero mean and unit variance."""
     x = _condition(samples)
     x = torch.cat([x[:1], x[1:] - PRE_EMPHASIS * x[:-1]])
-    window, banks = _filters(x.device)
+    window, banks = _filters(mels, x.device)
     spectrum = torch.stft(
         x, FFT_SAMPLES, HOP_SAMPLES, WINDOW_SAMPLES, window, pad_mode="constant", return_complex=True
     )[:, : len(x) // HOP_SAMPLES]
@@ -38,13 +37,13 @@ def _condition(samples: Tensor) -> Tensor:
 
 
 @cache
-def _filters(device: torch.device) -> tuple[Tensor, Tensor]:
-    """The analysis window, and Slaney's area-normalised mel triangles [bins, MELS]."""
+def _filters(mels: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """The analysis window, and Slaney's area-normalised mel triangles [bins, mels]."""
     knee_mel, log_step = 15.0, np.log(6.4) / 27  # the scale is linear up to 1 kHz, then logarithmic
-    mels = np.linspace(0, knee_mel + np.log(SAMPLE_RATE / 2000) / log_step, MELS + 2)
-    hz = 1000 * np.where(mels < knee_mel, mels / knee_mel, np.exp(log_step * (mels - knee_mel)))
+    edges = np.linspace(0, knee_mel + np.log(SAMPLE_RATE / 2000) / log_step, mels + 2)
+    hz = 1000 * np.where(edges < knee_mel, edges / knee_mel, np.exp(log_step * (edges - knee_mel)))
     bins = np.fft.rfftfreq(FFT_SAMPLES, 1 / SAMPLE_RATE)
-    banks = [np.interp(bins, hz[m : m + 3], [0, 2 / (hz[m + 2] - hz[m]), 0]) for m in range(MELS)]
+    banks = [np.interp(bins, hz[m : m + 3], [0, 2 / (hz[m + 2] - hz[m]), 0]) for m in range(mels)]
     with torch.inference_mode(False):  # cached tensors must also serve passes that need gradients
         return (
             torch.hann_window(WINDOW_SAMPLES, periodic=False, device=device),

@@ -2,17 +2,16 @@
 
 import logging
 import threading
-from collections.abc import Callable, Mapping
-from weakref import WeakKeyDictionary
+from collections.abc import Callable, Mapping, Sequence
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from streamdef.errors import first_line
-from streamdef.models.base import Vocabulary
-from streamdef.models.conformer import Conformer, Linear
-from streamdef.models.contexts import CONV_REACH, Cache, Context
+from streamdef.models.encoder import Encoder, Linear
+from streamdef.models.spec import ModelSpec
+from streamdef.models.state import CONV_REACH, StreamStep
 
 ROW_BUCKET = 16
 WARM_UPS = 2
@@ -24,23 +23,26 @@ log = logging.getLogger(__name__)
 
 
 class Padded:
-    """A Cache whose counts are tensors. Its empty places, and the rows past the last, are masked."""
+    """`Continued`, with counts that are tensors. Empty slots, and the rows past the last, are masked."""
 
-    def __init__(self, rows: int, counts: Tensor, keys: Tensor, conv: Tensor) -> None:
-        """`keys` [layers, 2, heads, limit, size] and `conv` [layers, CONV_REACH, width] precede the rows."""
-        (used, cached, settling), limit = counts, keys.shape[3]
-        frames = torch.arange(-limit, rows, device=keys.device)
-        self._keys, self._conv = keys, conv
-        self._hidden = (frames < -cached) | (frames >= used)
+    def __init__(self, rows: int, counts: Tensor, ring: Tensor, conv: Tensor) -> None:
+        """`counts` are of the real rows, of the frames settled so far, and of those that settle now."""
+        (used, settled, settling), limit = counts, ring.shape[3]
+        frames, slots = (
+            torch.arange(-limit, rows, device=ring.device),
+            torch.arange(limit, device=ring.device),
+        )
+        self._keys, self._conv = ring.index_select(3, (settled + slots) % limit), conv  # the oldest first
+        self._hidden = (frames < -settled) | (frames >= used)
         self._padding, self._distance = self._hidden[limit:, None], frames[limit:, None] - frames
-        self._kept_keys = settling + torch.arange(limit, device=keys.device)
-        self._kept_conv = settling + torch.arange(CONV_REACH, device=keys.device)
-        self.next_keys: list[Tensor] = []
+        self._kept_keys = settling + (slots - settled - settling) % limit
+        self._kept_conv = settling + torch.arange(CONV_REACH, device=ring.device)
+        self.next_ring: list[Tensor] = []
         self.next_conv: list[Tensor] = []
 
     def keys(self, layer: int, keys_values: Tensor) -> Tensor:
         joined = torch.cat([self._keys[layer], keys_values], 2)
-        self.next_keys.append(joined.index_select(2, self._kept_keys))
+        self.next_ring.append(joined.index_select(2, self._kept_keys))
         return joined
 
     def position_scores(self, queries: Tensor, table: Tensor) -> Tensor:
@@ -54,43 +56,38 @@ class Padded:
         return padded.unfold(0, 2 * CONV_REACH + 1, 1).transpose(1, 2)
 
 
-class GraphedConformer(Conformer):
-    """Streams share the graphs: each one's past is copied in and out at every step."""
+class GraphedEncoder(Encoder):
+    """Streams share the graphs: each one's state is copied in and out at every step."""
 
     def __init__(
-        self,
-        tensors: Mapping[str, Tensor],
-        linears: Mapping[str, Linear],
-        vocabulary: Vocabulary,
-        precision: str,
+        self, spec: ModelSpec, tensors: Mapping[str, Tensor], linears: Mapping[str, Linear], precision: str
     ) -> None:
-        super().__init__(tensors, linears, vocabulary, precision)
-        self._graphs: dict[tuple[int, int], Function] = {}
-        self._pasts: WeakKeyDictionary[Cache, tuple[int, Tensor, Tensor]] = WeakKeyDictionary()
+        super().__init__(spec, tensors, linears, precision)
+        self.graphs: dict[tuple[int, int], Function] = {}
+        """By their rows and their context."""
         self._one_at_a_time = threading.Lock()
 
-    def encode(self, x: Tensor, context: Context) -> Tensor:
-        if x.requires_grad or not isinstance(context, Cache) or not context.limit:
-            return super().encode(x, context)
+    def step(self, streams: Sequence[StreamStep]) -> Sequence[Tensor]:
+        rows, state, settling = streams[0]
+        # Whole readings and batches have too many shapes, and enough work for each kernel.
+        if len(streams) > 1 or rows.requires_grad or not state.limit:
+            return super().step(streams)
         with self._one_at_a_time, torch.inference_mode():
-            settled, keys, conv = self._pasts.get(context) or self._no_past(x, context.limit)
-            counts = torch.tensor([len(x), settled, context.settling], device=x.device)
-            inputs = (F.pad(x, (0, 0, 0, -len(x) % ROW_BUCKET)), counts, keys, conv)
-            if (shape := (len(inputs[0]), context.limit)) not in self._graphs:
-                self._graphs[shape] = capture(self.step, inputs) if x.is_cuda else self.step
-            log_probs, keys, conv = self._graphs[shape](*inputs)
-            self._pasts[context] = (settled + context.settling, keys, conv)
-        return log_probs[: len(x)]
+            counts = torch.tensor([len(rows), state.settled, settling], device=rows.device)
+            inputs = (F.pad(rows, (0, 0, 0, -len(rows) % ROW_BUCKET)), counts, state.ring, state.conv)
+            if (shape := (len(inputs[0]), state.limit)) not in self.graphs:
+                self.graphs[shape] = capture(self._fixed_step, inputs) if rows.is_cuda else self._fixed_step
+            frames, ring, conv = self.graphs[shape](*inputs)
+            state.ring.copy_(ring)
+            state.conv.copy_(conv)
+        state.settled += settling
+        return [frames[: len(rows)]]
 
-    def step(self, x: Tensor, counts: Tensor, keys: Tensor, conv: Tensor) -> Tensors:
+    def _fixed_step(self, rows: Tensor, counts: Tensor, ring: Tensor, conv: Tensor) -> Tensors:
         """No shape in here depends on a value, and no value is read back from the device."""
-        context = Padded(len(x), counts, keys, conv)
-        return super().encode(x, context), torch.stack(context.next_keys), torch.stack(context.next_conv)
-
-    def _no_past(self, x: Tensor, limit: int) -> tuple[int, Tensor, Tensor]:
-        heads, _, size = self._tensors["0.positions"].shape
-        keys = x.new_zeros(self._layers, 2, heads, limit, size)
-        return 0, keys, x.new_zeros(self._layers, CONV_REACH, heads * size)
+        context = Padded(len(rows), counts, ring, conv)
+        (frames,) = self.encode([(rows, context)])
+        return frames, torch.stack(context.next_ring), torch.stack(context.next_conv)
 
 
 def capture(function: Function, examples: Tensors) -> Function:

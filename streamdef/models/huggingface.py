@@ -1,15 +1,21 @@
 """Other CTC models from Hugging Face, through transformers."""
 
+from contextlib import nullcontext
+from functools import cache
+from pathlib import Path
+
 import torch
 import torch.nn.functional as F
+from huggingface_hub import snapshot_download
 from torch import Tensor
 
 from streamdef.audio import SAMPLE_RATE
 from streamdef.errors import StreamdefError, first_line
-from streamdef.models.base import Vocabulary
+from streamdef.models.base import Vocabulary, finite
 from streamdef.models.features import features
 
 SHORTEST_SAMPLES = 1600
+SMALL_FILES, WEIGHTS = ["*.json", "*.txt", "*.model"], "*.safetensors"
 
 
 class HuggingFaceCtc:
@@ -29,12 +35,22 @@ class HuggingFaceCtc:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:
-            # Safetensors only, since other checkpoints are pickles; and never code from the hub.
-            network = transformers.AutoModelForCTC.from_pretrained(
-                name, use_safetensors=True, trust_remote_code=False, dtype=torch.float32
+            # From a folder, or transformers would ask an outside service to convert pickled weights.
+            config = transformers.AutoConfig.from_pretrained(
+                _folder(name, SMALL_FILES), trust_remote_code=False
             )
-            self._extractor = transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
-            self._tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+            if type(config) not in transformers.MODEL_FOR_CTC_MAPPING:
+                raise ValueError(f"it is a {config.model_type} model, which has no CTC head")
+            folder = _folder(name, [*SMALL_FILES, WEIGHTS])
+            if not any(folder.glob(WEIGHTS)):
+                raise ValueError("it has no safetensors weights, and other checkpoints are pickles")
+            network = transformers.AutoModelForCTC.from_pretrained(
+                folder, use_safetensors=True, trust_remote_code=False, dtype=torch.float32
+            )
+            self._extractor = transformers.AutoFeatureExtractor.from_pretrained(
+                folder, trust_remote_code=False
+            )
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         except (OSError, ValueError, ImportError) as error:
             raise StreamdefError(f"cannot load {name} as a CTC model: {first_line(error)}") from error
         if self._extractor.sampling_rate != SAMPLE_RATE:
@@ -50,16 +66,17 @@ class HuggingFaceCtc:
     def read(self, samples: Tensor) -> Tensor:
         x = F.pad(samples.to(self.device), (0, max(0, SHORTEST_SAMPLES - len(samples))))
         # Attacks get their gradients in 16 bits where the hardware is fast at that. Readings never do.
-        has_half = self.device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
+        in_16_bits = x.requires_grad and _is_fast_in_bfloat16(self.device)
         inputs = self._front_end(x)[None]
-        with torch.autocast(self.device.type, enabled=x.requires_grad and has_half):
-            return self._network(inputs).logits[0].float().log_softmax(1)
+        with torch.autocast(self.device.type, torch.bfloat16) if in_16_bits else nullcontext():
+            logits = self._network(inputs).logits[0]
+        return finite(logits.float().log_softmax(1), "posteriors")
 
     def _front_end(self, x: Tensor) -> Tensor:
         if self._network.main_input_name == "input_values":
             return F.layer_norm(x, x.shape, eps=1e-7) if self._extractor.do_normalize else x
-        if self._network.config.model_type == "parakeet_ctc" and self._extractor.feature_size == 80:
-            return features(x)
+        if self._network.config.model_type == "parakeet_ctc":
+            return features(x, self._extractor.feature_size)
         if x.requires_grad:
             raise StreamdefError("this model's front end has no gradients, so it cannot be attacked")
         inputs = self._extractor(x.cpu().numpy(), sampling_rate=SAMPLE_RATE, return_tensors="pt")
@@ -77,3 +94,16 @@ class HuggingFaceCtc:
         return Vocabulary(
             pieces, blank, lambda text: tokenizer(case(text), add_special_tokens=False).input_ids
         )
+
+
+def _folder(name: str, files: list[str]) -> Path:
+    return Path(name if Path(name).is_dir() else snapshot_download(name, allow_patterns=files))
+
+
+@cache
+def _is_fast_in_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    from streamdef.models.fused.simd import FEATURES
+
+    return "+avx512bf16" in FEATURES

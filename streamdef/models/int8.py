@@ -74,13 +74,13 @@ def is_exact(kernel: Kernel) -> bool:
     weight, x = (signs * WEIGHT_MAX).to(torch.int8), signs * float(ACTIVATION_MAX)
     try:
         return torch.equal(kernel(weight, torch.ones(32))(x), x @ weight.float().T)
-    except (AttributeError, RuntimeError):
+    except Exception:  # these operators are no stable API: a release may drop them, or take other arguments
         return False
 
 
 @cache
 def best_kernel() -> Kernel | None:
-    """The int8 kernel for this CPU, or None where float32 is the better path."""
+    """The fastest of PyTorch's int8 kernels that is exact on this CPU, if there is one."""
     is_x86 = platform.machine().lower() in ("x86_64", "amd64")
     if not is_x86 or torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
         return None

@@ -1,60 +1,81 @@
-"""Choose the device and the precision, and load the model that the settings name."""
+"""The engine: it loads the model that the settings name, once, for any number of threads."""
 
-import logging
-from functools import lru_cache
+import threading
+from collections import defaultdict, deque
+from weakref import WeakValueDictionary
 
 import torch
 
 from streamdef.audio import SAMPLE_RATE
-from streamdef.errors import StreamdefError
-from streamdef.models import int8
+from streamdef.errors import StreamdefError, first_line
+from streamdef.models import hardware
 from streamdef.models.base import CtcModel
-from streamdef.models.fused import simd
+from streamdef.models.ctc import PARAKEET_CTC
 from streamdef.models.huggingface import HuggingFaceCtc
 from streamdef.models.weights import load_conformer
-from streamdef.settings import DEFAULT_MODEL, Device, Precision, Settings
+from streamdef.settings import Device, Precision, Settings
 
-log = logging.getLogger(__name__)
+CONFORMERS = [
+    PARAKEET_CTC,
+]
+"""The models that run on our own encoder. Any other name goes to transformers."""
+KEPT_UNUSED = 2
+"""So many of the latest models stay in memory when nobody holds them."""
+
+Key = tuple[str, torch.device, str]
+
+
+class Engine:
+    def __init__(self) -> None:
+        self._models: WeakValueDictionary[Key, CtcModel] = WeakValueDictionary()
+        self._latest: deque[CtcModel] = deque(maxlen=KEPT_UNUSED)
+        self._too_large: set[tuple[str, Precision]] = set()
+        self._loading: defaultdict[Key, threading.Lock] = defaultdict(threading.Lock)
+        self._lock = threading.Lock()
+
+    def model(self, name: str, device: Device, precision: Precision) -> CtcModel:
+        if device == Device.AUTO and (name, precision) in self._too_large:
+            return self._on(hardware.CPU, name, precision)
+        chosen = hardware.choose_device(device, precision)
+        try:
+            return self._on(chosen, name, precision)
+        except RuntimeError as error:  # CUDA and cuBLAS report a lack of memory as plain ones
+            if chosen.type != "cuda":
+                raise
+            fault = first_line(error).partition(". ")[0]
+        torch.cuda.empty_cache()  # out here, where the error no longer holds the half-loaded weights
+        if device == Device.CUDA:
+            raise StreamdefError(f"the GPU cannot be used ({fault}): use --device cpu")
+        hardware.say_cpu_is_used(fault)
+        self._too_large.add((name, precision))
+        return self._on(hardware.CPU, name, precision)
+
+    def _on(self, device: torch.device, name: str, wanted: Precision) -> CtcModel:
+        spec = next((spec for spec in CONFORMERS if spec.name == name), None)
+        if not spec and wanted not in (Precision.AUTO, Precision.FLOAT32):
+            raise StreamdefError(f"{name} runs in float32 only, not in {wanted}")
+        precision = hardware.choose_precision(wanted, device) if spec else "float32"
+        key = (name, device, precision)
+        with self._lock:
+            loading = self._loading[key]
+        with loading:  # one for each model, so that a download holds up no other
+            if (model := self._models.get(key)) is None:
+                model = load_conformer(spec, device, precision) if spec else HuggingFaceCtc(name, device)
+                with torch.inference_mode():
+                    model.read(torch.zeros(SAMPLE_RATE))
+                self._models[key] = model
+        with self._lock:
+            if model in self._latest:
+                self._latest.remove(model)
+            self._latest.append(model)
+        return model
+
+
+ENGINE = Engine()
 
 
 def load_model(settings: Settings) -> CtcModel:
     """A warm model. Callers with the same model, device and precision share one."""
     if settings.threads:
         torch.set_num_threads(settings.threads)
-    return _load(settings.model, settings.device, settings.precision)
-
-
-@lru_cache(maxsize=1)
-def _load(name: str, wanted_device: Device, wanted_precision: Precision) -> CtcModel:
-    device = choose_device(wanted_device)
-    model: CtcModel
-    if name == DEFAULT_MODEL:
-        model = load_conformer(device, choose_precision(wanted_precision, device))
-    elif wanted_precision in (Precision.AUTO, Precision.FLOAT32):
-        model = HuggingFaceCtc(name, device)
-    else:
-        raise StreamdefError(f"{name} runs in float32 only, not in {wanted_precision}")
-    with torch.inference_mode():
-        model.read(torch.zeros(SAMPLE_RATE))
-    return model
-
-
-def choose_device(wanted: Device) -> torch.device:
-    if wanted == Device.CUDA and not torch.cuda.is_available():
-        raise StreamdefError("this PyTorch finds no CUDA device: use --device cpu")
-    return torch.device("cuda" if wanted != Device.CPU and torch.cuda.is_available() else "cpu")
-
-
-def has_int8() -> bool:
-    return simd.IS_SUPPORTED and int8.best_kernel() is not None
-
-
-def choose_precision(wanted: Precision, device: torch.device) -> str:
-    fast = "float16" if device.type == "cuda" else "int8" if has_int8() else "float32"
-    if wanted == Precision.AUTO:
-        if fast == "float32":
-            log.warning("This CPU has no fast int8 path: using float32, which is slower and takes 3 GB.")
-        return fast
-    if wanted not in (fast, "float32"):
-        raise StreamdefError(f"{wanted} is not available on this {device.type} device: use precision auto")
-    return wanted.value
+    return ENGINE.model(settings.model, settings.device, settings.precision)

@@ -1,14 +1,17 @@
 """Read an utterance as it grows, at a cost per step that does not."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Protocol
 
 import torch
 from torch import Tensor
 
 from streamdef.models.base import CtcModel
-from streamdef.models.conformer import FRAME_SAMPLES, Conformer, count_frames
-from streamdef.models.contexts import Cache, Step, Unrolled
+from streamdef.models.conformer import Conformer
+from streamdef.models.contexts import Span, Unrolled
+from streamdef.models.encoder import FRAME_SAMPLES, count_frames
+from streamdef.models.state import StreamState, StreamStep
 
 STATISTICS_FRAMES = 128
 """Features are normalised over the frames being encoded and at most this many (10 s) before them."""
@@ -27,37 +30,42 @@ class CachedReader:
 
     def __init__(self, model: Conformer, lookahead_frames: int, context_frames: int) -> None:
         self._model, self._lookahead, self._context = model, lookahead_frames, context_frames
-        self._cache = Cache(context_frames)
         self._settled = torch.zeros(0, len(model.vocabulary.pieces), device=model.device)
 
+    @cached_property
+    def state(self) -> StreamState:
+        return self._model.encoder.new_state(self._context)
+
     def advance(self, samples: Tensor) -> Tensor:
-        step = self._step(len(self._settled), len(samples))
-        if step.end == step.first or step.end < 2:
+        span = self._span(len(self._settled), len(samples))
+        if span.end == span.first or span.end < 2:
             return self._settled
-        self._cache.settling = step.settled - step.first
-        joined = torch.cat([self._settled, self._model.encode(self._embed(samples, step), self._cache)])
-        self._settled = joined[: step.settled]
+        step = StreamStep(self._embed(samples, span), self.state, settling=span.settled - span.first)
+        (frames,) = self._model.encoder.step([step])
+        joined = torch.cat([self._settled, self._model.posteriors(frames)])
+        self._settled = joined[: span.settled]
         return joined
 
     def unrolled(self, samples: Tensor, ends: Sequence[int]) -> Tensor:
-        steps: list[Step] = []
+        spans: list[Span] = []
         rows = []
         for end in ends:
-            step = self._step(steps[-1].settled if steps else 0, end)
+            span = self._span(spans[-1].settled if spans else 0, end)
             if end == ends[-1]:
-                step = Step(step.first, step.end, step.end)
-            if step.settled > step.first:  # a step that settles nothing leaves no trace
-                steps.append(step)
-                rows.append(self._embed(samples[:end], step))
-        context = Unrolled(steps, self._context, self._model.device)
-        return self._model.encode(torch.cat(rows), context)[context.settles]
+                span = Span(span.first, span.end, span.end)
+            if span.settled > span.first:  # a step that settles nothing leaves no trace
+                spans.append(span)
+                rows.append(self._embed(samples[:end], span))
+        context = Unrolled(spans, self._context, self._model.device)
+        (frames,) = self._model.encoder.encode([(torch.cat(rows), context)])
+        return self._model.posteriors(frames)[context.settles]
 
-    def _step(self, first: int, samples: int) -> Step:
-        return Step(first, max(first, samples // FRAME_SAMPLES - self._lookahead), count_frames(samples))
+    def _span(self, first: int, samples: int) -> Span:
+        return Span(first, max(first, samples // FRAME_SAMPLES - self._lookahead), count_frames(samples))
 
-    def _embed(self, samples: Tensor, step: Step) -> Tensor:
-        origin = max(0, step.first - STATISTICS_FRAMES)
-        return self._model.embed(samples[origin * FRAME_SAMPLES :], step.first - origin)
+    def _embed(self, samples: Tensor, span: Span) -> Tensor:
+        origin = max(0, span.first - STATISTICS_FRAMES)
+        return self._model.encoder.embed(samples[origin * FRAME_SAMPLES :], span.first - origin)
 
 
 class WindowReader:

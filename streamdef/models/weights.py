@@ -1,80 +1,63 @@
-"""Fetch the default checkpoint, and load it in each precision."""
+"""Fetch a Conformer's checkpoint, and load it on the back end that suits the device and the precision."""
 
 import logging
-import os
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
+from pkgutil import resolve_name
 
-import platformdirs
 import torch
-import torch.nn.functional as F
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import SafetensorError, safe_open
 from tokenizers import Tokenizer
 from torch import Tensor
 
 from streamdef.errors import StreamdefError, first_line
-from streamdef.models import int8
 from streamdef.models.base import Vocabulary
 from streamdef.models.conformer import Conformer
-from streamdef.models.convert import fold, is_product
-from streamdef.models.fused.cache import packed_weights
-from streamdef.models.fused.encoder import FusedConformer
-from streamdef.models.graphs import GraphedConformer
-from streamdef.settings import DEFAULT_MODEL
+from streamdef.models.convert import fold
+from streamdef.models.encoder import Encoder
+from streamdef.models.spec import ModelSpec
 
-REVISION = "ad09ba1cc62743fbc9814de5d2016fca9096485a"
-LAYERS = 24
 CHECKPOINT = "model.safetensors"
-INT8_FORMAT = 2
+BACK_ENDS = {
+    ("cpu", "int8"): "streamdef.models.fused.encoder:FusedEncoder",
+    ("cpu", "bfloat16"): "streamdef.models.encoder:Encoder",
+    ("cpu", "float32"): "streamdef.models.encoder:Encoder",
+    ("cuda", "bfloat16"): "streamdef.models.graphs:GraphedEncoder",
+    ("cuda", "float32"): "streamdef.models.graphs:GraphedEncoder",
+}
+"""By name, so that only the one in use is imported."""
 
 log = logging.getLogger(__name__)
 
 
-def load_conformer(device: torch.device, precision: str) -> Conformer:
-    vocabulary = _vocabulary()
-    if precision != "int8":
-        return float_conformer(_folded(), vocabulary, device, precision)
-    kernel = int8.best_kernel()
-    assert kernel is not None
-    path = cache_folder() / f"{REVISION}-int8-v{INT8_FORMAT}.safetensors"
-    return FusedConformer(packed_weights(path, _folded()), vocabulary, kernel)
+def load_conformer(spec: ModelSpec, device: torch.device, precision: str) -> Conformer:
+    vocabulary = _vocabulary(spec)
+    back_end: type[Encoder] = resolve_name(BACK_ENDS[device.type, precision])
+    encoder = back_end.load(spec, _folded(spec), device, precision)
+    return Conformer(encoder, spec.head(encoder.tensors), vocabulary)
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("STREAMDEF_CACHE") or platformdirs.user_cache_dir("streamdef"))
-
-
-def float_conformer(
-    folded: Iterable[tuple[str, Tensor]], vocabulary: Vocabulary, device: torch.device, precision: str
-) -> Conformer:
-    tensors = {name: tensor.to(device, getattr(torch, precision)) for name, tensor in folded}
-    layers = [name.removesuffix(".weight") for name in tensors if is_product(name)]
-    linears = {n: partial(F.linear, weight=tensors[f"{n}.weight"], bias=tensors[f"{n}.bias"]) for n in layers}
-    return (Conformer if device.type == "cpu" else GraphedConformer)(tensors, linears, vocabulary, precision)
-
-
-def fetch(name: str) -> str:
+def fetch(spec: ModelSpec, file: str) -> str:
     """The path of one of the checkpoint's files. Only a missing one touches the network."""
-    cached = try_to_load_from_cache(DEFAULT_MODEL, name, revision=REVISION)
+    cached = try_to_load_from_cache(spec.name, file, revision=spec.revision)
     if isinstance(cached, str):
         return cached
-    if name == CHECKPOINT:
-        log.warning("Downloading %s (2.4 GB, CC BY 4.0). This happens once.", DEFAULT_MODEL)
+    if file == CHECKPOINT:
+        log.warning("Downloading %s (%s). This happens once.", spec.name, spec.notice)
     try:
-        return hf_hub_download(DEFAULT_MODEL, name, revision=REVISION)
+        return hf_hub_download(spec.name, file, revision=spec.revision)
     except Exception as error:  # the hub passes on its HTTP client's errors, whose types vary by version
         raise StreamdefError(
-            f"cannot download {DEFAULT_MODEL} from huggingface.co: {first_line(error)}"
+            f"cannot download {spec.name} from huggingface.co: {first_line(error)}"
         ) from error
 
 
-def _folded() -> Iterator[tuple[str, Tensor]]:
-    path = fetch(CHECKPOINT)
+def _folded(spec: ModelSpec) -> Iterator[tuple[str, Tensor]]:
+    path = fetch(spec, CHECKPOINT)
     try:
         with safe_open(path, "pt") as file:
-            yield from fold(file.get_tensor, LAYERS)
+            yield from fold(file.get_tensor, spec)
     except SafetensorError as error:
         raise _damaged(path) from error
 
@@ -83,8 +66,8 @@ def _damaged(path: str) -> StreamdefError:
     return StreamdefError(f"{Path(path).resolve()} is damaged: delete it, and it will download again")
 
 
-def _vocabulary() -> Vocabulary:
-    path = fetch("tokenizer.json")
+def _vocabulary(spec: ModelSpec) -> Vocabulary:
+    path = fetch(spec, "tokenizer.json")
     try:
         tokenizer = Tokenizer.from_file(path)
     except Exception as error:  # tokenizers raises nothing narrower

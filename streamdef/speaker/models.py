@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from streamdef.archive import Arrays, checksum, load_arrays, save_arrays
+from streamdef.common.archive import Arrays, checksum, load_arrays, save_arrays
+from streamdef.common.stages import Stage
 from streamdef.errors import StreamdefError
 from streamdef.kernels.arrays import Ints
 from streamdef.kernels.gmm import Mixtures, Statistics, fit_gmm
 from streamdef.speaker.voice import Voice, pieces
-from streamdef.stages import Stage
 
 BACKGROUND, BACKGROUND_VERSION = "background model", 1
 PROFILE, PROFILE_VERSION = "speaker profile", 1

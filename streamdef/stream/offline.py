@@ -5,10 +5,10 @@ from itertools import chain
 
 from streamdef.audio import Samples, to_samples
 from streamdef.errors import StreamdefError
-from streamdef.models.base import CtcModel
+from streamdef.models.base import MAX_WHOLE_S, CtcModel
 from streamdef.settings import Defense, Settings
 from streamdef.stream.events import Event, Transcript, Utterance
-from streamdef.stream.pipeline import MAX_WHOLE_S, Pipeline
+from streamdef.stream.pipeline import Pipeline
 
 
 def run(model: CtcModel, settings: Settings, blocks: Iterable[Samples]) -> Iterator[Event]:

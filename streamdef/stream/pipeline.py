@@ -12,7 +12,7 @@ from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.decoding.words import Word, join
 from streamdef.defense.detector import STRETCH_S
 from streamdef.defense.view import View
-from streamdef.models.base import CtcModel
+from streamdef.models.base import MAX_WHOLE_S, CtcModel
 from streamdef.models.margin import margin_samples, with_margin
 from streamdef.settings import Settings
 from streamdef.stream.commit import CommitRule
@@ -21,7 +21,6 @@ from streamdef.stream.events import Commit, Draft, Event
 from streamdef.stream.gate import HOP_SAMPLES, OPENING_HOPS, Gate
 from streamdef.stream.segment import Segment
 
-MAX_WHOLE_S = 30.0
 MAX_CHUNKED_S = 20.0
 LEAD_S = 0.5
 """Audio kept before the gate opens."""

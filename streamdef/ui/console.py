@@ -13,7 +13,7 @@ from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextC
 from rich.table import Column, Table
 from rich.text import Text
 
-from streamdef.stages import Stage
+from streamdef.common.stages import Stage
 
 # Text from users and from audio is never markup.
 out = Console(markup=False, highlight=False, emoji=False)

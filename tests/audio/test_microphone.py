@@ -105,7 +105,7 @@ def test_an_overflow_is_reported(plug, tones, caplog):
 def test_capture_begins_after_the_model_has_loaded(plug, tones, cli, monkeypatch):
     device, open_at_load = plug(say("one,")), []
     monkeypatch.setattr(
-        "streamdef.models.loading._load", lambda *_: open_at_load.append(len(device.streams)) or tones
+        "streamdef.models.loading.ENGINE.model", lambda *_: open_at_load.append(len(device.streams)) or tones
     )
     assert cli("listen", "--duration", 2, "--seed", 0).out == "one\n"
     assert open_at_load == [0]

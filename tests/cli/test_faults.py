@@ -17,7 +17,7 @@ import soundfile
 from streamdef.audio.files import to_pcm16
 from streamdef.cli.listen import SAMPLE
 from streamdef.decoding.wer import wer
-from streamdef.models.weights import REVISION
+from streamdef.models.ctc import PARAKEET_CTC
 from tests.support import SECOND_SENTENCE, STREAMDEF, json_lines, run, say
 
 needs_dev_full = pytest.mark.skipif(not os.access("/dev/full", os.W_OK), reason="there is no /dev/full")
@@ -100,7 +100,11 @@ def test_a_download_that_was_cut_off_gets_one_line_and_is_not_kept(tmp_path):
     class Hub(BaseHTTPRequestHandler):
         def do_HEAD(self, length=1000):
             self.send_response(200)
-            for name, value in {"ETag": '"abc"', "X-Repo-Commit": REVISION, "Content-Length": length}.items():
+            for name, value in {
+                "ETag": '"abc"',
+                "X-Repo-Commit": PARAKEET_CTC.revision,
+                "Content-Length": length,
+            }.items():
                 self.send_header(name, str(value))
             self.end_headers()
 

@@ -8,8 +8,8 @@ import soundfile
 import soxr
 from safetensors.numpy import save_file
 
-from streamdef.archive import save_arrays
 from streamdef.audio.noise import telephone
+from streamdef.common.archive import save_arrays
 from streamdef.decoding.grammar import digit_strings, to_numerals
 from streamdef.digits import model as digit_model
 from streamdef.digits.model import SHIPPED, DigitModel

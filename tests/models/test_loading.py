@@ -1,4 +1,7 @@
+import json
 import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -9,9 +12,9 @@ from streamdef.audio.files import read_audio
 from streamdef.cli.listen import SAMPLE
 from streamdef.decoding.wer import wer
 from streamdef.errors import StreamdefError
-from streamdef.models import int8, loading
-from streamdef.settings import Precision, Settings
-from tests.support import SECOND_SENTENCE, run
+from streamdef.models import hardware, loading
+from streamdef.settings import DEFAULT_MODEL, Device, Precision, Settings
+from tests.support import SECOND_SENTENCE, ToneModel, run
 
 WAV2VEC2 = "facebook/wav2vec2-base-960h"
 
@@ -30,10 +33,81 @@ def test_a_failed_download_gets_one_line(tmp_path):
     assert "cannot download" in result.stderr
 
 
+@pytest.fixture(autouse=True)
+def nothing_said_yet():
+    for remembering in (hardware.gpu_fault, hardware.say_cpu_is_used, hardware._say_cpu_is_slow):
+        remembering.cache_clear()
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    """Torch says that it has one."""
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: True)
+    monkeypatch.setattr(torch.cuda, "empty_cache", lambda: None)
+
+
 def test_a_cpu_without_int8_gets_float32_and_a_warning(monkeypatch, caplog):
-    monkeypatch.setattr(int8, "best_kernel", lambda: None)
-    assert loading.choose_precision(Precision.AUTO, torch.device("cpu")) == "float32"
+    monkeypatch.setattr(hardware, "has_int8", lambda: False)
+    assert hardware.choose_precision(Precision.AUTO, hardware.CPU) == "float32"
     assert "no fast int8" in caplog.text
+
+
+@pytest.mark.parametrize("wanted", [Precision.AUTO, Precision.FLOAT16])
+def test_a_gpu_never_gets_float16(gpu, monkeypatch, wanted):
+    assert hardware.choose_precision(wanted, hardware.CUDA) == "bfloat16"
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: False)
+    assert hardware.choose_precision(wanted, hardware.CUDA) == "float32"
+
+
+def test_a_gpu_that_is_too_old_gives_way_to_the_cpu_in_one_line(gpu, monkeypatch, caplog):
+    def no_kernel(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available\nand advice on debugging")
+
+    monkeypatch.setattr(torch, "ones", no_kernel)
+    assert [hardware.choose_device(Device.AUTO) for _ in range(2)] == [hardware.CPU] * 2
+    assert caplog.messages == [
+        "The GPU cannot be used (CUDA error: no kernel image is available): running on the CPU."
+    ]
+    with pytest.raises(StreamdefError, match="no kernel image"):
+        hardware.choose_device(Device.CUDA)
+
+
+def test_a_gpu_that_is_too_full_gives_way_to_the_cpu_in_one_line(gpu, monkeypatch, caplog):
+    tried = []
+
+    def load(spec, device, precision):
+        tried.append(device.type)
+        if device.type == "cuda":
+            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 20 MiB")
+        return ToneModel()
+
+    monkeypatch.setattr(hardware, "gpu_fault", lambda: None)
+    monkeypatch.setattr(loading, "load_conformer", load)
+    engine = loading.Engine()
+    one, two = (engine.model(DEFAULT_MODEL, Device.AUTO, Precision.FLOAT32) for _ in range(2))
+    assert one is two
+    assert tried == ["cuda", "cpu"]
+    assert caplog.messages == ["The GPU cannot be used (CUDA out of memory): running on the CPU."]
+    with pytest.raises(StreamdefError, match="out of memory"):
+        engine.model(DEFAULT_MODEL, Device.CUDA, Precision.FLOAT32)
+
+
+def test_two_models_load_side_by_side_and_each_once(monkeypatch):
+    loads, both = [], threading.Barrier(2, timeout=60)
+
+    def load(name, device):
+        loads.append(name)
+        both.wait()
+        return ToneModel()
+
+    monkeypatch.setattr(loading, "HuggingFaceCtc", load)
+    engine = loading.Engine()
+    with ThreadPoolExecutor(8) as pool:
+        models = list(pool.map(lambda name: engine.model(name, Device.CPU, Precision.AUTO), "abababab"))
+    assert sorted(loads) == ["a", "b"]
+    assert models == models[:2] * 4
+    assert models[0] is not models[1]
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
@@ -62,4 +136,12 @@ def test_another_ctc_model_has_gradients(sentence):
 
 def test_a_folder_that_is_no_model_is_named(tmp_path):
     with pytest.raises(StreamdefError, match="as a CTC model"):
+        loading.load_model(Settings(model=str(tmp_path)))
+
+
+@pytest.mark.parametrize(("kind", "cause"), [("whisper", "has no CTC head"), ("wav2vec2", "pickles")])
+def test_a_model_that_cannot_be_used_says_why(tmp_path, kind, cause):
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": kind}))
+    (tmp_path / "pytorch_model.bin").touch()
+    with pytest.raises(StreamdefError, match=cause):
         loading.load_model(Settings(model=str(tmp_path)))

@@ -2,10 +2,12 @@
 
 import logging
 import mmap
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
+import platformdirs
 import torch
 from filelock import FileLock
 from safetensors import SafetensorError, safe_open
@@ -13,12 +15,20 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from streamdef.errors import StreamdefError, first_line
+from streamdef.models import int8
 from streamdef.models.convert import is_product
-from streamdef.models.fused.encoder import pack
+from streamdef.models.fused.packing import pack
+from streamdef.models.spec import ModelSpec
 
+FORMAT = 2
 TENSORS_AT_ONCE = 32
 
 log = logging.getLogger(__name__)
+
+
+def cache_path(spec: ModelSpec) -> Path:
+    folder = Path(os.environ.get("STREAMDEF_CACHE") or platformdirs.user_cache_dir("streamdef"))
+    return folder / f"{spec.revision}-int8-v{FORMAT}.safetensors"
 
 
 def packed_weights(path: Path, folded: Iterable[tuple[str, Tensor]]) -> dict[str, Tensor]:
@@ -32,26 +42,35 @@ def packed_weights(path: Path, folded: Iterable[tuple[str, Tensor]]) -> dict[str
                 return tensors
             if path.exists():
                 log.warning("The converted weights in %s are damaged: converting them again.", path)
-            _save(path, folded)
+            tensors = _convert(folded)
+            _save(path, tensors)
     except (OSError, SafetensorError) as error:
-        raise StreamdefError(
-            f"cannot save the converted weights (0.7 GB) in {path.parent}: {first_line(error)}. "
-            "STREAMDEF_CACHE names another folder"
-        ) from error
+        log.warning(
+            "Cannot keep the converted weights (0.7 GB) in %s (%s), so each start converts them again. "
+            "STREAMDEF_CACHE names another folder.",
+            path.parent,
+            first_line(error),
+        )
+        return tensors or _convert(folded)
+    tensors.clear()  # before the copy in one block is made
     if not (tensors := _load(path)):
         raise StreamdefError(f"{path} does not read back as it was written: check the disk")
     return tensors
 
 
-def _save(path: Path, folded: Iterable[tuple[str, Tensor]]) -> None:
+def _convert(folded: Iterable[tuple[str, Tensor]]) -> dict[str, Tensor]:
     tensors: dict[str, Tensor] = {}
     for name, tensor in folded:  # each weight comes before its bias
         if is_product(name):
-            tensors[name], tensors[name.replace(".weight", ".bias")] = pack(tensor)
+            tensors[name], tensors[name.replace(".weight", ".bias")] = pack(*int8.quantize(tensor))
         elif name in tensors:
             tensors[name][1] = tensor
         else:
             tensors[name] = tensor.clone()
+    return tensors
+
+
+def _save(path: Path, tensors: dict[str, Tensor]) -> None:
     scratch = path.with_suffix(".part")
     try:
         save_file(tensors, scratch, {"checksum": _checksum(tensors)})

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numba
 import numpy as np
 
+from streamdef.common.jit import jit
 from streamdef.models.fused.simd import (
     FLOAT_COLUMNS,
     FLOAT_ROWS,
@@ -32,8 +33,8 @@ Array = np.ndarray
 ONE = np.float32(1)
 NORM_EPSILON = np.float32(1e-5)
 
-_serial = numba.njit(cache=True, fastmath=True, error_model="numpy")
-_parallel = numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True, parallel=True)
+_serial = jit(fastmath=True, error_model="numpy")
+_parallel = jit(fastmath=True, error_model="numpy", nogil=True, parallel=True)
 
 
 @_parallel

@@ -7,10 +7,11 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from streamdef.common.storage import digest, write_keeping_backup
 from streamdef.errors import StreamdefError
-from streamdef.storage import digest, write_atomically
 
 Arrays = Mapping[str, np.ndarray]
+STORED_TYPES = (np.float32, np.int64, np.uint8)
 
 
 def checksum(arrays: Arrays) -> str:
@@ -24,7 +25,7 @@ def save_arrays(path: Path, kind: str, version: int, arrays: Arrays) -> None:
     }
     header = {"kind": kind, "version": str(version), "checksum": checksum(kept)}
     try:
-        write_atomically(path, save(kept, header))
+        write_keeping_backup(path, save(kept, header))
     except OSError as error:
         raise StreamdefError(f"{path}: {error.strerror}") from error
 
@@ -45,6 +46,8 @@ def load_arrays(path: Path, kind: str, newest: int) -> Arrays:
         raise StreamdefError(f"{path}: {error.strerror}") from error
     except SafetensorError as error:
         raise StreamdefError(f"{path}: not a {kind}, or a damaged one") from error
-    if checksum(arrays) != header.get("checksum"):
+    # The checksum covers bytes and shapes, so a header that gives them another type would pass it.
+    has_our_types = all(x.dtype in STORED_TYPES for x in arrays.values())
+    if not has_our_types or checksum(arrays) != header.get("checksum"):
         raise StreamdefError(f"{path}: this {kind} is damaged")
     return arrays

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 from pydantic import BaseModel, ValidationError
 
 from streamdef.errors import StreamdefError
@@ -20,12 +20,14 @@ def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise StreamdefError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MB for a text file")
-        match = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+        data = path.read_bytes()
     except OSError as error:
         raise StreamdefError(f"{path}: {error.strerror}") from error
-    if match is None:
-        raise StreamdefError(f"{path}: not a text file")
-    return str(match)
+    # A byte order mark decides. Without one, valid UTF-8 is UTF-8, and the rest is what Windows writes.
+    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup if data else ""
+    if text is None or "\0" in text:
+        raise StreamdefError(f"{path}: not a text file, or UTF-16 without its byte order mark")
+    return text
 
 
 def read_lines(path: Path) -> Iterator[tuple[str, str]]:
@@ -56,7 +58,8 @@ def read_toml(path: Path) -> dict[str, Any]:
 def check_version(fields: dict[str, Any], newest: int, place: object) -> None:
     """Take `version` out of a stored format's fields. A file without one is of version 1."""
     version = fields.pop("version", 1)
-    if version not in range(1, newest + 1):
+    known = range(1, newest + 1)
+    if version not in known and version not in map(str, known):
         raise StreamdefError(f"{place}: format version {version!r}, but this streamdef reads up to {newest}")
 
 

@@ -1,0 +1,75 @@
+"""Choose the device and the precision."""
+
+import logging
+import warnings
+from functools import cache
+
+import torch
+
+from streamdef.errors import StreamdefError, first_line
+from streamdef.settings import Device, Precision
+
+CPU, CUDA = torch.device("cpu"), torch.device("cuda")
+
+log = logging.getLogger(__name__)
+
+
+def choose_device(wanted: Device, precision: Precision = Precision.AUTO) -> torch.device:
+    if wanted == Device.CUDA:
+        if not torch.cuda.is_available():
+            raise StreamdefError("this PyTorch finds no CUDA device: use --device cpu")
+        if fault := gpu_fault():
+            raise StreamdefError(f"the GPU cannot be used ({fault}): use --device cpu")
+        return CUDA
+    if wanted == Device.CPU or precision == Precision.INT8 or not torch.cuda.is_available():
+        return CPU
+    if fault := gpu_fault():
+        say_cpu_is_used(fault)
+        return CPU
+    return CUDA
+
+
+@cache
+def gpu_fault() -> str | None:
+    """Why the GPU cannot run a product: this torch may have no kernels for it, or it may be full."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # torch says the same in ten lines
+            ones = torch.ones(8, 8, device=CUDA)
+            (ones @ ones).sum().item()
+    except RuntimeError as error:
+        return first_line(error)
+    return None
+
+
+@cache
+def say_cpu_is_used(fault: str) -> None:
+    log.warning("The GPU cannot be used (%s): running on the CPU.", fault)
+
+
+def has_int8() -> bool:
+    from streamdef.models.fused import simd  # imports numba, which a GPU does without
+
+    return simd.IS_SUPPORTED
+
+
+def fastest_precision(device: torch.device) -> str:
+    """Never float16, whose largest value is 65,504: the encoder's input reaches 160,000."""
+    if device.type == "cuda":
+        return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float32"
+    return "int8" if has_int8() else "float32"
+
+
+def choose_precision(wanted: Precision, device: torch.device) -> str:
+    if wanted in (Precision.FLOAT32, Precision.BFLOAT16):
+        return wanted.value
+    fastest = fastest_precision(device)
+    if wanted == Precision.AUTO and device.type == "cpu" and fastest == "float32":
+        _say_cpu_is_slow()
+    if wanted in (Precision.AUTO, fastest) or (wanted == Precision.FLOAT16 and device.type == "cuda"):
+        return fastest
+    raise StreamdefError(f"{wanted} is not available on this {device.type} device: use precision auto")
+
+
+@cache
+def _say_cpu_is_slow() -> None:
+    log.warning("This CPU has no fast int8 path: using float32, which is slower and takes 3 GB.")

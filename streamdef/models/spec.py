@@ -1,0 +1,43 @@
+"""What tells one Conformer checkpoint from another."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from torch import Tensor
+
+Checkpoint = Callable[[str], Tensor]
+"""Gives a tensor by its name in transformers."""
+
+
+class Head(Protocol):
+    """What turns the encoder's frames into tokens."""
+
+    def __init__(self, tensors: Mapping[str, Tensor]) -> None: ...
+
+    @staticmethod
+    def fold(get: Checkpoint) -> Iterator[tuple[str, Tensor]]:
+        """The tensors that `__init__` will need, under names that begin with "head."."""
+
+    def __call__(self, frames: Tensor) -> Tensor:
+        """[frames, width] -> log-posteriors [frames, tokens], with the blank last."""
+
+
+@dataclass(frozen=True)
+class Dimensions:
+    mels: int
+    layers: int
+    width: int
+    heads: int
+    """Of attention."""
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    name: str
+    """On Hugging Face."""
+    revision: str
+    notice: str
+    """Its size and licence, which are shown before it is downloaded."""
+    dimensions: Dimensions
+    head: type[Head]

@@ -1,0 +1,53 @@
+"""All that the encoder remembers of one stream. The caller holds it, so streams share nothing."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from streamdef.models.spec import Dimensions
+
+CONV_REACH = 4
+"""Frames that the depthwise convolution sees on each side."""
+
+
+@dataclass(eq=False)
+class StreamState:
+    """Every back end keeps it in this layout, and changes it in place."""
+
+    ring: Tensor
+    """[layers, keys | values, heads, limit, size] of the last settled frames: frame t is at t % limit."""
+    conv: Tensor
+    """[layers, CONV_REACH, width]: what the convolution saw of the last settled frames."""
+    settled: int = 0
+    """How many frames have settled so far."""
+
+    @classmethod
+    def empty(cls, dimensions: Dimensions, limit_frames: int, device: torch.device) -> "StreamState":
+        layers, heads, width = dimensions.layers, dimensions.heads, dimensions.width
+        with torch.inference_mode(False):  # or it could be changed in that mode alone
+            ring = torch.zeros(layers, 2, heads, limit_frames, width // heads, device=device)
+            return cls(ring, torch.zeros(layers, CONV_REACH, width, device=device))
+
+    @property
+    def limit(self) -> int:
+        return self.ring.shape[3]
+
+    @property
+    def held(self) -> int:
+        return min(self.settled, self.limit)
+
+    def slots(self, first: int, end: int) -> list[int]:
+        """Where frames [first, end) lie in the ring."""
+        return [frame % self.limit for frame in range(first, end)]
+
+
+class StreamStep(NamedTuple):
+    """One stream's part in a step of the encoder."""
+
+    rows: Tensor
+    """[frames, width], embedded: those that follow the settled frames."""
+    state: StreamState
+    settling: int = 0
+    """How many leading rows will not be encoded again, and so join the state."""
