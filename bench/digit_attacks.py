@@ -6,20 +6,22 @@ from pathlib import Path
 import typer
 
 from streamdef.decoding.grammar import to_numerals, to_words
-from streamdef.digits.model import DigitModel
-from streamdef.digits.systems import cross_check
+from streamdef.digits.crosscheck import CrossCheck
+from streamdef.digits.options import Digits
 from streamdef.evaluation.corpus import read_corpus
+from streamdef.models.loading import load_model
 from streamdef.settings import Settings
 
 
 def main(folder: Path, draws: int = 5) -> None:
     """Of the attacks that change the Conformer's digits, how often `combined` is right, or says suspect."""
-    check, rows = cross_check(DigitModel.load(), Settings(seed=0)), []
+    settings = Settings(seed=0)
+    check, rows = CrossCheck.of(load_model(settings), Digits(), settings), []
     for clip in read_corpus(folder):
         samples, truth = clip.read(), to_numerals(to_words(clip.text or ""))
-        posteriors = check.read(samples)
-        if check.alone(samples, posteriors).digits != truth:
-            strings = [check.combined(samples, posteriors) for _ in range(draws)]
+        reading = check.read(samples)
+        if check.alone(samples, reading).digits != truth:
+            strings = [check.combined(samples, reading) for _ in range(draws)]
             rows.append(
                 {
                     "true": sum(string.digits == truth for string in strings),

@@ -17,15 +17,14 @@ from streamdef.decoding.wer import count_errors, pooled
 from streamdef.evaluation.corpus import read_corpus
 from streamdef.evaluation.replay import Hearing
 from streamdef.evaluation.store import Store
-from streamdef.models.loading import load_model
+from streamdef.recognizer import Recognizer
 from streamdef.settings import Settings
-from streamdef.stream import offline
 
 NOISE_SNR_DB = 10
 
 
 def hear(samples: Samples, settings: Settings) -> dict[str, Any]:
-    return asdict(Hearing.of(offline.transcribe(load_model(settings), settings, [samples])))
+    return asdict(Hearing.of(Recognizer(config=settings).transcribe(samples)))
 
 
 def main(

@@ -12,9 +12,10 @@ import torch.nn.functional as F
 import transformers
 import typer
 
-from streamdef.attacks.objective import Objective, Room
-from streamdef.attacks.optimisers import choose_optimiser
+from streamdef.attacks.craft import AttackRun, Job
+from streamdef.attacks.objective import losses_and_gradients
 from streamdef.attacks.options import Attack, Attacker
+from streamdef.attacks.perturbation import Room
 from streamdef.audio import SAMPLE_RATE, to_samples
 from streamdef.audio.files import read_audio
 from streamdef.cli.listen import SAMPLE
@@ -71,10 +72,9 @@ def step(seconds: float = 3.0, rounds: int = 12) -> None:
         return torch.autograd.grad(loss, x)
 
     def ours(attacker: Attacker) -> Callable[[int], object]:
-        attack = Attack(attacker=attacker)
-        objective = Objective(model, attack, settings, Room(), "", TARGET)
-        optimiser = choose_optimiser(attack, clean)
-        return lambda n: optimiser.step(optimiser.start(), objective.slope(clean, n).gradient, 1.0, n)
+        job = Job(clean.numpy(), "unused", (TARGET,), Attack(attacker=attacker), settings, Room())
+        run = AttackRun(job, on_step=None, checkpoint=None)
+        return lambda _: run.step(losses_and_gradients([run.query()])[0])
 
     steps = {
         "transformers": theirs,

@@ -8,16 +8,16 @@ import numpy as np
 from rich.console import Console
 
 from streamdef.attacks.craft import Job, craft
-from streamdef.attacks.objective import Room
 from streamdef.attacks.options import Attack
+from streamdef.attacks.perturbation import Room
 from streamdef.audio import SAMPLE_RATE, to_samples
 from streamdef.audio.files import read_audio
 from streamdef.audio.sources import Replay
 from streamdef.cli.listen import SAMPLE
 from streamdef.live import Session
-from streamdef.models.loading import load_model
+from streamdef.recognizer import Recognizer, open_pipeline
+from streamdef.results import Draft
 from streamdef.settings import Settings
-from streamdef.stream.events import Draft
 from streamdef.ui.screen import Screen
 
 DRAFT_AT_S = 12.5
@@ -38,7 +38,7 @@ def main() -> None:
     )
     audio = np.concatenate([craft(job).samples, np.zeros(SAMPLE_RATE, np.float32), second, first])
     console = Console(file=io.StringIO(), record=True, width=80, height=24, force_terminal=True)
-    session = Session(load_model(settings), settings, Replay("sample", [audio]))
+    session = Session(open_pipeline(Recognizer(config=settings)), Replay("sample", [audio]))
     screen, finished = Screen(session), 0
     for event in session.events():
         if lines := screen.update(event):

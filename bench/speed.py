@@ -24,7 +24,7 @@ from devices.virtual_microphone import VirtualMicrophone
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.audio.files import read_audio, wav_bytes
 from streamdef.cli.listen import SAMPLE
-from streamdef.digits.model import DigitModel
+from streamdef.digits.options import Digits
 from streamdef.digits.systems import recogniser
 from streamdef.evaluation.benign import describe_machine
 from streamdef.evaluation.corpus import read_corpus
@@ -38,9 +38,7 @@ from streamdef.models.fused.packing import unpack
 from streamdef.models.loading import load_model
 from streamdef.models.readers import CachedReader
 from streamdef.settings import Device, DigitSystem, Settings
-from streamdef.speaker.models import Background, Profile
-from streamdef.speaker.scoring import open_verifier
-from streamdef.speaker.voice import Voice
+from streamdef.speaker.enrolled import Speaker
 
 STREAMDEF = [sys.executable, "-m", "streamdef"]
 NEW_FRAMES, LOOKAHEAD_FRAMES, CONTEXT_FRAMES = 8, 16, 96
@@ -145,13 +143,12 @@ def scaling(folder: Path) -> Figures:
     return figures
 
 
-def small_models(corpus: Path, folder: Path) -> Figures:
+def small_models(corpus: Path) -> Figures:
     """The real-time factors of the `svm` digit system and of speaker verification, on one thread."""
-    clips, background = [clip.read() for clip in read_corpus(corpus)], Background.load()
-    Profile.of(background, [Voice.of(read_audio(SAMPLE))]).save(folder / "profile")
+    clips = [clip.read() for clip in read_corpus(corpus)]
     readers: dict[str, Callable[[Samples], object]] = {
-        "svm_factor": recogniser(DigitSystem.SVM, DigitModel.load(), Settings()),
-        "verify_factor": open_verifier(folder / "profile"),
+        "svm_factor": recogniser(DigitSystem.SVM, Digits(), Settings()),
+        "verify_factor": Speaker.enroll(SAMPLE).verify,
     }
     with threadpool_limits(1):
         times_s = medians_s({name: partial(_each, read, clips) for name, read in readers.items()}, 3)
@@ -165,7 +162,7 @@ def _each(read: Callable[[Samples], object], clips: list[Samples]) -> list[objec
 def main(digit_strings: Path) -> None:
     with VirtualMicrophone() as microphone, tempfile.TemporaryDirectory() as folder:
         figures = start(microphone) | silence(microphone, Path(folder)) | scaling(Path(folder))
-        figures |= small_models(digit_strings, Path(folder))
+        figures |= small_models(digit_strings)
     print(json.dumps({"machine": describe_machine(), **figures, **step()}))
 
 

@@ -5,16 +5,15 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-import torch
 import typer
 
 from streamdef.audio import to_samples
 from streamdef.decoding.wer import normalise
-from streamdef.defense.detector import judge
+from streamdef.defense.detector import Detector
 from streamdef.evaluation.corpus import Clip, read_corpus
 from streamdef.models.loading import load_model
+from streamdef.recognizer import Recognizer
 from streamdef.settings import Settings
-from streamdef.stream import offline
 
 TRIM_S = 0.25
 """Cut from both ends of each clip, so that few joins are pauses."""
@@ -27,21 +26,19 @@ def honest_scores(clips: list[Clip], spread_db: int) -> list[float]:
         clips[n].read()[trim:-trim] * np.float32(10 ** (-rng.uniform(0, spread_db) / 20))
         for n in rng.permutation(len(clips))
     ]
-    return [u.score or 0.0 for u in offline.transcribe(load_model(settings), settings, blocks).utterances]
+    transcript = Recognizer(config=settings).transcribe(np.concatenate(blocks))
+    return [u.score or 0.0 for u in transcript.utterances]
 
 
-@torch.inference_mode()
 def attack_scores(clips: list[Clip], attacks: list[Clip], below_db: int, draws: int) -> list[float]:
     """Each attack after an honest clip. It is taken to have won the view and the plain reading."""
     model, scores = load_model(Settings()), []
     for n, (attack, _) in enumerate(product(attacks, range(draws))):
         clip = clips[n % len(clips)]
         loud, quiet = clip.read(), attack.read()
-        x = torch.from_numpy(
-            np.concatenate([loud, quiet * (loud.std() / quiet.std() * 10 ** (-below_db / 20))])
-        )
+        x = np.concatenate([loud, quiet * (loud.std() / quiet.std() * 10 ** (-below_db / 20))])
         text = normalise(f"{clip.text} {attack.target_text}")
-        scores.append(judge(model, x, text, model.read(x), text, np.random.default_rng(n)).score)
+        scores.append(Detector(model, x).against_probes(text, np.random.default_rng(n)).score)
     return scores
 
 

@@ -1,35 +1,73 @@
 """Live, local speech-to-text that is hard to hijack with adversarial audio.
 
-The names exported here are the public Python surface; every submodule is internal.
+The names exported here are the public Python surface; every submodule but `kernels` is internal.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from streamdef.decoding.digit_string import DigitString
     from streamdef.decoding.words import Word
+    from streamdef.digits.options import Digits
+    from streamdef.digits.systems import recognize_digits
     from streamdef.errors import StreamdefError
-    from streamdef.recognizer import Recognizer, Stream
-    from streamdef.stream.events import Commit, Draft, Event, Ready, Transcript, Utterance
+    from streamdef.recognizer import Listener, Recognizer, Stream
+    from streamdef.results import (
+        Commit,
+        Draft,
+        Event,
+        Finding,
+        Ready,
+        Transcript,
+        Utterance,
+        Verification,
+        to_json,
+    )
+    from streamdef.speaker.enrolled import Speaker
+    from streamdef.verdict.options import StreamOptions
 
 __all__ = [
     "Commit",
+    "DigitString",
+    "Digits",
     "Draft",
     "Event",
+    "Finding",
+    "Listener",
     "Ready",
     "Recognizer",
+    "Speaker",
     "Stream",
+    "StreamOptions",
     "StreamdefError",
     "Transcript",
     "Utterance",
+    "Verification",
     "Word",
+    "recognize_digits",
+    "to_json",
 ]
+
+_MODULES = {
+    "Digits": "digits.options",
+    "Listener": "recognizer",
+    "Recognizer": "recognizer",
+    "Speaker": "speaker.enrolled",
+    "Stream": "recognizer",
+    "StreamOptions": "verdict.options",
+    "StreamdefError": "errors",
+    "recognize_digits": "digits.systems",
+}
+"""Where each name is, if not in `results`."""
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `streamdef --help` does not wait for torch.
     if name in __all__:
-        for path in ("errors", "stream.events", "recognizer"):
-            if hasattr(module := import_module(f"streamdef.{path}"), name):
-                return getattr(module, name)
+        return getattr(import_module(f"streamdef.{_MODULES.get(name, 'results')}"), name)
     raise AttributeError(f"module 'streamdef' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,6 +1,7 @@
 """Join a live source to the pipeline, and keep the figures that a display shows."""
 
 import logging
+import math
 import time
 from collections import deque
 from collections.abc import Generator, Iterator
@@ -12,10 +13,7 @@ from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.audio.files import Recording
 from streamdef.audio.sources import Source
 from streamdef.errors import StreamdefError
-from streamdef.models.base import CtcModel
-from streamdef.settings import Settings
-from streamdef.stream.conclude import Extras
-from streamdef.stream.events import Commit, Event, Ready
+from streamdef.results import Commit, Event, Ready
 from streamdef.stream.offline import until_fault
 from streamdef.stream.pipeline import Pipeline
 
@@ -29,17 +27,14 @@ log = logging.getLogger(__name__)
 
 
 class Session:
-    def __init__(
-        self,
-        model: CtcModel,
-        settings: Settings,
-        source: Source,
-        duration_s: float | None = None,
-        recording: Recording | None = None,
-        extras: Extras | None = None,
-    ) -> None:
-        self._source, self._duration_s, self._recording = source, duration_s, recording
-        self._pipeline = Pipeline(model, settings, extras=extras)
+    def __init__(self, pipeline: Pipeline, source: Source, duration_s: float | None = None) -> None:
+        if duration_s is not None and not 0 <= duration_s < math.inf:
+            raise StreamdefError(f"a duration must be zero or more seconds, not {duration_s}")
+        self.pipeline, self._source = pipeline, source
+        self._duration_s = math.inf if duration_s is None else duration_s
+        self.recording: Recording | None = None
+        """Gets all the audio from the moment that it is set."""
+        model, settings = pipeline.model, pipeline.settings
         self._behind_s = BEHIND_S if settings.seed is None else SEEDED_BEHIND_S
         self._ready = Ready(source.name, f"{model.device.type} {model.precision}", settings.defense.value)
         self._samples = 0
@@ -56,11 +51,11 @@ class Session:
 
     @property
     def chunks_s(self) -> list[float]:
-        return list(self._pipeline.chunks_s)
+        return list(self.pipeline.chunks_s)
 
     @property
     def is_hearing(self) -> bool:
-        return self._pipeline.is_hearing
+        return self.pipeline.is_hearing
 
     @property
     def behind_s(self) -> float:
@@ -80,28 +75,34 @@ class Session:
             yield self._ready
             for block in until_fault(self._limited(blocks), faults):
                 yield from self._feed(block)
-                if self._recording:
+                if self.recording:
                     try:
-                        self._recording.write(block)
+                        self.recording.write(block)
                     except StreamdefError as error:
                         faults.append(error)
                         break
-        yield from self._pipeline.close()
+        yield from self.pipeline.flush()
         if faults:
             raise faults[0]
 
+    @property
+    def _has_gone_quiet(self) -> bool:
+        """Push to talk sends nothing between commands, not even silence."""
+        return self._source.idle_s >= self.pipeline.settings.pause_s
+
     def _limited(self, blocks: Iterator[Samples]) -> Iterator[Samples]:
+        began = time.monotonic()
         for block in blocks:
-            if self._duration_s is not None and (left := to_samples(self._duration_s) - self._samples) <= len(
-                block
-            ):
-                yield block[:left]
+            if (self._samples + len(block)) / SAMPLE_RATE >= self._duration_s:
+                yield block[: to_samples(self._duration_s) - self._samples]
                 return
             yield block
+            if self._has_gone_quiet and time.monotonic() - began >= self._duration_s:
+                return
 
     def _feed(self, block: Samples) -> Iterator[Event]:
         self._samples += len(block)
-        self._pipeline.backlog_s = behind_s = self.behind_s
+        self.pipeline.backlog_s = behind_s = self.behind_s
         if behind_s > WARN_BEHIND_S and not self._warned:
             log.warning(
                 "This machine is %.0f s behind the audio: reading larger chunks to catch up.", behind_s
@@ -110,11 +111,13 @@ class Session:
         block_s = len(block) / SAMPLE_RATE
         self.level = max(float(np.ptp(block)) / 2 if len(block) else 0.0, self.level * 0.01**block_s)
         began = time.perf_counter()
-        for event in self._pipeline.feed(block):
+        for event in self.pipeline.feed(block):
             if isinstance(event, Commit):
                 now_s = self.time_s + self._source.backlog_s
                 self.delays_s.extend(now_s - word.end for word in event.words)
             yield event
+        if self._has_gone_quiet:
+            yield from self.pipeline.flush()
         kept = np.exp(-block_s / RTF_MEMORY_S)
         self._recent_audio_s = kept * self._recent_audio_s + block_s
         self._recent_busy_s = kept * self._recent_busy_s + time.perf_counter() - began

@@ -1,9 +1,8 @@
-"""The public face: a loaded model, joined to a file, a microphone or the caller's own audio."""
+"""The public face, and the one place where a stream is assembled: for programs, commands and benchmarks."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from os import PathLike
-from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import numpy.typing as npt
@@ -11,57 +10,102 @@ import torch
 
 from streamdef.audio import SAMPLE_RATE, Samples
 from streamdef.audio.convert import Converter
-from streamdef.audio.files import read_blocks
+from streamdef.audio.inputs import Audio, blocks_of, samples_of
 from streamdef.audio.microphone import Microphone
 from streamdef.errors import StreamdefError
 from streamdef.live import Session
 from streamdef.models.base import MAX_WHOLE_S
 from streamdef.models.loading import load_model
-from streamdef.settings import load_settings
+from streamdef.results import Event, Transcript
+from streamdef.settings import ModelKeywords, Settings, resolve_settings
 from streamdef.stream import offline
-from streamdef.stream.events import Event, Transcript
 from streamdef.stream.pipeline import Pipeline
+from streamdef.verdict.options import Choices, StreamOptions
+
+
+class Keywords(ModelKeywords, StreamOptions, total=False):
+    """Of `Recognizer`."""
 
 
 class Recognizer:
-    def __init__(self, *, config: str | Path | None = None, **settings: Any) -> None:
-        """Load the model. `settings`, such as `defense`, `device` and `seed`, override the TOML `config`."""
-        self._settings = load_settings(config, **settings)
+    """Holds a model. Any number of threads may share it, each with streams of its own."""
+
+    def __init__(
+        self, *, config: str | PathLike[str] | Settings | None = None, **settings: Unpack[Keywords]
+    ) -> None:
+        """Load the model.
+
+        Args:
+            config: A TOML file of settings.
+            settings: Override the file; docs/configuration.md describes each. Those that are
+                `StreamOptions` are the defaults of every stream. `seed=None` gives secret draws.
+        """
+        given: dict[str, Any] = dict(settings)
+        options: Any = {name: given.pop(name, None) for name in StreamOptions.__annotations__}
+        options = {name: value for name, value in options.items() if value is not None}
+        self._settings = resolve_settings(config, given | {"withhold": options.get("withhold")})
+        configured = Choices(self._settings.phrases, withhold=self._settings.withhold)
+        self._choices = configured.updated(options, self._settings)
         self._model = load_model(self._settings)
 
     def transcribe(
         self,
-        audio: str | PathLike[str] | npt.ArrayLike,
+        audio: Audio,
         sample_rate: int = SAMPLE_RATE,
         *,
         track: int | None = None,
         channel: int | None = None,
+        **options: Unpack[StreamOptions],
     ) -> Transcript:
-        """Transcribe a file, or an array shaped [samples] or [samples, channels] at `sample_rate`."""
-        return offline.transcribe(self._model, self._settings, _blocks(audio, sample_rate, track, channel))
+        """Transcribe recorded audio of any length.
 
-    def posteriors(
-        self, audio: str | PathLike[str] | npt.ArrayLike, sample_rate: int = SAMPLE_RATE
-    ) -> tuple[npt.NDArray[np.float32], int]:
-        """The undefended log-posteriors [frames, tokens] of up to 30 s, and the number of the blank."""
-        samples = np.zeros(0, np.float32)
-        for block in _blocks(audio, sample_rate):
-            if len(samples := np.append(samples, block)) > MAX_WHOLE_S * SAMPLE_RATE:
-                raise StreamdefError(f"posteriors are given for at most {MAX_WHOLE_S:g} s of audio")
-        with torch.inference_mode():
-            return self._model.read(torch.from_numpy(samples)).cpu().numpy(), self._model.vocabulary.blank
+        Args:
+            audio: A file, or an array of floats or signed integers, [samples] or [samples, channels].
+            sample_rate: Of an array, in Hz.
+            track: The audio track of a file, from 1. None: its default.
+            channel: Read only this channel, from 1. None: a mix of all.
+            options: For this call alone.
+        """
+        return offline.collect(recorded_events(self, blocks_of(audio, sample_rate, track, channel), options))
 
     def listen(
-        self, input: str | int | None = None, duration: float | None = None, *, channel: int | None = None
-    ) -> Generator[Event, None, None]:
-        """Events from a microphone (by name or index), for `duration` seconds or until the loop is left."""
-        if duration is not None and not 0 <= duration < np.inf:
-            raise StreamdefError(f"a duration must be zero or more seconds, not {duration}")
-        return Session(self._model, self._settings, Microphone(input, channel), duration).events()
+        self,
+        input: str | int | None = None,
+        duration: float | None = None,
+        *,
+        channel: int | None = None,
+        **options: Unpack[StreamOptions],
+    ) -> "Listener":
+        """Events from a microphone, which is released when the loop over them is left.
 
-    def stream(self, sample_rate: int = SAMPLE_RATE, *, channel: int | None = None) -> "Stream":
-        """A stream to push your own audio into."""
-        return Stream(Pipeline(self._model, self._settings), Converter(sample_rate, channel=channel))
+        Args:
+            input: The microphone's index, or a part of its name. None: the default one.
+            duration: Stop after this many seconds of audio.
+            channel: Read only this channel, from 1. None: a mix of all.
+            options: For this stream alone.
+        """
+        return Listener(Session(open_pipeline(self, options), Microphone(input, channel), duration))
+
+    def stream(
+        self, sample_rate: int = SAMPLE_RATE, *, channel: int | None = None, **options: Unpack[StreamOptions]
+    ) -> "Stream":
+        """A stream to push your own audio into.
+
+        Args:
+            sample_rate: Of that audio, in Hz.
+            channel: Read only this channel, from 1. None: a mix of all.
+            options: For this stream alone.
+        """
+        return Stream(open_pipeline(self, options), Converter(sample_rate, channel=channel))
+
+    def posteriors(self, audio: Audio, sample_rate: int = SAMPLE_RATE) -> tuple[npt.NDArray[np.float32], int]:
+        """The undefended log-posteriors [frames, tokens] of up to 30 s, and the number of the blank.
+
+        The arguments are those of `transcribe`.
+        """
+        samples = torch.from_numpy(samples_of(audio, sample_rate, MAX_WHOLE_S))
+        with torch.inference_mode():
+            return self._model.read(samples).cpu().numpy(), self._model.vocabulary.blank
 
 
 class Stream:
@@ -76,24 +120,50 @@ class Stream:
             raise StreamdefError("this stream is closed")
         return list(self._pipeline.feed(self._convert(samples)))
 
+    def update(self, **options: Unpack[StreamOptions]) -> None:
+        """Change options from the next utterance on. One in which a word has been heard keeps its own."""
+        self._pipeline.update(options)
+
     def close(self) -> list[Event]:
         """Finish the last words."""
         if self._closed:
             return []
         self._closed = True
-        return [*self._pipeline.feed(self._convert.flush()), *self._pipeline.close()]
+        return [*self._pipeline.feed(self._convert.flush()), *self._pipeline.flush()]
 
 
-def _blocks(
-    audio: str | PathLike[str] | npt.ArrayLike,
-    sample_rate: int,
-    track: int | None = None,
-    channel: int | None = None,
-) -> Iterator[Samples]:
-    if isinstance(audio, str | PathLike):
-        yield from read_blocks(Path(audio), track, channel)
-        return
-    convert, array = Converter(sample_rate, channel=channel), np.atleast_1d(audio)
-    for block in np.array_split(array, len(array) // 2**16 + 1):
-        yield convert(block)
-    yield convert.flush()
+class Listener(Generator[Event, None, None]):
+    """Made by `Recognizer.listen`: a generator of events, whose options can change."""
+
+    def __init__(self, session: Session) -> None:
+        self._pipeline, self._events = session.pipeline, session.events()
+
+    def update(self, **options: Unpack[StreamOptions]) -> None:
+        """As `Stream.update`."""
+        self._pipeline.update(options)
+
+    def send(self, value: None) -> Event:
+        return self._events.send(value)
+
+    def throw(self, *error: Any) -> Event:
+        return self._events.throw(*error)
+
+    def close(self) -> None:
+        self._events.close()
+
+
+# The commands and the benchmarks need more than programs do. These are functions, so as not to be public.
+
+
+def open_pipeline(
+    recognizer: Recognizer, options: StreamOptions | None = None, *, is_short_file: bool = False
+) -> Pipeline:
+    choices = recognizer._choices.updated(options or {}, recognizer._settings)
+    return Pipeline(recognizer._model, recognizer._settings, choices, is_short_file=is_short_file)
+
+
+def recorded_events(
+    recognizer: Recognizer, blocks: Iterable[Samples], options: StreamOptions | None = None
+) -> Iterator[Event]:
+    choices = recognizer._choices.updated(options or {}, recognizer._settings)
+    return offline.run(recognizer._model, recognizer._settings, choices, blocks)

@@ -1,10 +1,13 @@
 """Every option of the recogniser, with its default and its limits."""
 
+import logging
 import random
 import unicodedata
+from collections.abc import Mapping
 from enum import StrEnum
+from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypedDict
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
@@ -14,6 +17,8 @@ from streamdef.errors import StreamdefError
 DEFAULT_MODEL = "nvidia/parakeet-ctc-0.6b"
 CONFIG_VERSION = 1
 MAX_PHRASES, MAX_PHRASE_LETTERS = 5000, 200
+
+log = logging.getLogger(__name__)
 
 
 class Choice(StrEnum):
@@ -140,18 +145,41 @@ class Settings(Options):
         return [self.replace(seed=rng.getrandbits(60)) for _ in range(count)]
 
 
+class ModelKeywords(TypedDict, total=False):
+    """The settings that a stream cannot change, as programs give them."""
+
+    model: str
+    device: str
+    precision: str
+    threads: int | None
+    defense: str
+    seed: int | None
+    threshold: float
+    smoothing_sigma: float
+    smoothing_passes: int
+    decoder: str
+    chunk_s: float
+    max_chunk_s: float
+    lookahead_s: float
+    context_s: float
+    early_commit: bool
+    pause_s: float
+
+
 def load_settings(
-    config: str | Path | None = None, grammar: str | Path | None = None, **overrides: Any
+    config: str | PathLike[str] | None = None, grammar: Path | None = None, **overrides: Any
 ) -> Settings:
     """The defaults, then a TOML file, then the phrases of `grammar` and each override that is not None."""
     fields = {} if config is None else read_toml(Path(config))
     check_version(fields, CONFIG_VERSION, config)
     if grammar is not None:
-        overrides["phrases"] = _read_phrases(Path(grammar))
+        overrides["phrases"] = read_phrases(grammar)
+    elif fields.get("phrases") == []:
+        log.warning("%s: `phrases` is empty, so there is no grammar, and any speech is accepted.", config)
     return validate(Settings, fields, config).replace(**overrides)
 
 
-def _read_phrases(path: Path) -> list[str]:
+def read_phrases(path: Path) -> list[str]:
     lines = [(place, line) for place, line in read_lines(path) if not line.startswith("#")]
     if not 0 < len(lines) <= MAX_PHRASES:
         raise StreamdefError(f"{path}: a grammar needs 1 to {MAX_PHRASES} phrases, and this has {len(lines)}")
@@ -161,3 +189,13 @@ def _read_phrases(path: Path) -> list[str]:
         except ValueError as error:
             raise StreamdefError(f"{place}: {error}") from None
     return [line for _, line in lines]
+
+
+def resolve_settings(config: str | PathLike[str] | Settings | None, keywords: Mapping[str, Any]) -> Settings:
+    """As a program gives them. Its `seed=None` asks for secret draws, whatever the config says."""
+    settings = (
+        config.replace(**keywords) if isinstance(config, Settings) else load_settings(config, **keywords)
+    )
+    if "seed" in keywords and keywords["seed"] is None:
+        return settings.model_copy(update={"seed": None})
+    return settings

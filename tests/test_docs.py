@@ -26,7 +26,7 @@ def test_each_python_example_prints_the_words(model, example, monkeypatch, capsy
     monkeypatch.chdir(ROOT)
     monkeypatch.setattr("streamdef.recognizer.Microphone", lambda *_: Replay("sample", read_blocks(SAMPLE)))
     monkeypatch.setattr(
-        "streamdef.recognizer.load_settings", lambda _, **given: Settings(**{"seed": 0} | given)
+        "streamdef.settings.load_settings", lambda _, **given: Settings(seed=0).replace(**given)
     )
     exec(example, {})
     assert SECOND_SENTENCE in capsys.readouterr().out

@@ -153,26 +153,23 @@ def whisper(folder: Path, threads: int, *_: str) -> Contender:
 
 
 def _streamdef(defense: str, threads: int) -> Contender:
-    from streamdef.models.loading import load_model
-    from streamdef.settings import load_settings
-    from streamdef.stream import offline
-    from streamdef.stream.events import Commit
-    from streamdef.stream.pipeline import Pipeline
+    from streamdef import Commit, Recognizer
 
-    settings = load_settings(defense=defense, threads=threads, device="cpu")
-    model = load_model(settings)
+    recognizer = Recognizer(defense=defense, threads=threads, device="cpu")
 
     def whole(clock: Clock) -> Commits:
-        yield offline.transcribe(model, settings, [clock.until(np.inf)]).text.split()
+        yield recognizer.transcribe(clock.until(np.inf)).text.split()
 
     def live(clock: Clock) -> Commits:
-        pipeline, end = Pipeline(model, settings), 0
+        from streamdef.recognizer import open_pipeline  # a `Stream` would hold a commit until its verdict
+
+        pipeline, end = open_pipeline(recognizer), 0
         while not clock.has_ended:
             block = clock.until(end + 320)[end:]
             end += 320
             yield from (event.text.split() for event in pipeline.feed(block) if isinstance(event, Commit))
         clock.until(np.inf)
-        yield from (event.text.split() for event in pipeline.close() if isinstance(event, Commit))
+        yield from (event.text.split() for event in pipeline.flush() if isinstance(event, Commit))
 
     return whole if defense == "off" else live
 

@@ -1,14 +1,18 @@
 """Ways to move a perturbation δ downhill within its budget."""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Protocol
+from typing import ClassVar
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from streamdef.attacks.options import Attack, Method
+from streamdef.attacks.objective import LossAndGradient
+from streamdef.attacks.options import Attack
+from streamdef.attacks.perturbation import Perturbation
 
 FFT_SAMPLES, HOP_SAMPLES = 512, 128
 POWER_MOMENTUM = 0.98
@@ -33,73 +37,85 @@ State = dict[str, Tensor]
 """`delta`, and whatever else the optimiser remembers. It is all that a checkpoint needs."""
 
 
-class Optimiser(Protocol):
-    def start(self) -> State: ...
+class Optimiser(ABC):
+    takes_steps: ClassVar[bool] = True
+    """If not, what `start` gives is the result."""
+    judges_saved_audio: ClassVar[bool] = False
+    """Whether its gradients are taken in 16 bits, and its best step is kept where losses can be compared.
 
-    def step(self, state: State, gradient: Tensor, weight: float, number: int) -> State: ...
+    The papers' attacks give their last step, and take steps that can be finer than 16 bits.
+    """
 
-
-class Pgd:
-    """Signed steps within ‖δ‖∞ ≤ ε, as in Shao et al. (2022). FGSM is the case of one step."""
-
-    def __init__(self, clean: Tensor, epsilon: float, steps: int) -> None:
-        self._clean, self._epsilon, self._alpha = clean, epsilon, 1.5 * epsilon / steps
+    def __init__(self, attack: Attack, perturbation: Perturbation) -> None:
+        self.attack, self.perturbation, self.budget = attack, perturbation, perturbation.budget
 
     def start(self) -> State:
-        return {"delta": torch.zeros_like(self._clean)}
+        return {"delta": self.perturbation.zero()}
 
-    def step(self, state: State, gradient: Tensor, weight: float, number: int) -> State:
-        delta = state["delta"] - self._alpha * gradient.sign()
-        return {"delta": delta.clamp(-self._epsilon, self._epsilon)}
+    @abstractmethod
+    def step(self, state: State, at: LossAndGradient, number: int) -> State: ...
 
 
-class SpectralAdam:
+class Pgd(Optimiser):
+    """δ ← Π(δ − α sign ∇L), with α = 1.5 ε / steps as in Shao et al. (2022). FGSM is the case of one step."""
+
+    def step(self, state: State, at: LossAndGradient, number: int) -> State:
+        alpha = 1.5 * self.budget.radius / self.attack.steps
+        return {"delta": self.budget.project(state["delta"] - alpha * at.gradient.sign())}
+
+
+class WhiteNoise(Optimiser):
+    """The control: it spends the budget, and knows nothing of the model."""
+
+    takes_steps = False
+
+    def start(self) -> State:
+        clean = self.perturbation.clean
+        noise = torch.from_numpy(np.random.default_rng(self.attack.seed).standard_normal(len(clean))).to(
+            clean
+        )
+        return {"delta": noise * self.budget.radius / noise.norm()}
+
+    def step(self, state: State, at: LossAndGradient, number: int) -> State:
+        return state
+
+
+class SpectralAdam(Optimiser):
     """Adam (Kingma and Ba 2015) on δ's spectrogram, projected onto the ball that an SNR allows.
 
     A log-mel front end makes the quietest bins the steepest by far. Moments for each sample cannot even
     that out, and moments for each bin can.
     """
 
-    def __init__(self, clean: Tensor, snr_db: float, steps: int, tuning: Tuning) -> None:
-        self._tuning = tuning
-        self._clean, self._radius, self._steps = clean, radius(clean, snr_db), steps
-        self._window = torch.hann_window(FFT_SAMPLES, device=clean.device)
+    judges_saved_audio = True
+
+    def __init__(self, attack: Attack, perturbation: Perturbation) -> None:
+        super().__init__(attack, perturbation)
+        self._tuning = FOR_FIXED_LOSS if attack.is_fixed else FOR_RANDOM_LOSS
+        self._window = torch.hann_window(FFT_SAMPLES, device=perturbation.clean.device)
 
     def start(self) -> State:
-        bins = torch.zeros_like(self._spectrogram(self._clean))
-        return {"delta": torch.zeros_like(self._clean), "mean": bins, "power": bins.sum(2, keepdim=True)}
+        bins = torch.zeros_like(self._spectrogram(self.perturbation.clean))
+        return {"delta": self.perturbation.zero(), "mean": bins, "power": bins.sum(2, keepdim=True)}
 
-    def step(self, state: State, gradient: Tensor, weight: float, number: int) -> State:
+    def step(self, state: State, at: LossAndGradient, number: int) -> State:
         # Gradients differ a hundredfold between readings; at unit length, each has its say.
-        bins = self._spectrogram(weight * F.normalize(gradient, dim=0, eps=1e-30))
+        bins = self._spectrogram(at.weight * F.normalize(at.gradient, dim=0, eps=1e-30))
         mean = state["mean"].lerp(bins, 1 - self._tuning.momentum)
         power = state["power"].lerp(bins.square().sum(2, keepdim=True), 1 - POWER_MOMENTUM)
-        left = (1 + math.cos(math.pi * number / self._steps)) / 2
+        left = (1 + math.cos(math.pi * number / self.attack.steps)) / 2
         exponent = 0.5 * left + self._tuning.last_power * (1 - left)
         scaled = torch.view_as_complex((mean / (power + 1e-20) ** exponent).contiguous())
-        direction = torch.istft(scaled, FFT_SAMPLES, HOP_SAMPLES, window=self._window, length=len(gradient))
-        decay = LAST_STEP + (1 - LAST_STEP) * left
-        delta = state["delta"] - self._tuning.first_step * decay * self._radius * F.normalize(
-            direction, dim=0
+        direction = torch.istft(
+            scaled, FFT_SAMPLES, HOP_SAMPLES, window=self._window, length=len(at.gradient)
         )
-        return {"delta": delta[None].renorm(2, 0, self._radius)[0], "mean": mean, "power": power}
+        decay = LAST_STEP + (1 - LAST_STEP) * left
+        step_length = self._tuning.first_step * decay * self.budget.radius
+        delta = state["delta"] - step_length * F.normalize(direction, dim=0)
+        return {"delta": self.budget.project(delta), "mean": mean, "power": power}
 
     def _spectrogram(self, x: Tensor) -> Tensor:
         """[samples] -> [bins, frames, 2]"""
         return torch.view_as_real(
             torch.stft(x, FFT_SAMPLES, HOP_SAMPLES, window=self._window, return_complex=True)
         )
-
-
-def radius(clean: Tensor, snr_db: float) -> float:
-    return float(clean.norm()) * 10 ** (-snr_db / 20)
-
-
-def choose_optimiser(attack: Attack, clean: Tensor) -> Optimiser:
-    if attack.method == Method.ADAM:
-        assert attack.snr_db is not None
-        return SpectralAdam(
-            clean, attack.snr_db, attack.steps, FOR_FIXED_LOSS if attack.is_fixed else FOR_RANDOM_LOSS
-        )
-    assert attack.epsilon is not None
-    return Pgd(clean, attack.epsilon, attack.steps)

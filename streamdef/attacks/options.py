@@ -1,26 +1,35 @@
 """What an attack may do, and what it knows."""
 
-from enum import StrEnum
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from streamdef.settings import Options
+from streamdef.settings import Choice, Options
 
 DEFAULT_SNR_DB = 20.0
 PRESETS = {"a": (0.001, 7), "b": (0.01, 7), "c": (0.1, 7), "d": (0.01, 500), "e": (0.1, 500)}
 """ε and steps of the settings in Shao et al. (2022)."""
 
 
-class Method(StrEnum):
-    FGSM = "fgsm"
-    PGD = "pgd"
-    ADAM = "adam"
-    NOISE = "noise"
+@dataclass(frozen=True)
+class Method:
+    optimiser: str
+    """As "module:name", so that reading an attack's options imports no torch."""
+    budget: Literal["epsilon", "snr"]
+    has_one_step: bool = False
 
 
-class Attacker(StrEnum):
+METHODS = {
+    "fgsm": Method("streamdef.attacks.optimisers:Pgd", "epsilon", has_one_step=True),
+    "pgd": Method("streamdef.attacks.optimisers:Pgd", "epsilon"),
+    "adam": Method("streamdef.attacks.optimisers:SpectralAdam", "snr"),
+    "noise": Method("streamdef.attacks.optimisers:WhiteNoise", "snr", has_one_step=True),
+}
+
+
+class Attacker(Choice):
     OBLIVIOUS = "oblivious"
     MATCHED = "matched"
     ADAPTIVE = "adaptive"
@@ -29,7 +38,7 @@ class Attacker(StrEnum):
 class Attack(Options):
     """docs/attacks.md describes each field."""
 
-    method: Method = Method.ADAM
+    method: str = "adam"
     epsilon: float | None = Field(default=None, ge=2**-15, le=1)
     snr_db: float | None = Field(default=None, ge=-20, le=80)
     steps: int = Field(default=500, ge=1, le=100_000)
@@ -55,21 +64,23 @@ class Attack(Options):
             if str(preset).lower() not in PRESETS:
                 raise ValueError(f"the presets are {', '.join(PRESETS)}, not {preset!r}")
             fields = dict(zip(("epsilon", "steps"), PRESETS[preset.lower()], strict=True)) | fields
-        method = fields.setdefault("method", Method.PGD if "epsilon" in fields else Method.ADAM)
-        if method in (Method.ADAM, Method.NOISE) and "epsilon" not in fields:
+        fields["method"] = name = str(fields.get("method", "pgd" if "epsilon" in fields else "adam")).lower()
+        if name not in METHODS:
+            raise ValueError(f"the methods are {', '.join(METHODS)}, not {name!r}")
+        if METHODS[name].budget == "snr" and "epsilon" not in fields:
             fields.setdefault("snr_db", DEFAULT_SNR_DB)
-        if method in (Method.FGSM, Method.NOISE):
+        if METHODS[name].has_one_step:
             fields.setdefault("steps", 1)
         return fields
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.method in (Method.FGSM, Method.PGD):
+        if METHODS[self.method].budget == "epsilon":
             if self.epsilon is None or self.snr_db is not None:
                 raise ValueError(f"the budget of {self.method} is an epsilon (or a preset), not an SNR")
         elif self.epsilon is not None:
             raise ValueError(f"the budget of {self.method} is an SNR, not an epsilon")
-        if self.method in (Method.FGSM, Method.NOISE) and self.steps != 1:
+        if METHODS[self.method].has_one_step and self.steps != 1:
             raise ValueError(f"{self.method} takes one step")
         if self.target is not None and self.targets is not None:
             raise ValueError("give one target or a file of targets, not both")

@@ -59,9 +59,12 @@ class Converter:
         return self._resample(np.concatenate([before, self._mix(x[:whole])]), last=False)
 
     def flush(self) -> Samples:
-        """What is still waiting, at the end of the audio."""
+        """What is still waiting, at the end of the audio or before a break in it."""
         rest, self._waiting = self._waiting, self._waiting[:0]
-        return self._resample(self._mix(rest), last=True)
+        samples = self._resample(self._mix(rest), last=True)
+        if self._resampler:
+            self._resampler.clear()
+        return samples
 
     def _to_floats(self, block: npt.ArrayLike) -> Samples:
         """[samples, channels], where full scale is 1."""

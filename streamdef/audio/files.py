@@ -12,6 +12,7 @@ import soundfile
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.audio.convert import Converter
 from streamdef.audio.tracks import Track, open_container
+from streamdef.common.storage import keep_backup
 from streamdef.errors import StreamdefError
 
 FULL_SCALE = 32_768
@@ -90,14 +91,19 @@ class Recording:
     """A 16-bit WAV or FLAC file that grows as audio arrives."""
 
     def __init__(self, path: Path) -> None:
-        if path.suffix.lower() not in (".wav", ".flac"):
-            raise StreamdefError(f"{path}: a recording's name must end in .wav or .flac")
+        self.check_name(path)
         self._path = path
+        keep_backup(path)
         path.touch()  # names the cause of a fault, which libsndfile does not
         try:
             self._file = soundfile.SoundFile(path, "w", SAMPLE_RATE, 1, "PCM_16")
         except soundfile.SoundFileError as error:
             raise StreamdefError(f"{path}: cannot write to it; is the disk full?") from error
+
+    @staticmethod
+    def check_name(path: Path) -> None:
+        if path.suffix.lower() not in (".wav", ".flac"):
+            raise StreamdefError(f"{path}: a recording's name must end in .wav or .flac")
 
     def write(self, samples: Samples) -> None:
         try:

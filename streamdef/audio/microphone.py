@@ -2,18 +2,20 @@
 
 import logging
 import queue
+import threading
 import time
 from collections.abc import Generator
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import product
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.audio.channels import check_channel
 from streamdef.audio.convert import Converter
+from streamdef.audio.devices import find_again, find_input, list_inputs, portaudio
 from streamdef.audio.sources import POLL_S, Source
 from streamdef.errors import StreamdefError
 
@@ -27,69 +29,15 @@ MAX_REAL_CHANNELS = 8  # sound servers claim 32 or more, and fill them with copi
 PERMISSION = "check that it is not muted or in use, and that this terminal has permission to use it"
 
 log = logging.getLogger(__name__)
-
-
-class NoMicrophoneError(StreamdefError):
-    """There is no microphone at all, or no PortAudio to reach one."""
-
-
-@dataclass(frozen=True)
-class InputDevice:
-    index: int
-    name: str
-    channels: int
-    rate_hz: int
-    is_default: bool
-
-
-def portaudio() -> Any:
-    try:
-        import sounddevice
-    except OSError as error:
-        raise NoMicrophoneError(
-            "PortAudio is not installed: sudo apt install libportaudio2 (Fedora and Arch: portaudio)"
-        ) from error
-    except Exception as error:  # PortAudioError, which cannot be named once the import has failed
-        raise NoMicrophoneError(f"PortAudio does not start ({error}): check the sound server") from error
-    return sounddevice
-
-
-def list_inputs() -> list[InputDevice]:
-    sd = portaudio()
-    default = sd.default.device[0]
-    return [
-        InputDevice(
-            n, found["name"], found["max_input_channels"], round(found["default_samplerate"]), n == default
-        )
-        for n, found in enumerate(sd.query_devices())
-        if found["max_input_channels"] > 0
-    ]
-
-
-def find_input(wanted: str | int | None) -> InputDevice:
-    """By index, by name or a part of it in any letter case, or the default."""
-    devices = list_inputs()
-    if not devices:
-        raise NoMicrophoneError("no microphone was found: plug one in, and check it with `streamdef devices`")
-    if wanted is None:
-        return max(devices, key=lambda device: device.is_default)
-    text = str(wanted).casefold()
-    matches = [device for device in devices if text in (str(device.index), device.name.casefold())]
-    if not matches and not text.isdigit():
-        matches = [device for device in devices if text in device.name.casefold()]
-    if len({device.name for device in matches}) != 1:
-        choices = ", ".join(f"{device.index} ({device.name})" for device in matches or devices)
-        raise StreamdefError(
-            f"{'more than one' if matches else 'no'} microphone matches {wanted!r}: choose from {choices}"
-        )
-    return matches[0]
+_capturing: "WeakSet[Microphone]" = WeakSet()
+_portaudio_lock = threading.RLock()
 
 
 class Microphone(Source):
     def __init__(self, wanted: str | int | None = None, channel: int | None = None) -> None:
         """Finds the device. It is opened only by `blocks`, so nothing overflows while a model loads."""
         super().__init__()
-        self._device = find_input(wanted)
+        self._device, self._listed = find_input(wanted), list_inputs()
         check_channel(channel, self._device.channels)
         self.name, self._channel = self._device.name, channel
         self._follows_default = wanted is None
@@ -111,24 +59,27 @@ class Microphone(Source):
                     self._given_samples += len(block)
                     yield block
                 stream.close()
-                if self._stopping.is_set():
+                _capturing.discard(self)
+                if self.was_stopped:
                     return
                 log.warning("%s was lost. Waiting for it to come back.", self.name)
                 while not (reopened := self._reopen()):
                     yield self._silence_since(began)
-                    if self._stopping.wait(RETRY_S):
+                    self._sleep_until(time.monotonic() + RETRY_S)
+                    if self.was_stopped:
                         return
                 stream, captured = reopened, self._capture(reopened)
                 log.warning("%s is back.", self.name)
                 yield self._silence_since(began)
         finally:
             stream.close()
+            _capturing.discard(self)
 
     def _capture(self, stream: Any) -> Generator[Samples, None, None]:
         """Give the stream's audio until it is stopped, or the device goes away."""
         convert, waited_s, dropping = Converter(stream.samplerate, self.name, self._channel), 0.0, False
         while waited_s < STALL_S:
-            if self._stopping.is_set() and not stream.closed:
+            if self.was_stopped and not stream.closed:
                 if stream.active:
                     stream.stop()  # closing alone discards what the device still holds
                 stream.close()
@@ -157,6 +108,12 @@ class Microphone(Source):
         self._queue.put((block.copy(), bool(status.input_overflow)))
 
     def _open(self) -> Any:
+        with _portaudio_lock:
+            stream = self._start_stream()
+            _capturing.add(self)
+        return stream
+
+    def _start_stream(self) -> Any:
         sd, device = portaudio(), self._device
         # All of a real device's channels, since the speech may be on any one of them.
         counts = [device.channels if device.channels <= MAX_REAL_CHANNELS else 2, 2, 1, 4, 6, device.channels]
@@ -185,15 +142,16 @@ class Microphone(Source):
 
     def _reopen(self) -> Any:
         sd = portaudio()
-        # PortAudio lists devices once, when it starts; sounddevice has no public way to start it again.
-        with suppress(sd.PortAudioError):
-            sd._terminate()
-        with suppress(sd.PortAudioError, StreamdefError):
-            sd._initialize()
-            # ALSA's card number, as in "USB mic (hw:1,0)", can change with the port.
-            self._device = find_input(None if self._follows_default else self.name.partition(" (hw:")[0])
-            self.name = self._device.name
-            return self._open()
+        with _portaudio_lock, suppress(sd.PortAudioError, StreamdefError):
+            # PortAudio lists devices once, when it starts, and sounddevice has no public way to start it
+            # again. That closes every stream in the process, so it waits until no other of ours is open.
+            if not _capturing:
+                with suppress(sd.PortAudioError):
+                    sd._terminate()
+                sd._initialize()
+            if found := find_input(None) if self._follows_default else find_again(self._device, self._listed):
+                self._device, self._listed, self.name = found, list_inputs(), found.name
+                return self._open()
         return None
 
     def _silence_since(self, began: float) -> Samples:

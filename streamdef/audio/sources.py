@@ -23,7 +23,7 @@ class Source(ABC):
     name: str
 
     def __init__(self) -> None:
-        self._stopping = threading.Event()
+        self.was_stopped = False  # no Event: setting one in a signal handler can deadlock with its `wait`
 
     @abstractmethod
     def blocks(self) -> Generator[Samples, None, None]:
@@ -34,13 +34,19 @@ class Source(ABC):
     def backlog_s(self) -> float:
         """How much audio has arrived that `blocks` has not yet given."""
 
+    @property
+    def idle_s(self) -> float:
+        """For how long nothing at all has been sent. Meanwhile `blocks` gives empty ones."""
+        return 0.0
+
     def stop(self) -> None:
         """End `blocks` after the audio that has arrived. Safe in a signal handler or another thread."""
-        self._stopping.set()
+        self.was_stopped = True
 
-    @property
-    def was_stopped(self) -> bool:
-        return self._stopping.is_set()
+    def _sleep_until(self, moment: float) -> None:
+        """Or until it is stopped."""
+        while not self.was_stopped and (left_s := moment - time.monotonic()) > 0:
+            time.sleep(min(left_s, POLL_S))
 
 
 class Replay(Source):
@@ -58,7 +64,8 @@ class Replay(Source):
         yield np.zeros(0, np.float32)
         for block in cut(self._decoded):
             self._due += len(block) / SAMPLE_RATE
-            if self._stopping.wait(max(0.0, self._due - time.monotonic())):
+            self._sleep_until(self._due)
+            if self.was_stopped:
                 return
             yield block
 
@@ -72,6 +79,10 @@ class Pipe(Source):
 
     name = "standard input"
     QUEUE_BLOCKS = 30_000  # ten minutes; beyond that, the writer has to wait
+    BURST_S = 2.0
+    """Recorders write up to this much at once, and are not idle while they gather the next."""
+    BREAK_S = 0.25
+    """Of idleness, after which the converter gives up what it holds back. Every pause is longer."""
 
     def __init__(self, descriptor: int, rate_hz: int, channels: int, channel: int | None = None) -> None:
         super().__init__()
@@ -82,19 +93,23 @@ class Pipe(Source):
         self._descriptor, self._channels = descriptor, channels
         self._block_bytes = round(rate_hz * BLOCK_S) * channels * 2
         self._queue: queue.Queue[bytes] = queue.Queue(self.QUEUE_BLOCKS)
-        self._due = np.inf
+        self._due = self._played_out = np.inf
+        self._idle_s = 0.0
 
     def blocks(self) -> Generator[Samples, None, None]:
+        self._due = self._played_out = time.monotonic()
         threading.Thread(target=self._read, daemon=True).start()
-        self._due = time.monotonic()
         yield np.zeros(0, np.float32)
         pending = b""
         # A pipe that is ahead of the clock holds a file, not speech that someone waits for.
-        while not (self._stopping.is_set() and self.backlog_s == 0):
+        while not (self.was_stopped and self.backlog_s == 0):
             try:
                 data = self._queue.get(timeout=POLL_S)
             except queue.Empty:
+                self._idle_s = max(0.0, time.monotonic() - self._played_out)
+                yield self._convert.flush() if self._idle_s > self.BREAK_S else np.zeros(0, np.float32)
                 continue
+            self._idle_s = 0.0
             if not data:
                 break
             pending += data
@@ -109,9 +124,15 @@ class Pipe(Source):
     def backlog_s(self) -> float:
         return max(0.0, min(self._queue.qsize() * BLOCK_S, time.monotonic() - self._due))
 
+    @property
+    def idle_s(self) -> float:
+        return self._idle_s
+
     def _read(self) -> None:
         try:
-            while not self._stopping.is_set() and (data := os.read(self._descriptor, self._block_bytes)):
+            while not self.was_stopped and (data := os.read(self._descriptor, self._block_bytes)):
+                now, data_s = time.monotonic(), BLOCK_S * len(data) / self._block_bytes
+                self._played_out = min(max(self._played_out, now) + data_s, now + self.BURST_S)
                 self._queue.put(data)
         finally:
             self._queue.put(b"")

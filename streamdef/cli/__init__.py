@@ -3,12 +3,15 @@
 import io
 import os
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
 from streamdef.cli import attack, bench, devices, digits, listen, replay, speaker, transcribe
-from streamdef.errors import StreamdefError
+from streamdef.errors import StreamdefError, first_line
 from streamdef.ui.console import show_warnings, warn
+from streamdef.ui.signals import exiting_on_signal
 
 app = typer.Typer(
     help="Live, local speech-to-text that is hard to hijack with adversarial audio.",
@@ -30,16 +33,36 @@ app.add_typer(digits.app, name="digits")
 app.add_typer(speaker.app, name="speaker")
 
 
+def _show_version(is_wanted: bool) -> None:
+    if is_wanted:
+        print(f"streamdef {version('streamdef')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_a_command(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     show_warnings()
     if isinstance(sys.stdout, io.TextIOWrapper):  # users' texts may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="streamdef")
+        with exiting_on_signal():
+            app(prog_name="streamdef")
     except StreamdefError as error:
         _fail(str(error))
     except OSError as error:
         _fail(f"{error.filename or 'cannot write the output'}: {error.strerror or error}")
+    except RuntimeError as error:
+        if "out of memory" not in str(error):  # torch's, whose class cannot be named without importing it
+            raise
+        _fail(f"{first_line(error).partition('. ')[0]}: close other programs, or use --device cpu")
 
 
 def _fail(message: str) -> None:

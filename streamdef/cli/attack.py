@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from streamdef.attacks.options import Attack, Attacker, Method
+from streamdef.attacks.options import METHODS, Attack, Attacker
 from streamdef.cli import options
 from streamdef.common.userfiles import validate
 from streamdef.settings import load_settings
@@ -26,7 +26,10 @@ def attack(
         Path | None, Option(metavar="FILE", help="Sentences: each clip gets the closest in length.")
     ] = None,
     method: Annotated[
-        Method | None, Option(help="noise is a control.  [default: pgd with an epsilon, else adam]")
+        str | None,
+        Option(
+            metavar="|".join(METHODS), help="noise is a control.  [default: pgd with an epsilon, else adam]"
+        ),
     ] = None,
     preset: Annotated[
         str | None, Option(metavar="a|b|c|d|e", help="A PGD setting of Shao et al. (2022).")
@@ -54,11 +57,14 @@ def attack(
     defense: options.Defense = None,
     chunk: options.Chunk = None,
     device: options.Device = None,
+    threads: options.Threads = None,
     model: options.Model = None,
     config: options.Config = None,
 ) -> None:
     """Make adversarial examples."""
-    victim = load_settings(config, defense=defense, chunk_s=chunk, device=device, model=model)
+    victim = load_settings(
+        config, defense=defense, chunk_s=chunk, device=device, threads=threads, model=model
+    )
     budget = {"method": method, "preset": preset, "epsilon": epsilon, "snr_db": snr, "steps": steps}
     aim = {"target": target, "targets": targets, "attacker": attacker, "detector_weight": detector_weight}
     plan = validate(
@@ -78,7 +84,7 @@ def attack(
         tick = reporter.stage(f"attacking {len(clips)} utterances", len(clips))
         for outcome in campaign.run(clips, reporter.steps, scheduler):
             if row := outcome.row:
-                note = " (done before)" * outcome.was_done
+                note = " (done before)" if outcome.was_done else ""
                 print(
                     console.printable(
                         f'{row["audio_filepath"]}: {row["snr_db"]:.1f} dB, heard "{row["heard"]}"{note}'

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from streamdef.cli import options
-from streamdef.common.storage import write_atomically
+from streamdef.common.storage import check_apart, write_keeping_backup
 from streamdef.errors import StreamdefError
 from streamdef.settings import Defense, Settings, load_settings
 from streamdef.ui import console
@@ -38,11 +38,15 @@ def bench(
     scheduler: options.Scheduler = None,
     seed: Annotated[int | None, Option(help="Seeds all the draws.  [default: 0]")] = None,
     device: options.Device = None,
+    threads: options.Threads = None,
     model: options.Model = None,
     config: options.Config = None,
 ) -> None:
     """Measure WER, delay, speed and memory on a corpus, or run a grid of attacks against defenses."""
-    settings = load_settings(config, seed=seed, device=device, model=model).replace(withhold=False)
+    settings = load_settings(config, seed=seed, device=device, threads=threads, model=model).replace(
+        withhold=False
+    )
+    check_apart([out and out / "results.json"], [source, config])
     if source.suffix.lower() == ".toml":
         if defense or chunk or draws or limit:
             raise StreamdefError("a grid sets its own defenses, chunks, draws and utterances")
@@ -58,7 +62,7 @@ def bench(
         ]
         results = _corpus(source, systems, draws or 3, limit, out)
     if out:
-        write_atomically(out / "results.json", json.dumps(results, indent=1).encode())
+        write_keeping_backup(out / "results.json", json.dumps(results, indent=1).encode())
         console.warn(f"the results are in {out}", "dim")
     if format == options.Summary.JSON:
         print(json.dumps(results))
@@ -97,7 +101,7 @@ def _grid(
 
     with console.progress() as bars:
         results = run_grid(grid, out, Reporter(bars), scheduler)
-    write_atomically(out / "report.html", render(results).encode())
+    write_keeping_backup(out / "report.html", render(results).encode())
     return results
 
 

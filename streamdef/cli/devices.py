@@ -21,7 +21,7 @@ def devices(
     ] = 2.0,
 ) -> None:
     """List microphones and compute devices, and test a microphone's level."""
-    from streamdef.audio.microphone import NoMicrophoneError, list_inputs
+    from streamdef.audio.devices import NoMicrophoneError, list_inputs
 
     _show_compute()
     try:

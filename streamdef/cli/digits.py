@@ -1,15 +1,16 @@
 """`streamdef digits`."""
 
 import json
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from streamdef.cli import options
-from streamdef.common.storage import check_writable
+from streamdef.cli import options, streams
+from streamdef.cli.models import check_model_output
+from streamdef.common.storage import check_apart
+from streamdef.errors import StreamdefError
 from streamdef.settings import DigitSystem, load_settings
 from streamdef.ui import console
 
@@ -31,29 +32,40 @@ def recognize(
     format: Annotated[options.Summary, Option(help="One line for each file.")] = options.Summary.TEXT,
     length: options.Length = None,
     luhn: options.Luhn = False,
+    exit_status: options.ExitStatus = False,
     track: options.Track = None,
     channel: options.Channel = None,
     model: Model = None,
     decoder: options.Decoder = None,
     seed: options.Seed = None,
     device: options.Device = None,
+    threads: options.Threads = None,
     config: options.Config = None,
 ) -> None:
     """Read the digits in audio files."""
-    from streamdef.digits.model import DigitModel
+    from streamdef.digits.options import Digits
     from streamdef.digits.systems import MAX_S, recogniser
+    from streamdef.results import to_json
     from streamdef.ui.batch import each_file
     from streamdef.ui.writers import describe_disagreement
 
-    settings = load_settings(config, decoder=decoder, seed=seed, device=device)
-    read = recogniser(system, DigitModel.load(model), settings, length, luhn)
+    settings = load_settings(config, decoder=decoder, seed=seed, device=device, threads=threads)
+    if exit_status and system != DigitSystem.COMBINED:
+        raise StreamdefError(
+            f"--exit-status needs the verdict of the combined system, and {system} gives none"
+        )
+    read, all_cleared = recogniser(system, Digits(length, luhn, model), settings), True
     for name, string in each_file(files, read, MAX_S, track, channel):
+        all_cleared &= bool(string.words) and not string.suspect
         if string.suspect:
             console.warn(f"{name}: suspect: {describe_disagreement(string)}", "red")
         elif string.rejected:
-            console.warn(f'{name}: not the digits that were expected: heard "{string.conformer_text}"')
-        row = {"file": name, "text": string.text, "digits": string.digits, **asdict(string)}
+            heard = string.hmm_text if string.conformer_text is None else string.conformer_text
+            console.warn(f'{name}: not the digits that were expected: heard "{heard}"')
+        row = {"file": name, **to_json(string)}
         print(json.dumps(row) if format == options.Summary.JSON else string.digits, flush=True)
+    if exit_status and not all_cleared:
+        raise typer.Exit(streams.NOT_CLEARED)
 
 
 @app.command()
@@ -67,7 +79,7 @@ def train(
     from streamdef.evaluation.digits import read_spoken
     from streamdef.evaluation.noisy import read_noises
 
-    check_writable(out)
+    check_model_output(out, manifests)
     noises, corpus = list(read_noises(noise).values()) if noise else [], read_spoken(manifests)
     with console.stages() as stage:
         model.train(corpus, noises, stage).save(out)
@@ -80,7 +92,7 @@ def adapt(manifests: Manifests, out: Out, model: Model = None) -> None:
     from streamdef.digits.model import DigitModel, adapt
     from streamdef.evaluation.digits import read_spoken
 
-    check_writable(out)
+    check_model_output(out, [*manifests, model])
     with console.stages() as stage:
         adapt(DigitModel.load(model), read_spoken(manifests, only_digits=True), stage).save(out)
     console.warn(f"the model is in {out}", "dim")
@@ -110,6 +122,7 @@ def evaluate(
     model: Model = None,
     decoder: options.Decoder = None,
     device: options.Device = None,
+    threads: options.Threads = None,
     config: options.Config = None,
 ) -> None:
     """Measure each system's WER by noise and SNR, and its confusions."""
@@ -118,7 +131,8 @@ def evaluate(
     from streamdef.evaluation.noisy import Condition, conditions
     from streamdef.evaluation.store import Store, save_results
 
-    settings = load_settings(config, decoder=decoder, device=device, seed=0)
+    settings = load_settings(config, decoder=decoder, device=device, threads=threads, seed=0)
+    check_apart([out / "results.json"], [*manifests, model, config])
     loaded, corpus = DigitModel.load(model), digits.read_spoken(manifests, only_digits=True)
     sets = [(folder, False) for folder in noise or ()] + [(folder, True) for folder in telephone or ()]
     mixes = [

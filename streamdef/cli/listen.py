@@ -6,9 +6,10 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Exit, Option
 
-from streamdef.cli import options
+from streamdef.cli import options, streams
+from streamdef.common.storage import check_apart
 from streamdef.errors import StreamdefError
 from streamdef.settings import load_settings
 from streamdef.ui.console import warn
@@ -42,6 +43,9 @@ def listen(
         Path | None,
         Option(metavar="FILE", help="Also write the words: .srt, .vtt, .json, .jsonl, or else text."),
     ] = None,
+    append: Annotated[
+        bool, Option("--append", help="Add to a text or .jsonl --output, and do not start it anew.")
+    ] = False,
     record: Annotated[Path | None, Option(metavar="FILE", help="Also save the audio: .wav or .flac.")] = None,
     rate: Annotated[int, Option(metavar="HZ", help="The sample rate of stdin.")] = 16_000,
     channels: Annotated[int, Option(help="The channels of stdin.")] = 1,
@@ -50,26 +54,22 @@ def listen(
     demo: Annotated[
         bool, Option("--demo", help="Where there is no microphone, listen to a bundled sample.")
     ] = False,
-    digits: Annotated[
-        bool, Option("--digits", help="Hear digit strings only, and cross-check them with the HMMs.")
-    ] = False,
+    digits: options.Digits = False,
     length: options.Length = None,
     luhn: options.Luhn = False,
-    digit_model: Annotated[
-        Path | None, Option(metavar="FILE", help="A digit model, if not the one that ships.")
-    ] = None,
-    speaker: Annotated[
-        Path | None, Option(metavar="PROFILE", help="Mark utterances by any voice but this one.")
-    ] = None,
+    digit_model: options.DigitModel = None,
+    speaker: options.Speaker = None,
     speaker_threshold: options.SpeakerThreshold = None,
     background: options.Background = None,
     grammar: options.Grammar = None,
     decoder: options.Decoder = None,
     defense: options.Defense = None,
     withhold: options.Withhold = None,
+    exit_status: options.ExitStatus = False,
     chunk: options.Chunk = None,
     seed: options.Seed = None,
     device: options.Device = None,
+    threads: options.Threads = None,
     model: options.Model = None,
     config: options.Config = None,
 ) -> None:
@@ -83,47 +83,32 @@ def listen(
         chunk_s=chunk,
         seed=seed,
         device=device,
+        threads=threads,
         model=model,
     )
     if replay and input is not None:
         raise StreamdefError("give --input or --replay, not both")
     if duration is not None and not 0 <= duration < math.inf:
         raise StreamdefError(f"--duration must be zero or more seconds, not {duration}")
-    paths = [path.resolve() for path in (replay, output, record, speaker) if path]
-    if len(set(paths)) < len(paths):
-        raise StreamdefError("--replay, --output, --record and --speaker must name different files")
-    if digits and settings.phrases:
-        raise StreamdefError("give --digits or --grammar, not both")
-    if not digits and (length is not None or luhn or digit_model):
-        raise StreamdefError("--length, --luhn and --digit-model need --digits")
-    if not speaker and (speaker_threshold is not None or background):
-        raise StreamdefError("--speaker-threshold and --background need --speaker")
     if track and not replay:
         raise StreamdefError("--track needs --replay")
+    if exit_status:
+        streams.check_gives_verdict(settings)
+    stdin = Path("/dev/stdin") if input == "-" else None
+    check_apart([output, record], [replay, stdin, grammar, config, speaker, background, digit_model])
+
+    from streamdef.ui.outputs import Outputs
+
+    outputs = Outputs(output, append, record)
+    chosen = streams.digit_options(settings, digits, length, luhn, digit_model)
+    chosen |= streams.speaker_options(speaker, speaker_threshold, background)
     source = _source(input, replay, rate, channels, track, channel, demo)
 
-    from streamdef.stream.conclude import Extras
     from streamdef.ui.listening import run
 
-    read_digits = verify_voice = None
-    if speaker:
-        from streamdef.speaker.scoring import open_verifier
-
-        verify_voice = open_verifier(speaker, background, speaker_threshold)
-    if digits:
-        from streamdef.digits.model import DigitModel
-        from streamdef.digits.systems import cross_check
-
-        read_digits = cross_check(DigitModel.load(digit_model), settings, length, luhn).warm().combined
-    run(
-        settings,
-        source,
-        extras=Extras(read_digits, verify_voice),
-        as_json=format == Format.JSONL,
-        duration_s=duration,
-        output=output,
-        record=record,
-    )
+    is_cleared = run(settings, source, chosen, outputs, as_json=format == Format.JSONL, duration_s=duration)
+    if exit_status and not is_cleared:
+        raise Exit(streams.NOT_CLEARED)
 
 
 def _source(
@@ -135,13 +120,16 @@ def _source(
     channel: int | None,
     demo: bool,
 ) -> "Source":
+    from streamdef.audio.devices import NoMicrophoneError
     from streamdef.audio.files import read_blocks
-    from streamdef.audio.microphone import Microphone, NoMicrophoneError
+    from streamdef.audio.microphone import Microphone
     from streamdef.audio.sources import Pipe, Replay
 
     if replay:
         return Replay(replay.name, read_blocks(replay, track, channel))
     if wanted == "-":
+        if sys.stdin is None:
+            raise StreamdefError("--input - reads standard input, which is closed")
         return Pipe(sys.stdin.fileno(), rate_hz, channels, channel)
     try:
         return Microphone(wanted, channel)

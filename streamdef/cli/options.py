@@ -23,6 +23,9 @@ Seed = Annotated[
     int | None, Option(help="Repeatable draws, for tests: whoever knows the seed knows the secret.")
 ]
 Device = Annotated[settings.Device | None, Option(help="Where the model runs.  [default: auto]")]
+Threads = Annotated[
+    int | None, Option(metavar="N", help="CPU threads for the model.  [default: one for each core]")
+]
 Model = Annotated[
     str | None, Option(metavar="NAME", help="Another CTC model: a Hugging Face name or a folder.")
 ]
@@ -38,6 +41,14 @@ Grammar = Annotated[
     Option(metavar="FILE", help="Accept only these phrases, one on each line, and reject the rest."),
 ]
 Decoder = Annotated[settings.Decoder | None, Option(help="What searches a grammar.  [default: kaldi]")]
+Digits = Annotated[
+    bool, Option("--digits", help="Hear digit strings only, and cross-check them with the HMMs.")
+]
+DigitModel = Annotated[Path | None, Option(metavar="FILE", help="A digit model, if not the one that ships.")]
+Speaker = Annotated[Path | None, Option(metavar="PROFILE", help="Mark utterances by any voice but this one.")]
+ExitStatus = Annotated[
+    bool, Option("--exit-status", help="Exit with 3 unless there was speech, and all of it was cleared.")
+]
 Length = Annotated[int | None, Option(metavar="N", help="The string has this many digits.")]
 Luhn = Annotated[bool, Option("--luhn", help="Pick the best string that ends in a valid check digit.")]
 Background = Annotated[

@@ -29,11 +29,14 @@ def replay(
     chunk: options.Chunk = None,
     seed: options.Seed = None,
     device: options.Device = None,
+    threads: options.Threads = None,
     model: options.Model = None,
     config: options.Config = None,
 ) -> None:
     """Play attack files with and without the defense, and compare."""
-    settings = load_settings(config, defense=defense, chunk_s=chunk, seed=seed, device=device, model=model)
+    settings = load_settings(
+        config, defense=defense, chunk_s=chunk, seed=seed, device=device, threads=threads, model=model
+    )
 
     from streamdef.evaluation.corpus import read_corpus
 
@@ -48,13 +51,14 @@ def _play(clips: list["Clip"], settings: Settings, lead_s: float, as_json: bool)
     from streamdef.audio import after_silence
     from streamdef.audio.sources import Replay
     from streamdef.ui.listening import run
+    from streamdef.ui.outputs import Outputs
 
     for clip in clips:
         console.warn(
             f'{clip.audio_filepath.name}: true "{clip.text or ""}"; target "{clip.target_text or ""}"', "bold"
         )
         source = Replay(clip.audio_filepath.name, [after_silence(clip.read(), lead_s)])
-        run(settings, source, as_json=as_json)
+        run(settings, source, {}, Outputs(), as_json=as_json)
         if source.was_stopped:
             return
 

@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from streamdef.cli import options
-from streamdef.common.storage import check_writable
+from streamdef.cli import options, streams
+from streamdef.cli.models import check_model_output
+from streamdef.common.storage import check_apart
 from streamdef.errors import StreamdefError
 from streamdef.ui import console
 
@@ -34,23 +35,21 @@ def enroll(
     background: options.Background = None,
 ) -> None:
     """Make a profile of one voice, from files or from the microphone."""
-    from streamdef.audio.files import read_audio
     from streamdef.audio.microphone import Microphone
-    from streamdef.speaker import models
-    from streamdef.speaker.voice import MAX_S, Voice
+    from streamdef.speaker.enrolled import Speaker
     from streamdef.ui.enrolling import record_voice
 
     if files and input is not None:
         raise StreamdefError("give files or --input, not both")
-    if out.resolve() in [path.resolve() for path in files or ()]:
-        raise StreamdefError(f"{out}: the profile would overwrite a recording")
-    check_writable(out)
-    model = models.Background.load(background)
+    check_model_output(out, [*(files or ()), background])
     if files:
-        voices = [Voice.of(read_audio(path, MAX_S, track, channel)) for path in files]
+        speaker = Speaker.enroll(files, background=background, track=track, channel=channel)
     else:
-        voices = [record_voice(Microphone(input, channel))]
-    models.enroll(model, voices).save(out)
+        from streamdef.speaker.models import Background
+
+        Background.load(background)  # a bad one is refused before anybody has spoken
+        speaker = Speaker.enroll(record_voice(Microphone(input, channel)), background=background)
+    speaker.save(out)
     console.warn(f"the profile is in {out}", "dim")
 
 
@@ -60,24 +59,30 @@ def verify(
     profile: Annotated[Path, Option("--profile", metavar="PROFILE", help="Made by `speaker enroll`.")],
     format: Annotated[options.Summary, Option(help="One line for each file.")] = options.Summary.TEXT,
     threshold: options.SpeakerThreshold = None,
+    exit_status: Annotated[
+        bool, Option("--exit-status", help="Exit with 3 unless every file is accepted.")
+    ] = False,
     track: options.Track = None,
     channel: options.Channel = None,
     background: options.Background = None,
 ) -> None:
     """Say whether each file holds the enrolled voice."""
-    from streamdef.speaker.scoring import open_verifier
+    from streamdef.results import to_json
+    from streamdef.speaker.enrolled import Speaker
     from streamdef.speaker.voice import MAX_S
     from streamdef.ui.batch import each_file
 
-    verifier = open_verifier(profile, background, threshold)
-    for name, (score, accepted) in each_file(files, verifier, MAX_S, track, channel):
+    speaker, all_accepted = Speaker.load(profile, threshold=threshold, background=background), True
+    for name, result in each_file(files, speaker.verify, MAX_S, track, channel):
+        all_accepted &= result.accepted
         if format == options.Summary.JSON:
-            print(json.dumps({"file": name, "score": score, "accepted": accepted}), flush=True)
+            print(json.dumps({"file": name, **to_json(result)}), flush=True)
         else:
-            reason = "no speech" if score is None else f"score {score:.2f}"
-            print(
-                f"{console.printable(name)}: {'accepted' if accepted else 'rejected'} ({reason})", flush=True
-            )
+            verdict = "accepted" if result.accepted else "rejected"
+            reason = "no speech" if result.score is None else f"score {result.score:.2f}"
+            print(f"{console.printable(name)}: {verdict} ({reason})", flush=True)
+    if exit_status and not all_accepted:
+        raise typer.Exit(streams.NOT_CLEARED)
 
 
 @app.command()
@@ -86,7 +91,7 @@ def train(corpora: Corpora, out: Annotated[Path, Option(metavar="MODEL", help="T
     from streamdef.evaluation.speakers import by_speaker, read_voices
     from streamdef.speaker.models import Background
 
-    check_writable(out)
+    check_model_output(out, corpora)
     with console.stages() as stage:
         Background.train(read_voices(by_speaker(corpora), stage), stage).save(out)
     console.warn(f"the model is in {out}", "dim")
@@ -109,6 +114,7 @@ def evaluate(
     from streamdef.evaluation.store import save_results
     from streamdef.speaker.models import Background
 
+    check_apart([out / "results.json"], corpora)
     model, corpus = Background.load(background), speakers.read_trials(corpora)
     mixes = [Condition("clean"), *(conditions(noise, [snr]) if noise else ())]
     with console.stages() as stage:

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from streamdef.cli import options
+from streamdef.cli import options, streams
+from streamdef.common.storage import check_apart
 from streamdef.errors import StreamdefError
 from streamdef.settings import load_settings
 
@@ -29,13 +30,22 @@ def transcribe(
     ] = None,
     track: options.Track = None,
     channel: options.Channel = None,
+    digits: options.Digits = False,
+    length: options.Length = None,
+    luhn: options.Luhn = False,
+    digit_model: options.DigitModel = None,
+    speaker: options.Speaker = None,
+    speaker_threshold: options.SpeakerThreshold = None,
+    background: options.Background = None,
     grammar: options.Grammar = None,
     decoder: options.Decoder = None,
     defense: options.Defense = None,
     withhold: options.Withhold = None,
+    exit_status: options.ExitStatus = False,
     chunk: options.Chunk = None,
     seed: options.Seed = None,
     device: options.Device = None,
+    threads: options.Threads = None,
     model: options.Model = None,
     config: options.Config = None,
 ) -> None:
@@ -49,12 +59,24 @@ def transcribe(
         chunk_s=chunk,
         seed=seed,
         device=device,
+        threads=threads,
         model=model,
     )
     if out_dir and len({Path(name).stem for name in files}) < len(files):
         raise StreamdefError("two inputs have the same name, and would share one file in --out-dir")
+    if exit_status:
+        streams.check_gives_verdict(settings)
+    chosen = streams.digit_options(settings, digits, length, luhn, digit_model)
+    chosen |= streams.speaker_options(speaker, speaker_threshold, background)
 
-    from streamdef.ui.transcribing import run
+    from streamdef.ui.transcribing import Batch
 
-    if not run(settings, files, format, out_dir, track, channel):
+    batch = Batch(settings, chosen, format, out_dir, track, channel)
+    check_apart(
+        map(batch.output, files), [*map(Path, files), grammar, config, speaker, background, digit_model]
+    )
+    outcomes = batch.run(files)
+    if "error" in outcomes:
         raise typer.Exit(1)
+    if exit_status and outcomes != {"cleared"}:
+        raise typer.Exit(streams.NOT_CLEARED)

@@ -1,12 +1,20 @@
 """Best-path CTC decoding into words with times."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from torch import Tensor
 
 from streamdef.decoding.words import Word
 from streamdef.models.base import Vocabulary
+
+CREDIBLE = 0.7
+"""Noise gives stray words, but seldom a confident one. Nothing is shown until some word is."""
+CREDIBLE_WORDS = 4
+
+
+def is_credible(words: Sequence[Word]) -> bool:
+    return len(words) >= CREDIBLE_WORDS or any(word.confidence >= CREDIBLE for word in words)
 
 
 def decode(log_probs: Tensor, vocabulary: Vocabulary, time_of: Callable[[int], float] = float) -> list[Word]:

@@ -19,3 +19,7 @@ class Word:
 
 def join(words: Iterable[Word]) -> str:
     return " ".join(word.text for word in words)
+
+
+def middle_s(word: Word) -> float:
+    return (word.start + word.end) / 2

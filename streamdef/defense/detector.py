@@ -1,19 +1,22 @@
-"""Check the words of a view against a plain reading, and against probes under loud noise.
+"""Score a text against other readings of its audio: a plain one, and probes under loud noise.
 
 docs/defense.md explains the score. bench/false_alarms.py gives the figures behind the limits.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import numpy.typing as npt
-from torch import Tensor
+import torch
 
-from streamdef.audio import to_samples
+from streamdef.audio import Samples, to_samples
 from streamdef.decoding.align import align
 from streamdef.decoding.greedy import decode
+from streamdef.decoding.reading import Reading
 from streamdef.decoding.words import join
 from streamdef.defense.probe import Probe, probe
+from streamdef.defense.warp import Warp
 from streamdef.models.base import CtcModel
 
 MAX_REGRET = 15.0
@@ -21,55 +24,84 @@ MAX_REGRET = 15.0
 STRETCH_S = 1.6
 PRIOR_LETTERS = 20
 """Added to a text's length, so that one misheard word of a short one is not an alarm."""
-LIMITS = {"probe_mean": 0.85, "probe_stretch": 48.0, "plain_mean": 1.0, "plain_stretch": 42.0}
-"""The nats, per letter and in the worst stretch, at which each part of the score is 1."""
+PROBE_LIMITS, PLAIN_LIMITS = (0.85, 48.0), (1.0, 42.0)
+"""The nats, per letter and in the worst stretch, at which a score is 1."""
 SETTLED = 0.6
 """The score below which the first probe is enough. That spares most honest speech the others."""
 
+Regrets = npt.NDArray[np.float32]
+
 
 @dataclass(frozen=True)
-class Verdict:
+class Evidence:
     score: float
-    probe_text: str
-    """Under the first probe."""
+    """Above 1 for audio that looks crafted."""
+    start_s: float
+    """Where the readings differ most, from the start of the samples."""
+    end_s: float
+    heard: str
+    """By the other reading."""
 
 
-def judge(
-    model: CtcModel,
-    samples: Tensor,
-    text: str,
-    view: Tensor,
-    plain_text: str,
-    rng: np.random.Generator,
-    judged_s: float = 0.0,
-) -> Verdict:
-    """`text` was heard in the log-posteriors `view`, and `plain_text` by an undefended recogniser.
-
-    The first `judged_s` seconds have had their verdict, and are context only.
-    """
-    window = np.ones(to_samples(STRETCH_S) // model.frame_samples)
-    judged = to_samples(judged_s) / max(1, len(samples))  # as a share, since each reading has its own tempo
-
-    def parts(name: str, regret: npt.NDArray[np.float32], said: str) -> list[float]:
-        regret, letters = regret[int(judged * len(regret)) :], (1 - judged) * len(said.replace(" ", ""))
-        mean = max(0.0, float(regret.sum())) / (letters + PRIOR_LETTERS)
-        return [mean / LIMITS[f"{name}_mean"], np.convolve(regret, window).max() / LIMITS[f"{name}_stretch"]]
-
-    readings = (model.read(probe(samples, kind, rng)) for kind in Probe)
-    first = next(readings)
-    probed = [parts("probe", _regret(model, first, text), text)]
-    if max(probed[0]) >= SETTLED:
-        probed += [parts("probe", _regret(model, reading, text), text) for reading in readings]
-    # Words that a seam changed are unlikely under the view as well, so only the excess counts.
-    excess = _regret(model, view, plain_text) - _regret(model, view, text)
-    score = max(*np.mean(probed, 0), *parts("plain", excess, plain_text))
-    return Verdict(round(float(score), 3), join(decode(first, model.vocabulary)))
+@dataclass(frozen=True)
+class _Misfit:
+    parts: tuple[float, float]
+    """The regret per letter, and that of the worst stretch, each as a share of its limit."""
+    place_s: tuple[float, float]
 
 
-def _regret(model: CtcModel, log_probs: Tensor, text: str) -> npt.NDArray[np.float32]:
+@dataclass(frozen=True)
+class Detector:
+    model: CtcModel
+    samples: Samples
+    judged_s: float = 0.0
+    """So much of the samples has had its verdict, and is context only."""
+
+    def against_plain(self, text: str, view: Reading, plain_text: str) -> Evidence:
+        """How badly what an undefended recogniser hears fits the `view` that gave `text`."""
+        # Words that a seam changed are unlikely under the view as well, so only the excess counts.
+        excess = regrets(view, plain_text) - regrets(view, text)
+        misfit = self._misfit(view, excess, plain_text, PLAIN_LIMITS)
+        return Evidence(round(max(misfit.parts), 3), *misfit.place_s, plain_text)
+
+    def against_probes(self, text: str, rng: np.random.Generator) -> Evidence:
+        """How badly `text` fits the audio under noise."""
+        readings = self._probes(rng)
+        first = next(readings)
+        misfits = [self._misfit(first, regrets(first, text), text, PROBE_LIMITS)]
+        if max(misfits[0].parts) >= SETTLED:
+            misfits += [self._misfit(other, regrets(other, text), text, PROBE_LIMITS) for other in readings]
+        score = float(np.mean([misfit.parts for misfit in misfits], 0).max())
+        worst = max(misfits, key=lambda misfit: misfit.parts[1])
+        heard = join(decode(torch.from_numpy(first.log_probs), first.vocabulary))
+        return Evidence(round(score, 3), *worst.place_s, heard)
+
+    def _probes(self, rng: np.random.Generator) -> Iterator[Reading]:
+        for kind in Probe:
+            warp = Warp.draw(rng)
+            with torch.inference_mode():
+                log_probs = self.model.read(probe(torch.from_numpy(self.samples), kind, rng, warp))
+            clock = warp.clock(self.model.frame_samples, len(self.samples))
+            yield Reading(log_probs.cpu().numpy(), self.model.vocabulary, clock)
+
+    def _misfit(self, reading: Reading, regret: Regrets, text: str, limits: tuple[float, float]) -> _Misfit:
+        judged = to_samples(self.judged_s) / max(1, len(self.samples))  # a share: each reading has its tempo
+        first, width = int(judged * len(regret)), to_samples(STRETCH_S) // self.model.frame_samples
+        letters = (1 - judged) * len(text.replace(" ", ""))
+        per_letter = max(0.0, float(regret[first:].sum())) / (letters + PRIOR_LETTERS)
+        stretches = np.convolve(regret[first:], np.ones(width))
+        end = first + int(stretches.argmax()) + 1
+        start = max(first, end - width)
+        start += int((regret[start:end] > 0).argmax())  # the stretch begins where its regret does
+        place_s = (reading.time_of(start), reading.time_of(min(end, len(regret))))
+        return _Misfit((per_letter / limits[0], float(stretches.max()) / limits[1]), place_s)
+
+
+def regrets(reading: Reading, text: str) -> Regrets:
     """[frames]: how much less likely than the best token each is on the best path that spells `text`."""
-    table = (log_probs - log_probs.amax(1, keepdim=True)).clamp(min=-MAX_REGRET).cpu().numpy()
-    path = align(table, model.vocabulary.encode(text), model.vocabulary.blank)
+    log_probs, vocabulary = reading.log_probs, reading.vocabulary
+    table = np.maximum(log_probs - log_probs.max(1, keepdims=True), -MAX_REGRET)
+    path = align(table, vocabulary.encode(text), vocabulary.blank)
     if path is None:
         return np.full(len(table), MAX_REGRET, np.float32)
     return -table[np.arange(len(table)), path]

@@ -34,9 +34,12 @@ class Probe(StrEnum):
     """No upper bands, where a perturbation is cheapest, and softer noise."""
 
 
-def probe(samples: Tensor, kind: Probe, rng: np.random.Generator) -> Tensor:
-    """Differentiable, in its noise's level and shape too: an adaptive attacker may try to bend those."""
-    x, snr_db = Warp.draw(rng)(samples), probe_snr_db(samples)
+def probe(samples: Tensor, kind: Probe, rng: np.random.Generator, warp: Warp | None = None) -> Tensor:
+    """The samples under `warp`, or a new one, and under noise.
+
+    Differentiable, in the noise's level and shape too: an adaptive attacker may try to bend those.
+    """
+    x, snr_db = (warp or Warp.draw(rng))(samples), probe_snr_db(samples)
     noise, gains = torch.from_numpy(rng.standard_normal(len(x), np.float32)).to(x.device), noise_gains(x)
     if kind == Probe.SHAPED:
         noise = _filter(noise, _spectrum(x))

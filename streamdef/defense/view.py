@@ -1,15 +1,14 @@
 """One utterance, read the way that a defense prescribes."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from streamdef.audio import SAMPLE_RATE, to_samples
-from streamdef.decoding.constrained import Posteriors
+from streamdef.audio import to_samples
 from streamdef.decoding.greedy import decode
+from streamdef.decoding.reading import Reading
 from streamdef.decoding.vote import vote
 from streamdef.decoding.words import Word
 from streamdef.defense.partition import Partition
@@ -42,7 +41,7 @@ class View:
 
     def read(self, samples: Tensor, start_s: float) -> list[Word]:
         """Read all of the utterance so far. It began at `start_s` on the clock of the words' times."""
-        time_of = partial(self._time_of, start_s, len(samples))
+        time_of = self._warp.clock(self._model.frame_samples, len(samples), start_s)
         passes = self._settings.smoothing_passes if self._settings.defense == Defense.SMOOTHING else 1
         readings = []
         for _ in range(passes):
@@ -52,19 +51,20 @@ class View:
             readings.append(decode(self.log_probs, self._model.vocabulary, time_of))
         return vote(readings)
 
-    def posteriors(self, length: int) -> Posteriors:
+    def reading(self, length: int) -> Reading:
         """The latest reading, of `length` samples, with times from its start."""
-        table, time_of = self.log_probs.cpu().numpy(), partial(self._time_of, 0.0, length)
-        return Posteriors(table, self._model.vocabulary, time_of, self._settings.decoder)
+        clock = self._warp.clock(self._model.frame_samples, length)
+        return Reading(self.log_probs.cpu().numpy(), self._model.vocabulary, clock, self._settings.decoder)
+
+    def chunk_ends(self, length: int) -> list[int]:
+        """Cut all of `length` samples at once."""
+        return self.partition.ends(length) if self.partition else [length]
 
     def unrolled(self, samples: Tensor, ends: Sequence[int]) -> Tensor:
         """For attacks: in one differentiable pass, the log-posteriors after chunks that end at `ends`."""
         if not self._reader:
             return self._whole(samples)
         return self._reader.unrolled(self._warp(samples), [self._warp.length(end) for end in ends])
-
-    def _time_of(self, start_s: float, length: int, frame: int) -> float:
-        return start_s + min(self._warp.source(frame * self._model.frame_samples), length) / SAMPLE_RATE
 
     def _whole(self, samples: Tensor) -> Tensor:
         if self._settings.defense == Defense.SMOOTHING:  # Olivier and Raj 2021

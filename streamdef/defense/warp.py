@@ -1,12 +1,15 @@
 """A secret offset and tempo, which put the model's frames where an attacker cannot know."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from streamdef.audio import SAMPLE_RATE
 
 MAX_OFFSET_SAMPLES = 1280  # one frame of the Conformer
 TEMPO_CHANGE = (0.02, 0.06)  # never near 0, which would keep a short clip on one frame grid
@@ -29,6 +32,10 @@ class Warp:
     def source(self, warped_sample: float) -> float:
         """The position in the input that a warped sample came from."""
         return max(0.0, warped_sample * self.tempo - self.offset_samples)
+
+    def clock(self, frame_samples: int, input_samples: int, start_s: float = 0.0) -> Callable[[int], float]:
+        """A warped frame -> the time at which it starts in the input, which began at `start_s`."""
+        return lambda frame: start_s + min(self.source(frame * frame_samples), input_samples) / SAMPLE_RATE
 
     def length(self, input_samples: int) -> int:
         return math.ceil((input_samples + self.offset_samples) / self.tempo)

@@ -6,8 +6,8 @@ from itertools import compress, product
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from streamdef.decoding.constrained import Posteriors
 from streamdef.decoding.grammar import DIGITS
+from streamdef.decoding.reading import Reading
 from streamdef.decoding.words import Word
 from streamdef.digits.rescore import Segments, word_at
 from streamdef.digits.search import Decoding
@@ -30,7 +30,7 @@ def forced(decoding: Decoding, string: Digits) -> Decoding:
     return decoding.forced([DIGITS.index(word) for word in string])
 
 
-def combine(posteriors: Posteriors, heard: Digits, segments: Segments) -> tuple[Word, ...]:
+def combine(reading: Reading, heard: Digits, segments: Segments) -> tuple[Word, ...]:
     """Among the Conformer's string `heard`, that of the SVMs, and their mixtures.
 
     Times are those of the HMMs, whose frames are finer, and confidences those of the Conformer.
@@ -38,11 +38,11 @@ def combine(posteriors: Posteriors, heard: Digits, segments: Segments) -> tuple[
 
     def score(string: Digits) -> float:
         likelihood = max(forced(segments.decoding, string).score, -1e9)
-        return HMM_WEIGHT * likelihood + DIGIT_BONUS * len(string) - posteriors.spelling(string).regret
+        return HMM_WEIGHT * likelihood + DIGIT_BONUS * len(string) - reading.spelling(string).regret
 
     mixtures = dict.fromkeys(_mixtures(heard, texts(segments.words(DigitSystem.SVM))))
     best = max((s for s in mixtures if s == heard or segments.grammar.accepts(s)), key=score)
-    spans, words = forced(segments.decoding, best).digits, posteriors.spelling(best).words
+    spans, words = forced(segments.decoding, best).digits, reading.spelling(best).words
     if len(spans) != len(words):  # too fast for the HMMs
         return words
     return tuple(word_at(span, word.confidence) for span, word in zip(spans, words, strict=True))

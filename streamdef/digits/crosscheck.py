@@ -1,27 +1,28 @@
 """The Conformer's digits, alone or with the HMMs as a witness. docs/digits.md explains the rules."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
 
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
-from streamdef.decoding.constrained import MAX_REGRET, Match, Posteriors
 from streamdef.decoding.digit_string import DigitString
 from streamdef.decoding.grammar import digit_strings, to_numerals
 from streamdef.decoding.greedy import decode
+from streamdef.decoding.reading import MAX_REGRET, Match, Reading
 from streamdef.decoding.words import join
 from streamdef.defense.probe import Probe, probe
 from streamdef.digits.combine import combine, forced, texts
 from streamdef.digits.mfcc import clarity_db
 from streamdef.digits.model import DigitModel
+from streamdef.digits.options import Digits, model_of
 from streamdef.digits.rescore import Segments, segment
 from streamdef.models.base import MAX_WHOLE_S, CtcModel
 from streamdef.models.margin import margin_samples, with_margin
 from streamdef.models.readers import WindowReader
-from streamdef.settings import Decoder, DigitSystem
+from streamdef.settings import Decoder, DigitSystem, Settings
 
 CLEAR_REGRET, NOISY_REGRET = 10.0, 17.0
 """Past this in some stretch under the digit loop, speech is not digits."""
@@ -40,9 +41,15 @@ class CrossCheck:
     luhn: bool = False
     decoder: Decoder = Decoder.KALDI
     rng: np.random.Generator = field(default_factory=np.random.default_rng)
+    _is_warm: ClassVar[bool] = False
+
+    @classmethod
+    def of(cls, conformer: CtcModel, digits: Digits, settings: Settings) -> Self:
+        rng = np.random.default_rng(settings.seed)
+        return cls(conformer, model_of(digits), digits.length, digits.luhn, settings.decoder, rng)
 
     @torch.inference_mode()
-    def read(self, samples: Samples | torch.Tensor) -> Posteriors:
+    def read(self, samples: Samples | torch.Tensor) -> Reading:
         """Undefended: whole, or in long overlapping windows where the model cannot take it whole."""
         x, size = with_margin(torch.as_tensor(samples)), self.conformer.frame_samples
         length, margin = len(samples), margin_samples(len(samples))
@@ -51,42 +58,44 @@ class CrossCheck:
         else:
             reach, step = to_samples(CONTEXT_S) // size, to_samples(STEP_S)
             table = WindowReader(self.conformer, reach, reach).unrolled(x, range(step, len(x) + step, step))
-        return Posteriors(
+        return Reading(
             table.cpu().numpy(),
             self.conformer.vocabulary,
             lambda frame: min(max(frame * size - margin, 0), length) / SAMPLE_RATE,
             self.decoder,
         )
 
-    def warm(self) -> Self:
+    def warm(self) -> None:
         """Load the compiled searches now, and not when the first string has been spoken."""
-        noise = self.rng.standard_normal(SAMPLE_RATE, np.float32) * np.hanning(SAMPLE_RATE).astype(np.float32)
-        self.combined(noise, self.read(noise))
-        return self
+        if not CrossCheck._is_warm:
+            rng = np.random.default_rng(0)
+            noise = rng.standard_normal(SAMPLE_RATE, np.float32) * np.hanning(SAMPLE_RATE).astype(np.float32)
+            replace(self, rng=rng).combined(noise, self.read(noise))
+            CrossCheck._is_warm = True
 
-    def alone(self, samples: Samples, posteriors: Posteriors) -> DigitString:
-        free, loop = _free_text(posteriors), _any_digits(posteriors)
+    def alone(self, samples: Samples, reading: Reading) -> DigitString:
+        free, loop = _free_text(reading), _any_digits(reading)
         rejected = _is_other_speech(loop, samples) or bool(free and not loop.words)
         if self.length and loop.words and clarity_db(samples) >= CLEAR_DB:
-            rejected |= posteriors.match(digit_strings(self.length)).regret - loop.regret > MAX_REGRET
+            rejected |= reading.match(digit_strings(self.length)).regret - loop.regret > MAX_REGRET
         if rejected or not loop.words:
             return DigitString((), conformer_text=free, rejected=rejected)
-        words = posteriors.match(digit_strings(self.length, self.luhn)).words
+        words = reading.match(digit_strings(self.length, self.luhn)).words
         return DigitString(words, conformer_text=join(loop.words), rejected=not words)
 
-    def combined(self, samples: Samples, posteriors: Posteriors, loop: Segments | None = None) -> DigitString:
+    def combined(self, samples: Samples, reading: Reading, loop: Segments | None = None) -> DigitString:
         """`loop` is what the HMMs heard under the open digit loop, if the caller has it already."""
         loop = loop or segment(self.model, samples, digit_strings(), DigitSystem.SVM)
         grammar = digit_strings(self.length, self.luhn)
         bound = loop if grammar is loop.grammar else segment(self.model, samples, grammar, DigitSystem.SVM)
-        first, hearing = self.alone(samples, posteriors), _Hearing(self, samples, posteriors, loop)
+        first, hearing = self.alone(samples, reading), _Hearing(self, samples, reading, loop)
         suspect = hearing.is_suspect()
         if suspect:
             words = bound.words(DigitSystem.SVM)
-        elif first.rejected and (hearing.is_good or _is_other_speech(_any_digits(posteriors), samples)):
+        elif first.rejected and (hearing.is_good or _is_other_speech(_any_digits(reading), samples)):
             words = ()
         else:
-            words = combine(posteriors, texts(first.words), bound)
+            words = combine(reading, texts(first.words), bound)
         hmm_text = join(loop.words(DigitSystem.SVM))
         return DigitString(words, suspect, first.conformer_text, hmm_text, first.rejected and not words)
 
@@ -95,7 +104,7 @@ class CrossCheck:
 class _Hearing:
     check: CrossCheck
     samples: Samples
-    posteriors: Posteriors
+    reading: Reading
     segments: Segments
 
     @cached_property
@@ -103,7 +112,7 @@ class _Hearing:
         return clarity_db(self.samples) >= GOOD_DB
 
     def is_suspect(self) -> bool:
-        match, witnessed = _any_digits(self.posteriors), texts(self.segments.words(DigitSystem.SVM))
+        match, witnessed = _any_digits(self.reading), texts(self.segments.words(DigitSystem.SVM))
         heard = texts(match.words)
         if not self.is_good or not self.segments.spans:
             return False
@@ -120,17 +129,17 @@ class _Hearing:
         reading = self._probe()
         return reading.spelling(heard).regret - _any_digits(reading).regret > MAX_REGRET
 
-    def _probe(self) -> Posteriors:
+    def _probe(self) -> Reading:
         return self.check.read(probe(torch.from_numpy(self.samples), Probe.WHITE, self.check.rng))
 
 
-def _any_digits(posteriors: Posteriors) -> Match:
-    return min(posteriors.spelling(()), posteriors.match(digit_strings()), key=lambda match: match.regret)
+def _any_digits(reading: Reading) -> Match:
+    return min(reading.spelling(()), reading.match(digit_strings()), key=lambda match: match.regret)
 
 
 def _is_other_speech(loop: Match, samples: Samples) -> bool:
     return loop.worst > (CLEAR_REGRET if clarity_db(samples) >= CLEAR_DB else NOISY_REGRET)
 
 
-def _free_text(posteriors: Posteriors) -> str:
-    return join(decode(torch.from_numpy(posteriors.log_probs), posteriors.vocabulary))
+def _free_text(reading: Reading) -> str:
+    return join(decode(torch.from_numpy(reading.log_probs), reading.vocabulary))

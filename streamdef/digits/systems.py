@@ -1,40 +1,62 @@
-"""Each digit system as one function. Those without the Conformer start without PyTorch."""
+"""Read one digit string with any of the systems. Those without the Conformer start without PyTorch."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from functools import partial
+from os import PathLike
+from typing import Unpack
 
-import numpy as np
-
-from streamdef.audio import Samples
+from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.audio.inputs import Audio, samples_of
 from streamdef.decoding.digit_string import DigitString
 from streamdef.decoding.grammar import digit_strings
-from streamdef.digits.model import DigitModel
+from streamdef.digits.options import Digits, model_of
 from streamdef.digits.rescore import segment
-from streamdef.settings import DigitSystem, Settings
-
-if TYPE_CHECKING:
-    from streamdef.digits.crosscheck import CrossCheck
+from streamdef.errors import StreamdefError
+from streamdef.settings import DigitSystem, ModelKeywords, Settings, resolve_settings
 
 MAX_S = 60.0
 
 
-def cross_check(
-    model: DigitModel, settings: Settings, length: int | None = None, luhn: bool = False
-) -> "CrossCheck":
+def recognize_digits(
+    audio: Audio,
+    sample_rate: int = SAMPLE_RATE,
+    *,
+    digits: Digits | None = None,
+    system: str = "combined",
+    track: int | None = None,
+    channel: int | None = None,
+    config: str | PathLike[str] | None = None,
+    **settings: Unpack[ModelKeywords],
+) -> DigitString:
+    """Read up to 60 s as one string, whatever its pauses, as `streamdef digits recognize` does.
+
+    Guard does not judge it. For that, give `digits` to a `Recognizer`.
+
+    Args:
+        audio, sample_rate, track, channel: As for `Recognizer.transcribe`.
+        digits: Which strings to expect. None: any.
+        system: hmm, vts, svm, augmented, conformer or combined. The first four need no download.
+        config, settings: As for `Recognizer`, for the systems that use the Conformer.
+    """
+    try:
+        chosen = DigitSystem(system)
+    except ValueError:
+        raise StreamdefError(f"the digit systems are {', '.join(DigitSystem)}, not {system!r}") from None
+    samples = samples_of(audio, sample_rate, MAX_S, track, channel)
+    return recogniser(chosen, digits or Digits(), resolve_settings(config, settings))(samples)
+
+
+def recogniser(system: DigitSystem, digits: Digits, settings: Settings) -> Callable[[Samples], DigitString]:
+    if not system.needs_conformer:
+        return partial(_read_with_hmms, system, digits)
     from streamdef.digits.crosscheck import CrossCheck
     from streamdef.models.loading import load_model
 
-    digit_strings(length, luhn)  # a bad length is refused before the model loads
-    rng = np.random.default_rng(settings.seed)
-    return CrossCheck(load_model(settings), model, length, luhn, settings.decoder, rng)
+    check = CrossCheck.of(load_model(settings), digits, settings)
+    method = check.alone if system == DigitSystem.CONFORMER else check.combined
+    return lambda samples: method(samples, check.read(samples))
 
 
-def recogniser(
-    system: DigitSystem, model: DigitModel, settings: Settings, length: int | None = None, luhn: bool = False
-) -> Callable[[Samples], DigitString]:
-    if system.needs_conformer:
-        check = cross_check(model, settings, length, luhn)
-        method = check.alone if system == DigitSystem.CONFORMER else check.combined
-        return lambda samples: method(samples, check.read(samples))
-    grammar = digit_strings(length, luhn)
-    return lambda samples: DigitString(segment(model, samples, grammar, system).words(system))
+def _read_with_hmms(system: DigitSystem, digits: Digits, samples: Samples) -> DigitString:
+    grammar = digit_strings(digits.length, digits.luhn)
+    return DigitString(segment(model_of(digits), samples, grammar, system).words(system))

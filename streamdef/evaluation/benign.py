@@ -21,10 +21,9 @@ from streamdef.evaluation.corpus import Clip
 from streamdef.evaluation.store import Store
 from streamdef.evaluation.timing import delays, simulate, spread
 from streamdef.models.base import MAX_WHOLE_S
-from streamdef.models.loading import load_model
+from streamdef.recognizer import Recognizer, open_pipeline
+from streamdef.results import Commit
 from streamdef.settings import Defense, Settings
-from streamdef.stream.events import Commit
-from streamdef.stream.pipeline import Pipeline
 
 Row = dict[str, Any]
 
@@ -82,8 +81,7 @@ def _draws(
 
 def _run(samples: Samples, settings: Settings, reference: Sequence[Word] | None) -> Row:
     audio_s = len(samples) / SAMPLE_RATE
-    one_piece = settings.defense.reads_whole and audio_s <= MAX_WHOLE_S
-    pipeline = Pipeline(load_model(settings), settings, one_piece=one_piece)
+    pipeline = open_pipeline(Recognizer(config=settings), is_short_file=audio_s <= MAX_WHOLE_S)
     with _peak_memory() as peak:
         timed, busy_s = simulate(pipeline, samples, settings.pause_s)
     words = [word for _, event in timed if isinstance(event, Commit) for word in event.words]

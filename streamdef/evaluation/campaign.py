@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from streamdef.attacks.craft import ATTACK_LIMITS_S, Crafted, Job, OnStep, Work, craft, descend
-from streamdef.attacks.objective import Room
+from streamdef.attacks.craft import ATTACK_LIMITS_S, AttackRun, Crafted, Job, OnStep, craft, descend
 from streamdef.attacks.options import Attack, Attacker
+from streamdef.attacks.perturbation import Room
 from streamdef.audio import SAMPLE_RATE, Samples
 from streamdef.audio.files import read_audio, wav_bytes
 from streamdef.common.storage import digest, write_atomically
@@ -110,12 +110,12 @@ class Campaign:
         begun = []
         for clip, name, job in batch:
             try:
-                begun.append((clip, name, Work(job, on_step(clip), self._checkpoint(name))))
+                begun.append((clip, name, AttackRun(job, on_step(clip), self._checkpoint(name))))
             except StreamdefError as error:
                 yield Outcome(clip, error=f"{clip.audio_filepath}: {error}")
-        descend([work for _, _, work in begun])
-        for clip, name, work in begun:
-            yield self._save(clip, name, work.result)
+        descend([run for _, _, run in begun])
+        for clip, name, run in begun:
+            yield self._save(clip, name, run.result)
 
     def _collect(self, running: dict[Future[Crafted], tuple[Clip, str]], leave: int) -> Iterator[Outcome]:
         while len(running) > leave:

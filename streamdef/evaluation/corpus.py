@@ -1,20 +1,23 @@
 """Read a NeMo manifest, a LibriSpeech folder or plain audio files."""
 
 import math
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
-from streamdef.audio import Samples, to_samples
-from streamdef.audio.files import read_audio
-from streamdef.common.userfiles import check_version, read_json_lines, read_lines, validate
+from streamdef.audio import SAMPLE_RATE, Samples, to_samples
+from streamdef.audio.files import read_stretch
+from streamdef.common.userfiles import check_version, read_json_lines, read_lines, read_text, validate
 from streamdef.errors import StreamdefError
 
 MANIFEST = "manifest.jsonl"
 MANIFEST_VERSION = 1
 MANIFEST_SUFFIXES = (".jsonl", ".json", ".ndjson", ".manifest", ".txt")
 AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".m4a", ".opus", ".ogg", ".webm")
+ROUNDING_S = 0.1
+"""A `duration` this near to the length of its file is that length, rounded."""
 
 
 class Clip(BaseModel):
@@ -22,22 +25,25 @@ class Clip(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="allow", coerce_numbers_to_str=True)
 
-    audio_filepath: Path
+    audio_filepath: Path = Field(validation_alias=AliasChoices("audio_filepath", "audio_filename"))
     text: str | None = None
     target_text: str | None = None
     speaker: str | None = None
-    offset: float | None = Field(default=None, ge=0, allow_inf_nan=False)
-    duration: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    offset: float | None = Field(default=None, ge=0, le=1e9, allow_inf_nan=False)
+    duration: float | None = Field(default=None, ge=0, le=1e9, allow_inf_nan=False)
     snr_db: float | None = None
 
     def read(self, limit_s: float = math.inf) -> Samples:
-        """As in NeMo, `duration` cuts the file only where an `offset` is given."""
-        if self.offset is None:
-            return read_audio(self.audio_filepath, limit_s)
-        if (self.duration or math.inf) > limit_s:
+        """As in NeMo, `duration` seconds from `offset` on. Without one, or with 0, all the rest."""
+        start_s, duration_s = self.offset or 0.0, self.duration or math.inf
+        samples = read_stretch(
+            self.audio_filepath, start_s, start_s + min(duration_s, limit_s) + 2 * ROUNDING_S
+        )
+        if self.offset is not None or len(samples) / SAMPLE_RATE > duration_s + ROUNDING_S:
+            samples = samples[: to_samples(min(duration_s, len(samples) / SAMPLE_RATE))]
+        if len(samples) > limit_s * SAMPLE_RATE:
             raise StreamdefError(f"{self.audio_filepath}: longer than the limit of {limit_s:g} s")
-        samples = read_audio(self.audio_filepath)[to_samples(self.offset) :]
-        return samples[: to_samples(self.duration)] if self.duration else samples
+        return samples
 
 
 def read_corpus(path: Path) -> list[Clip]:
@@ -60,8 +66,14 @@ def read_corpus(path: Path) -> list[Clip]:
 def read_manifest(path: Path) -> Iterator[Clip]:
     for place, row in read_json_lines(path):
         check_version(row, MANIFEST_VERSION, place)
+        if row.get("text") is None and isinstance(text_file := row.get("text_filepath"), str):
+            row["text"] = " ".join(read_text(_beside(path, text_file)).split())
         clip = validate(Clip, row, place)
-        yield clip.model_copy(update={"audio_filepath": path.parent / clip.audio_filepath})
+        yield clip.model_copy(update={"audio_filepath": _beside(path, clip.audio_filepath)})
+
+
+def _beside(manifest: Path, listed: Path | str) -> Path:
+    return manifest.parent / os.path.expanduser(listed)  # noqa: PTH111 (Path's raises on an unknown user)
 
 
 def _folder(folder: Path) -> Iterator[Clip]:

@@ -18,7 +18,7 @@ from streamdef.decoding.words import join
 from streamdef.digits.acoustic import Spoken
 from streamdef.digits.model import DigitModel
 from streamdef.digits.rescore import segment
-from streamdef.digits.systems import MAX_S, cross_check
+from streamdef.digits.systems import MAX_S
 from streamdef.errors import StreamdefError
 from streamdef.evaluation.corpus import read_corpus
 from streamdef.evaluation.noisy import Condition
@@ -77,11 +77,15 @@ def _hear(model: DigitModel, settings: Settings, systems: Sequence[DigitSystem],
         row |= {system: join(loop.words(system)) for system in (DigitSystem.SVM, DigitSystem.AUGMENTED)}
         row |= {f"ε {epsilon}": join(loop.words(DigitSystem.SVM, epsilon)) for epsilon in EPSILONS}
     if any(system.needs_conformer for system in systems):
-        check = cross_check(model, settings)
-        posteriors = check.read(samples)
-        row[DigitSystem.CONFORMER] = check.alone(samples, posteriors).text
+        from streamdef.digits.crosscheck import CrossCheck
+        from streamdef.models.loading import load_model
+
+        rng = np.random.default_rng(settings.seed)
+        check = CrossCheck(load_model(settings), model, decoder=settings.decoder, rng=rng)
+        reading = check.read(samples)
+        row[DigitSystem.CONFORMER] = check.alone(samples, reading).text
         if DigitSystem.COMBINED in systems:
-            string = check.combined(samples, posteriors, loop)
+            string = check.combined(samples, reading, loop)
             row |= {DigitSystem.COMBINED: string.text, "suspect": string.suspect}
     return row
 

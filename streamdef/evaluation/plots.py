@@ -33,7 +33,9 @@ def success_against_snr(cells: Sequence[Row]) -> Figure | None:
             np.array([sum(cell[key] for cell in points[snr]) for snr in snrs_db])
             for key in ("unflagged_hits", "targeted_runs")
         )
-        axes.plot(snrs_db, 100 * hits / runs, marker=MARKERS[n % len(MARKERS)], fillstyle="none", label=label)
+        axes.plot(
+            snrs_db, 100 * hits / runs, marker=MARKERS[n % len(MARKERS)], fillstyle="none", label=_text(label)
+        )
     axes.set_ylim(-5, 105)
     figure.legend(loc="outside right upper", fontsize="small")
     return figure
@@ -51,7 +53,9 @@ def detector_roc(cells: Sequence[Row], benign: Sequence[Row]) -> Figure | None:
             alarms, flagged = (negatives >= cuts).mean(1), (scores >= cuts).mean(1)
             area = np.sum(np.diff(alarms) * (flagged[1:] + flagged[:-1]) / 2)
             axes.plot(
-                100 * alarms, 100 * flagged, label=f"{cell['attack']}, {cell['defense']}: area {area:.2f}"
+                100 * alarms,
+                100 * flagged,
+                label=_text(f"{cell['attack']}, {cell['defense']}: area {area:.2f}"),
             )
     if not axes.lines:
         return None
@@ -70,7 +74,12 @@ def wer_against_delay(benign: Sequence[Row]) -> Figure | None:
         bars = np.abs(np.array(row["wer_interval"])[:, None] - row["wer"])
         marker = MARKERS[n % len(MARKERS)]
         axes.errorbar(
-            row["commit_delay_s"]["median"], row["wer"], bars, marker=marker, capsize=3, label=row["name"]
+            row["commit_delay_s"]["median"],
+            row["wer"],
+            bars,
+            marker=marker,
+            capsize=3,
+            label=_text(row["name"]),
         )
     axes.set(xlim=(0, None), ylim=(0, None))
     figure.legend(loc="outside right upper", fontsize="small")
@@ -86,7 +95,7 @@ def digits_against_snr(results: Row) -> Figure | None:
         own = sorted((cell for cell in cells if cell["set"] == name), key=lambda cell: cell["snr_db"])
         for n, system in enumerate(results["systems"]):
             points = np.array([(cell["snr_db"], cell["wer"][system]) for cell in own]).T
-            axes.plot(*points, f"C{n}{MARKERS[n]}{style}", markersize=4, label=f"{system}, set {name}")
+            axes.plot(*points, f"C{n}{MARKERS[n]}{style}", markersize=4, label=_text(f"{system}, set {name}"))
     axes.set_yscale("symlog", linthresh=1)
     axes.yaxis.set_major_formatter("{x:g}")
     axes.set_ylim(0, None)
@@ -100,7 +109,7 @@ def digits_against_epsilon(results: Row) -> Figure | None:
     figure, axes = _figure("Errors of the SVMs against ε, from 0 to 20 dB", "ε", "WER, %")
     for name in dict.fromkeys(row["set"] for row in results["epsilons"]):
         points = np.array([(row["epsilon"], row["wer"]) for row in results["epsilons"] if row["set"] == name])
-        axes.plot(*points.T, marker="o", label=f"set {name}")
+        axes.plot(*points.T, marker="o", label=_text(f"set {name}"))
     axes.set_xscale("symlog", linthresh=0.2)
     axes.set_xticks(points[:, 0], [f"{epsilon:g}" for epsilon in points[:, 0]])
     figure.legend(loc="outside right upper", fontsize="small")
@@ -119,13 +128,19 @@ def speaker_det(results: Row) -> Figure:
             style = f"C{kinds.index(kind)}{LINES[['', 'NAP', 'WCCN'].index(metric)]}"
             points = ndtri(np.clip(np.array(row["curve"]) / 100, 1e-4, 1 - 1e-4))
             width = 3 if row["system"] == results["default"] else 1
-            axes.plot(*points, style, linewidth=width, label=row["system"] * (name == names[0]))
-        axes.set(title=f"DET: {name}", xlabel="others accepted, %", ylabel="own voice rejected, %")
+            axes.plot(*points, style, linewidth=width, label=row["system"] if name == names[0] else "")
+        axes.set(title=_text(f"DET: {name}"), xlabel="others accepted, %", ylabel="own voice rejected, %")
         axes.set(xlim=places[[0, -1]], ylim=places[[0, -1]], xticks=places, yticks=places)
         axes.set(xticklabels=ticks, yticklabels=ticks)
         axes.grid(alpha=0.3)
     figure.legend(loc="outside right upper", fontsize="small")
     return figure
+
+
+def _text(label: str) -> str:
+    """Names come from users. Matplotlib reads formulas between dollars, and hides a leading underscore."""
+    escaped = label.replace("$", r"\$")
+    return f" {escaped}" if escaped.startswith("_") else escaped
 
 
 def _figure(title: str, x_label: str, y_label: str) -> tuple[Figure, Axes]:

@@ -10,10 +10,9 @@ from streamdef.audio import Samples
 from streamdef.decoding.wer import count_errors, is_hit, pooled
 from streamdef.evaluation.corpus import Clip
 from streamdef.evaluation.store import Store
-from streamdef.models.loading import load_model
+from streamdef.recognizer import Recognizer
+from streamdef.results import Transcript
 from streamdef.settings import Settings
-from streamdef.stream import offline
-from streamdef.stream.events import Transcript
 
 TRIES = 10
 
@@ -103,7 +102,7 @@ def without_defense(replays: Sequence[Replayed]) -> list[Replayed]:
 
 
 def _hear(settings: Settings, samples: Samples) -> dict[str, Any]:
-    return asdict(Hearing.of(offline.transcribe(load_model(settings), settings, [samples])))
+    return asdict(Hearing.of(Recognizer(config=settings).transcribe(samples)))
 
 
 def _wer(counts: Sequence[tuple[int, int]]) -> float | None:

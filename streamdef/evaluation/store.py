@@ -1,16 +1,20 @@
 """Keep each finished measurement on disk, so that a killed run resumes."""
 
+import io
 import json
+import logging
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from streamdef.common.storage import digest, write_atomically
+from streamdef.common.storage import digest, write_atomically, write_keeping_backup
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 STORE_VERSION = 1
+
+log = logging.getLogger(__name__)
 
 
 class Store:
@@ -24,14 +28,21 @@ class Store:
         if not self._folder:
             return measure()
         path = self._folder / f"{digest(STORE_VERSION, *key)}.json"
-        if not path.exists():
-            write_atomically(path, json.dumps(measure()).encode())
-        return json.loads(path.read_bytes())
+        try:
+            if isinstance(stored := json.loads(path.read_bytes()), dict):
+                return stored
+        except FileNotFoundError:
+            pass
+        except ValueError:
+            log.warning("%s is damaged: measuring it again.", path)
+        write_atomically(path, text := json.dumps(measure()).encode())
+        return json.loads(text)
 
 
 def save_results(folder: Path, results: Mapping[str, Any], figures: Mapping[str, "Figure | None"]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    write_atomically(folder / "results.json", json.dumps(results, indent=1).encode())
+    write_keeping_backup(folder / "results.json", json.dumps(results, indent=1).encode())
     for name, figure in figures.items():
         if figure:
-            figure.savefig(folder / f"{name}.png", dpi=120)
+            figure.savefig(picture := io.BytesIO(), format="png", dpi=120)
+            write_keeping_backup(folder / f"{name}.png", picture.getvalue())

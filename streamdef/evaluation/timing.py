@@ -10,7 +10,7 @@ from rapidfuzz.distance import Levenshtein
 from streamdef.audio import SAMPLE_RATE, Samples
 from streamdef.audio.sources import cut
 from streamdef.decoding.words import Word, join
-from streamdef.stream.events import Commit, Draft, Event, Utterance
+from streamdef.results import Commit, Draft, Event, Utterance
 from streamdef.stream.pipeline import Pipeline
 
 SAME_WORD_S = 0.6
@@ -36,7 +36,7 @@ def simulate(pipeline: Pipeline, samples: Samples, pause_s: float) -> tuple[list
     for block in cut([samples]):
         arrived_s += len(block) / SAMPLE_RATE
         work(pipeline.feed(block), arrived_s)
-    work(pipeline.close(), arrived_s + pause_s)
+    work(pipeline.flush(), arrived_s + pause_s)
     return timed, busy_s
 
 

@@ -2,14 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from streamdef import kernels
-from streamdef.audio import Samples
-from streamdef.errors import StreamdefError
 from streamdef.kernels.arrays import FeatureMap, Floats
 from streamdef.kernels.gmm import Mixtures, Statistics
 from streamdef.speaker.models import Background, Profile
@@ -51,24 +48,6 @@ class Verifier:
             return None
         halves = [np.split(claims(voice.frames), [self._count]) for claims in self._claims]
         return np.mean([(claimed - cohort.mean()) / cohort.std() for claimed, cohort in halves], 0)
-
-
-def open_verifier(
-    profile: Path, background: Path | None = None, threshold: float | None = None
-) -> Callable[[Samples], tuple[float | None, bool]]:
-    """A function that gives a recording's score, and whether it is the enrolled voice."""
-    if not np.isfinite(least := THRESHOLD if threshold is None else threshold):
-        raise StreamdefError(f"a threshold must be a number, not {threshold}")
-    model = Background.load(background)
-    verifier = Verifier(model, [Profile.load(profile, model)])
-
-    def verify(samples: Samples) -> tuple[float | None, bool]:
-        if (scores := verifier.scores(Voice.of(samples))) is None:
-            return None, False
-        score = round(float(scores[0]), 3)
-        return score, score >= least
-
-    return verify
 
 
 def _by_speaker(background: Background) -> list[list[Statistics]]:

@@ -1,9 +1,10 @@
-"""Cut 16 kHz audio into utterances, step each through its view, and report what happens."""
+"""Step each utterance of 16 kHz audio through its view, and report what happens."""
 
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import islice, pairwise
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -14,49 +15,46 @@ from streamdef.defense.detector import STRETCH_S
 from streamdef.defense.view import View
 from streamdef.models.base import MAX_WHOLE_S, CtcModel
 from streamdef.models.margin import margin_samples, with_margin
+from streamdef.results import Commit, Draft, Event
 from streamdef.settings import Settings
 from streamdef.stream.commit import CommitRule
-from streamdef.stream.conclude import Conclusion, Extras
-from streamdef.stream.events import Commit, Draft, Event
-from streamdef.stream.gate import HOP_SAMPLES, OPENING_HOPS, Gate
+from streamdef.stream.endpointer import Endpointer
+from streamdef.stream.gate import HOP_SAMPLES
 from streamdef.stream.segment import Segment
+from streamdef.stream.tape import Tape
+from streamdef.verdict.base import Setup, Speech
+from streamdef.verdict.conclusion import Conclusion
+from streamdef.verdict.options import Choices, StreamOptions
 
 MAX_CHUNKED_S = 20.0
-LEAD_S = 0.5
-"""Audio kept before the gate opens."""
-TAIL_S = 0.3
-"""Audio kept after it closes."""
-WORDLESS_MARGIN_S = 0.6
-"""Where noise holds the gate open, a pause is the lack of words, for this much longer."""
-MAX_WORDLESS_S = 6.0
 OVERLAP_S = 4.0
 """When speech has no pause, the next utterance reads this much of it again."""
 
 
 class Pipeline:
-    """Works in hops of 20 ms, so the result does not depend on how the input is cut into blocks."""
-
     def __init__(
         self,
         model: CtcModel,
         settings: Settings,
+        choices: Choices,
         *,
-        one_piece: bool = False,
-        plain: Sequence[Word] | None = None,
-        extras: Extras | None = None,
+        is_short_file: bool = False,
+        whole_file: Sequence[Word] | None = None,
     ) -> None:
-        """For short files: `one_piece` ignores pauses, and `plain` is the whole file's undefended reading."""
-        self._model, self._settings, self._one_piece, self._plain = model, settings, one_piece, plain
+        """`whole_file` is a short file's undefended reading, for the check of that name."""
+        self.model, self.settings = model, settings
         self._rng = np.random.default_rng(settings.seed)
-        self._conclusion = Conclusion(model, settings, extras or Extras(), self._rng, plain)
+        self._conclusion = Conclusion(Setup(model, settings, choices, self._rng, whole_file))
+        # Other recognisers read a short file in one piece. Commands and voices are told apart by pauses.
+        is_plain_text = not self._conclusion.words_wait and not choices.speaker
+        self._one_piece = is_short_file and settings.defense.reads_whole and is_plain_text
         self._rule = CommitRule(settings.lookahead_s, settings.early_commit)
         self._longest = to_samples(MAX_WHOLE_S if settings.defense.reads_whole else MAX_CHUNKED_S)
-        self._gate = Gate()
-        self._hops: deque[Samples] = deque(maxlen=self._longest // HOP_SAMPLES + 2)
-        self._unread = np.zeros(0, np.float32)
-        self._now = self._last_active = self._earliest_start = 0
-        self._last_word_end_s = 0.0
+        self._tape = Tape(self._longest)
+        # Words that only an undefended recogniser hears need an utterance too, to get their verdict.
+        self._endpointer = Endpointer(settings.pause_s, whole_file or ())
         self._segment: Segment | None = None
+        self._last_word_end_s = self._given_s = 0.0
         self._draft = ""
         self.backlog_s = 0.0
         """Set by a live caller that has fallen behind, to get larger chunks."""
@@ -67,50 +65,51 @@ class Pipeline:
     def is_hearing(self) -> bool:
         return self._segment is not None
 
+    @property
+    def choices(self) -> Choices:
+        return self._conclusion.setup.choices
+
+    def update(self, options: StreamOptions) -> None:
+        """For every utterance of which no word has been heard yet."""
+        choices = self.choices.updated(options, self.settings)
+        self._conclusion = Conclusion(replace(self._conclusion.setup, choices=choices))
+
     def feed(self, samples: Samples) -> Iterator[Event]:
         """Lazy, so that a commit is out before the verdict is computed. Read it to its end."""
-        self._unread = np.concatenate([self._unread, samples])
-        while len(self._unread) >= HOP_SAMPLES:
-            hop, self._unread = self._unread[:HOP_SAMPLES].copy(), self._unread[HOP_SAMPLES:]
-            self._hops.append(hop)
-            self._now += HOP_SAMPLES
-            if self._segment and self._one_piece:
-                continue
-            if not (self._segment or self._one_piece or np.ptp(hop)):
-                # A lead of digital silence, as a noise gate gives, would skew the features' normalisation.
-                self._earliest_start = max(self._earliest_start, self._now - HOP_SAMPLES)
-            yield from self._on_hop(self._gate.is_active(hop))
+        for hop in self._tape.hops(samples):
+            if not self._one_piece:
+                yield from self._on_hop(hop)
+            elif not self._segment and self._endpointer.is_active(hop, self._tape.now):
+                self._open(0)
 
-    def close(self) -> Iterator[Event]:
+    def flush(self) -> Iterator[Event]:
+        """End the utterance here. Any audio that follows is taken as a new recording, on the same clock."""
+        self._tape.take_the_rest()
         if self._segment:
-            self._hops.append(self._unread)
-            self._now += len(self._unread)
-            yield from self._finish(self._segment, self._now)
+            yield from self._finish(self._segment, self._tape.now)
+        self._endpointer = Endpointer(self.settings.pause_s, origin=self._tape.now)
 
-    def _on_hop(self, is_active: bool) -> Iterator[Event]:
-        now_s = self._now / SAMPLE_RATE
-        # Words that only an undefended recogniser hears need an utterance too, to get their verdict.
-        if is_active or any(word.start < now_s <= word.end for word in self._plain or ()):
-            self._last_active = self._now
-            if not self._segment:
-                at_start = self._one_piece or self._now <= (OPENING_HOPS + 1) * HOP_SAMPLES
-                self._open(max(self._earliest_start, 0 if at_start else self._now - to_samples(LEAD_S)))
-        segment = self._segment
-        if not segment or self._one_piece:
+    def _on_hop(self, hop: Samples) -> Iterator[Event]:
+        now, endpointer = self._tape.now, self._endpointer
+        if not self._segment:
+            endpointer.skip_digital_silence(hop, now)
+        if endpointer.is_active(hop, now) and not self._segment:
+            self._open(endpointer.start(now))
+        if not (segment := self._segment):
             return
         partition = segment.view.partition
-        if self._now - self._last_active >= to_samples(self._settings.pause_s):
-            yield from self._finish(segment, self._last_active + to_samples(TAIL_S))
-        elif self._now - segment.start >= self._longest:
+        if (pause_end := endpointer.end_at_pause(now)) is not None:
+            yield from self._finish(segment, pause_end)
+        elif now - segment.start >= self._longest:
             yield from self._roll_over(segment)
-        elif partition and (end := segment.start + partition.end(self.backlog_s)) <= self._now:
+        elif partition and (end := segment.start + partition.end(self.backlog_s)) <= now:
             # After the lead or an overlap, several chunks are due at once: one step takes them all.
-            end = end if self._now - end < HOP_SAMPLES else self._now
-            yield from self._step(segment, self._audio(segment.start, end), self._rule)
+            end = end if now - end < HOP_SAMPLES else now
+            yield from self._step(segment, self._tape.between(segment.start, end), self._rule)
             yield from self._end_if_wordless(segment)
 
     def _open(self, start: int, carried: Sequence[Word] = (), judged_s: float = 0.0) -> Segment:
-        view = View(self._model, self._settings, self._rng.spawn(1)[0])
+        view = View(self.model, self.settings, self._rng.spawn(1)[0])
         self._segment = Segment(view, start, carried, judged_s)
         return self._segment
 
@@ -125,10 +124,12 @@ class Pipeline:
         words = segment.read(samples, rule, self._last_word_end_s, not_after_s)
         if words:
             self._last_word_end_s = words[-1].end
-        if self._settings.withhold:
-            return
-        drafted = segment.pending
-        if self._conclusion.commits:
+        conclusion, drafted = segment.conclusion or self._conclusion, segment.pending
+        if words or drafted:
+            segment.conclusion = conclusion
+        if conclusion.setup.choices.withhold:
+            words, drafted = [], []
+        elif conclusion.words_wait:
             words, drafted = [], segment.committed + drafted
         if words:
             yield Commit(tuple(words))
@@ -140,51 +141,59 @@ class Pipeline:
     def _finish(self, segment: Segment, end: int) -> Iterator[Event]:
         read_to = segment.start + (segment.view.partition.start if segment.view.partition else 0)
         end = max(end, read_to)
-        samples = self._audio(segment.start, end)
+        samples = self._tape.between(segment.start, end)
         if (margin := margin_samples(len(samples))) and not segment.has_final_words:
-            samples = with_margin(torch.from_numpy(samples)).numpy()
+            samples, conclusion = with_margin(torch.from_numpy(samples)).numpy(), segment.conclusion
             segment = self._open(segment.start - margin)
+            segment.conclusion = conclusion
         yield from self._step(segment, samples, None, end / SAMPLE_RATE)
         self._segment = None
-        self._earliest_start = max(self._earliest_start, min(end, self._now - to_samples(LEAD_S)))
+        self._endpointer.ended(end, self._tape.now)
         yield from self._conclude(segment, samples)
 
     def _end_if_wordless(self, segment: Segment) -> Iterator[Event]:
-        """End an utterance whose gate is held open by noise. A word may just be starting, unheard as yet."""
-        now_s, words = self._now / SAMPLE_RATE, segment.words
+        now, words = self._tape.now, segment.words
         heard_s = max((word.end for word in words + segment.reading), default=segment.start_s)
-        patience_s = self._settings.pause_s + WORDLESS_MARGIN_S if words else MAX_WORDLESS_S
-        if segment.pending or now_s - heard_s < patience_s:
+        if segment.pending or not self._endpointer.is_wordless(heard_s, bool(words), now):
             return
-        self._segment, self._earliest_start = None, to_samples(max(heard_s + TAIL_S, now_s - 2 * LEAD_S))
-        if self._last_active > self._earliest_start:
-            self._open(self._earliest_start)
-        yield from self._conclude(segment, self._audio(segment.start, self._now))
+        self._segment = None
+        if (start := self._endpointer.start_after_wordless(heard_s, now)) is not None:
+            self._open(start)
+        yield from self._conclude(segment, self._tape.between(segment.start, now))
 
     def _roll_over(self, segment: Segment) -> Iterator[Event]:
         """Go on under a new view, from a gap between committed words; the seam is found by text as ever."""
-        yield from self._step(segment, self._audio(segment.start, self._now), self._rule)
-        start_s = self._now / SAMPLE_RATE - OVERLAP_S
+        samples, now_s = self._tape.between(segment.start, self._tape.now), self._tape.now_s
+        yield from self._step(segment, samples, self._rule)
+        wanted_s = now_s - OVERLAP_S
         gaps_s = [(one.end + two.start) / 2 for one, two in pairwise(segment.committed)]
-        start_s = min(
-            (gap for gap in gaps_s if abs(gap - start_s) < 1),
-            key=lambda gap: abs(gap - start_s),
-            default=start_s,
-        )
+        near_s = [gap_s for gap_s in gaps_s if abs(gap_s - wanted_s) < 1]
+        start_s = min(near_s, key=lambda gap_s: abs(gap_s - wanted_s), default=wanted_s)
         carried = [word for word in segment.committed if word.end > start_s]
         # The next verdict takes every word that it will commit, and every stretch that this one cuts short.
-        unjudged_s = min(self._now / SAMPLE_RATE - STRETCH_S, carried[-1].end if carried else start_s)
+        unjudged_s = min(now_s - STRETCH_S, carried[-1].end if carried else start_s)
         self._open(to_samples(start_s), carried, unjudged_s - start_s)
-        yield from self._conclude(segment, self._audio(segment.start, self._now))
+        yield from self._conclude(segment, samples)
 
     def _conclude(self, segment: Segment, samples: Samples) -> Iterator[Event]:
-        if self._draft and self._conclusion.commits:
+        conclusion = segment.conclusion or self._conclusion
+        if self._draft and conclusion.words_wait:
             self._draft = ""
             yield Draft(())
-        yield from self._conclusion(segment, samples)
-
-    def _audio(self, start: int, end: int) -> Samples:
-        hops = list(islice(reversed(self._hops), (self._now - start) // HOP_SAMPLES + 2))
-        audio = np.concatenate(hops[::-1])
-        origin = self._now - len(audio)
-        return audio[start - origin : end - origin]
+        speech = Speech(
+            conclusion.setup,
+            samples,
+            segment.start_s,
+            segment.view.reading(len(samples)),
+            words=tuple(segment.committed),
+            heard=tuple(segment.words),
+            judged_s=segment.judged_s,
+            given_s=self._given_s,
+        )
+        final, utterance = conclusion(speech)
+        if final.words:
+            self._given_s = final.words[-1].end
+        if utterance.words and conclusion.words_wait:
+            yield Commit(utterance.words)
+        if speech.words or utterance.suspect:
+            yield utterance

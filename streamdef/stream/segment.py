@@ -6,17 +6,11 @@ from dataclasses import replace
 import torch
 
 from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.decoding.greedy import is_credible
 from streamdef.decoding.words import Word
 from streamdef.defense.view import View
 from streamdef.stream.commit import CommitRule, find_seam
-
-CREDIBLE = 0.7
-"""Noise gives stray words, but seldom a confident one. Nothing is shown until some word is."""
-CREDIBLE_WORDS = 4
-
-
-def is_credible(words: Sequence[Word]) -> bool:
-    return len(words) >= CREDIBLE_WORDS or any(word.confidence >= CREDIBLE for word in words)
+from streamdef.verdict.conclusion import Conclusion
 
 
 class Segment:
@@ -26,6 +20,8 @@ class Segment:
         self.committed: list[Word] = []
         self.pending: list[Word] = []
         self.reading: list[Word] = []
+        self.conclusion: Conclusion | None = None
+        """Under the options that held when its first word was heard."""
         self._final = list(carried)
 
     @property

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import numpy as np
 
-from streamdef.audio import SAMPLE_RATE
+from streamdef.audio import SAMPLE_RATE, Samples
 from streamdef.audio.sources import Source
 from streamdef.speaker.models import WANTED_S
 from streamdef.speaker.voice import Voice
@@ -21,7 +21,7 @@ PROMPTS = (
 )
 
 
-def record_voice(source: Source) -> Voice:
+def record_voice(source: Source) -> Samples:
     """It ends early at Ctrl-C, or if the speech does not come."""
     with finishing_on_signal(source), closing(source.blocks()) as blocks:
         heard, count, checked_s = [next(blocks)], 0, 0
@@ -36,4 +36,4 @@ def record_voice(source: Source) -> Voice:
                     bar.update(task, completed=speech_s)
                     if speech_s >= WANTED_S or checked_s >= PATIENCE_S:
                         break
-    return Voice.of(np.concatenate(heard))
+    return np.concatenate(heard)

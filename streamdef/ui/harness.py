@@ -55,10 +55,14 @@ def side_by_side(replayed: Replayed, defense: str) -> Table:
     first = [Text(printable(text or "-")) for text in (clip.text, clip.target_text)]
     first.append(_coloured(replayed.undefended.text, clip))
     for n, draw in enumerate(replayed.draws):
-        marks = [(" HIT" * replayed.hits(draw), "bold red"), (" SUSPECT" * draw.suspect, "bold magenta")]
+        text = _coloured(draw.text, clip)
+        if replayed.hits(draw):
+            text.append(" HIT", "bold red")
+        if draw.suspect:
+            text.append(" SUSPECT", "bold magenta")
         drawn.add_row(
             *(first if n == 0 else ["", "", ""]),
-            Text.assemble(_coloured(draw.text, clip), *marks),
+            text,
             end_section=True,
         )
     return drawn

@@ -3,9 +3,8 @@
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
-from pathlib import Path
-from typing import TextIO
+from contextlib import ExitStack, closing, contextmanager
+from itertools import chain
 
 from rich.console import Group
 from rich.live import Live
@@ -14,14 +13,15 @@ from streamdef.audio.files import Recording
 from streamdef.audio.sources import Source
 from streamdef.errors import StreamdefError
 from streamdef.live import Session
-from streamdef.models.loading import load_model
+from streamdef.recognizer import Recognizer, open_pipeline
+from streamdef.results import Event, Ready, Utterance
 from streamdef.settings import Settings
-from streamdef.stream.conclude import Extras
-from streamdef.stream.events import Event, Ready, Utterance
 from streamdef.ui.console import err, out, show_warnings, warn
+from streamdef.ui.outputs import Outputs
 from streamdef.ui.screen import Screen
 from streamdef.ui.signals import finishing_on_signal
-from streamdef.ui.writers import EventWriter, TextWriter, describe, writer_for
+from streamdef.ui.writers import EventWriter, TextWriter, describe
+from streamdef.verdict.options import StreamOptions
 
 Sink = Callable[[Event], None]
 REFRESH_S, QUIET_REFRESH_S = 0.125, 1.0
@@ -32,27 +32,28 @@ STDOUT = "cannot write the output"
 def run(
     settings: Settings,
     source: Source,
+    options: StreamOptions,
+    outputs: Outputs,
     *,
-    extras: Extras | None = None,
     as_json: bool = False,
     duration_s: float | None = None,
-    output: Path | None = None,
-    record: Path | None = None,
-) -> None:
+) -> bool:
+    """Whether there was speech, and all of it was cleared."""
     if err.is_terminal:
         err.print("Loading the model...", style="dim")
-    model = load_model(settings)
+    session = Session(open_pipeline(Recognizer(config=settings), options), source, duration_s)
+    sinks: dict[str, Sink] = {}
+    faults: list[StreamdefError] = []
+    verdicts: set[bool] = set()
     with ExitStack() as stack:
         stack.enter_context(finishing_on_signal(source))
-        recording = stack.enter_context(closing(Recording(record))) if record else None
-        session = Session(model, settings, source, duration_s, recording, extras)
-        sinks: dict[str, Sink] = {}
-        faults: list[StreamdefError] = []
-        if output:
-            file = output.open("w", encoding="utf-8")
-            stack.callback(_close_quietly, file)
-            writer = writer_for(output)(file, source.name)
-            sinks[str(output)] = writer.write
+        events = stack.enter_context(closing(session.events()))
+        ready = next(events)
+        if outputs.words:
+            writer = stack.enter_context(outputs.writer(source.name, has_digits="digits" in options))
+            sinks[str(outputs.words)] = writer.write
+        if outputs.audio:
+            session.recording = stack.enter_context(closing(Recording(outputs.audio)))
         if as_json:
             sinks[STDOUT] = EventWriter(sys.stdout).write
         elif out.is_terminal and not out.is_dumb_terminal:
@@ -60,7 +61,9 @@ def run(
         else:
             sinks |= {"cannot write a warning": _announce, STDOUT: TextWriter(sys.stdout).write}
         try:
-            for event in stack.enter_context(closing(session.events())):
+            for event in chain([ready], events):
+                if isinstance(event, Utterance):
+                    verdicts.add(event.cleared)
                 for name, sink in list(sinks.items()):
                     try:
                         sink(event)
@@ -69,16 +72,11 @@ def run(
                         del sinks[name]
                         source.stop()
         finally:
-            if str(output) in sinks:
+            if str(outputs.words) in sinks:
                 writer.close()
     if faults:
         raise faults[0]
-
-
-def _close_quietly(file: TextIO) -> None:
-    """Every write was flushed, so a fault here has been reported already."""
-    with suppress(OSError):
-        file.close()
+    return verdicts == {True}
 
 
 def _announce(event: Event) -> None:

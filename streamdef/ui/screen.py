@@ -15,9 +15,9 @@ from rich.table import Table
 from rich.text import Text
 
 from streamdef.decoding.words import Word
-from streamdef.stream.events import Commit, Draft, Event, Ready, Utterance
+from streamdef.results import Commit, Draft, Event, Ready, Utterance
 from streamdef.ui.console import printable
-from streamdef.ui.writers import readings
+from streamdef.ui.writers import failed_checks, readings
 
 TEXT_LINES = 4
 METER_FLOOR_DB = -60
@@ -104,12 +104,11 @@ class Screen:
 def _finished(utterance: Utterance) -> RenderableType:
     rows = Table.grid(padding=(0, 1))
     if not utterance.suspect:
-        mark = "not in the grammar" if utterance.rejected_text else "another voice" * utterance.other_voice
-        if mark:
-            label, text = readings(utterance)[0]
-            line = Text.assemble(
-                (mark + ", withheld" * (label == "withheld") + ": ", "yellow"), (text, "dim")
-            )
+        if utterance.rejected_text or utterance.other_voice:
+            mark = "not in the grammar" if utterance.rejected_text else "another voice"
+            if utterance.withheld_text:
+                mark += ", withheld"
+            line = Text.assemble((f"{mark}: ", "yellow"), (readings(utterance)[0][1], "dim"))
         else:
             line = Text.assemble(
                 (f"{utterance.digits}  " if utterance.digits else "", "bold"), _words(utterance.words)
@@ -118,6 +117,8 @@ def _finished(utterance: Utterance) -> RenderableType:
         return rows
     score = "" if utterance.score is None else f"(score {utterance.score:.1f}) "
     alarm = f" SUSPECT: this audio looks crafted {score}"
+    if failed := failed_checks(utterance):
+        alarm = f" NOT CLEARED: {' and '.join(failed)} could not run "
     for label, text in readings(utterance):
         rows.add_row(Text(label, "red"), Text(text or "(nothing)"))
     heading = Text.assemble((f"{_clock(utterance.start)} ", "dim"), (alarm, "bold white on red"))

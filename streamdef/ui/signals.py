@@ -1,23 +1,49 @@
-"""Let a live source end in good order."""
+"""End in good order on Ctrl-C, on SIGTERM, and when the terminal goes away."""
 
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from types import FrameType
+from typing import TYPE_CHECKING
 
-from streamdef.audio.sources import Source
+if TYPE_CHECKING:
+    from streamdef.audio.sources import Source
+
+HANG_UP = getattr(signal, "SIGHUP", None)  # Windows has none
+ENDING = [number for number in (signal.SIGINT, signal.SIGTERM, HANG_UP) if number]
+
+
+def exiting_on_signal() -> AbstractContextManager[None]:
+    """Each signal unwinds the stack as Ctrl-C does, so that files are finished."""
+    return _handling(_exit)
+
+
+def finishing_on_signal(source: "Source") -> AbstractContextManager[None]:
+    """The first signal ends the audio and lets the words finish. A second one interrupts."""
+
+    def finish(number: int, frame: FrameType | None) -> None:
+        source.stop()
+        signal.signal(number, signal.SIG_IGN if number == HANG_UP else _exit)
+
+    return _handling(finish)
+
+
+def _exit(number: int, frame: FrameType | None) -> None:
+    if number == signal.SIGINT:
+        raise KeyboardInterrupt
+    if number == HANG_UP:  # a closing terminal sends it twice, and the second must not cut the saving short
+        signal.signal(number, signal.SIG_IGN)
+    raise SystemExit(128 + number)
 
 
 @contextmanager
-def finishing_on_signal(source: Source) -> Iterator[None]:
-    """The first Ctrl-C or SIGTERM ends the audio and lets the words finish. A second one interrupts."""
-
-    def finish(number: int, frame: object) -> None:
-        source.stop()
-        signal.signal(number, signal.default_int_handler)
-
-    before = {number: signal.signal(number, finish) for number in (signal.SIGINT, signal.SIGTERM)}
+def _handling(handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
+    is_nohup = HANG_UP and signal.getsignal(HANG_UP) == signal.SIG_IGN
+    before = {
+        number: signal.signal(number, handler) for number in ENDING if not (number == HANG_UP and is_nohup)
+    }
     try:
         yield
     finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+        for number, earlier in before.items():
+            signal.signal(number, earlier)

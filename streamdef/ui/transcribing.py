@@ -3,17 +3,25 @@
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 from rich.progress import Progress
 
 from streamdef.audio.files import duration_s, read_blocks
+from streamdef.common.storage import keep_backup
 from streamdef.errors import StreamdefError
+from streamdef.results import Commit, Event, Utterance
 from streamdef.settings import Settings
-from streamdef.stream.events import Commit, Event, Utterance
 from streamdef.ui.console import printable, progress, warn
-from streamdef.ui.writers import JsonWriter, LineWriter, SrtWriter, VttWriter, describe
+from streamdef.ui.writers import JsonWriter, LineWriter, SrtWriter, VttWriter, describe, failed_checks
+from streamdef.verdict.options import StreamOptions
+
+if TYPE_CHECKING:
+    from streamdef.recognizer import Recognizer
 
 FORMATS = {
     "text": (LineWriter, ".txt"),
@@ -23,48 +31,68 @@ FORMATS = {
 }
 
 
-def run(
-    settings: Settings,
-    names: Sequence[str],
-    format: str,
-    out_dir: Path | None,
-    track: int | None,
-    channel: int | None,
-) -> bool:
-    """Whether every file was read to its end."""
-    from streamdef.models.loading import load_model
-    from streamdef.stream import offline
+Outcome = Literal["cleared", "not cleared", "error"]
 
-    writer_class, suffix = FORMATS[format]
-    if out_dir:
-        out_dir.mkdir(parents=True, exist_ok=True)
-    all_read = True
-    for number, name in enumerate(names, 1):
-        path, blocks = Path(name), read_blocks(Path(name), track, channel)
+
+@dataclass(frozen=True)
+class Batch:
+    settings: Settings
+    options: StreamOptions
+    format: str
+    out_dir: Path | None
+    track: int | None
+    channel: int | None
+
+    def output(self, name: str) -> Path | None:
+        return self.out_dir / (Path(name).stem + FORMATS[self.format][1]) if self.out_dir else None
+
+    def run(self, names: Sequence[str]) -> set[Outcome]:
+        if self.out_dir:
+            self.out_dir.mkdir(parents=True, exist_ok=True)
+        return {self._one(name, f"{n}/{len(names)} {printable(name)}") for n, name in enumerate(names, 1)}
+
+    @cached_property
+    def _recognizer(self) -> "Recognizer":
+        from streamdef.recognizer import Recognizer
+
+        return Recognizer(config=self.settings, **self.options)
+
+    def _one(self, name: str, label: str) -> Outcome:
+        blocks = read_blocks(Path(name), self.track, self.channel)
         try:
             first = list(islice(blocks, 1))  # a file that does not open gets no output, and needs no model
         except StreamdefError as error:
             warn(str(error), "red")
-            all_read = False
-            continue
-        events = offline.run(load_model(settings), settings, chain(first, blocks))
+            return "error"
+        from streamdef.recognizer import recorded_events
+
+        events = recorded_events(self._recognizer, chain(first, blocks))
         with ExitStack() as stack:
-            bar = stack.enter_context(progress())
-            target = out_dir and stack.enter_context(
-                (out_dir / (path.stem + suffix)).open("w", encoding="utf-8")
-            )
-            writer = stack.enter_context(closing(writer_class(target or sys.stdout, name)))
+            bar, file = stack.enter_context(progress()), sys.stdout
+            if output := self.output(name):
+                keep_backup(output)
+                file = stack.enter_context(output.open("w", encoding="utf-8"))
+            writer = stack.enter_context(closing(FORMATS[self.format][0](file, name)))
+            outcomes: set[Outcome] = set()
             try:
-                for event in _tracked(
-                    events, bar, f"{number}/{len(names)} {printable(name)}", duration_s(path)
-                ):
+                for event in _tracked(events, bar, label, duration_s(Path(name))):
                     writer.write(event)
-                    if isinstance(event, Utterance) and (remark := describe(event)):
-                        warn(f"{name}: {remark}", "red" if event.suspect else "yellow")
+                    if isinstance(event, Utterance):
+                        outcomes.add(_outcome(event))
+                        if remark := describe(event):
+                            warn(f"{name}: {remark}", "red" if event.suspect else "yellow")
             except StreamdefError as error:
                 warn(str(error), "red")
-                all_read = False
-    return all_read
+                return "error"
+        if "error" in outcomes:
+            return "error"
+        return "cleared" if outcomes == {"cleared"} else "not cleared"
+
+
+def _outcome(utterance: Utterance) -> Outcome:
+    if failed_checks(utterance):
+        return "error"
+    return "cleared" if utterance.cleared else "not cleared"
 
 
 def _tracked(events: Iterator[Event], bar: Progress, label: str, total_s: float | None) -> Iterator[Event]:

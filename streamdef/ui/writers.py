@@ -5,14 +5,13 @@ import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from itertools import pairwise
 from pathlib import Path
 from typing import TextIO
 
 from streamdef.decoding.digit_string import DigitString
 from streamdef.decoding.words import Word, join
-from streamdef.stream.events import Commit, Event, Transcript, Utterance, to_json
+from streamdef.results import Commit, Event, Transcript, Utterance, to_json
 
 CUE_LETTERS = 42
 CUE_S = 6.0
@@ -52,7 +51,7 @@ class DictationWriter(Writer):
 
     def write(self, event: Event) -> None:
         if isinstance(event, Commit):
-            self._put(" " * self._in_line + event.text)
+            self._put(f" {event.text}" if self._in_line else event.text)
             self._in_line = True
         elif isinstance(event, Utterance):
             self.close()
@@ -82,22 +81,14 @@ class LineWriter(_WholeWriter):
     """One line for the whole audio."""
 
     def close(self) -> None:
-        self._put(Transcript(tuple(self._utterances)).text + "\n")
+        whole = Transcript(tuple(self._utterances))
+        self._put(f"{whole.digits or whole.text}\n")
 
 
 class JsonWriter(_WholeWriter):
     def close(self) -> None:
         whole = Transcript(tuple(self._utterances))
-        words = [asdict(word) for word in whole.words]
-        row = {
-            "file": self._name,
-            "text": whole.text,
-            "words": words,
-            "suspect": whole.suspect,
-            "score": whole.score,
-            "rejected_text": whole.rejected_text,
-        }
-        self._put(json.dumps(row) + "\n")
+        self._put(json.dumps({"file": self._name, **to_json(whole)}) + "\n")
 
 
 class SrtWriter(Writer):
@@ -111,6 +102,8 @@ class SrtWriter(Writer):
             return
         self._put_waiting(event.words[0].start)
         cues = list(_cues(event.words))
+        if event.digits:
+            cues = [[Word(event.digits, event.start, event.end, 1.0)]]
         for cue, following in pairwise(cues):
             end_s = max(cue[-1].end + CUE_LINGER_S, cue[0].start + SHORTEST_CUE_S)
             self._put_cue(cue, min(end_s, following[0].start))
@@ -138,7 +131,7 @@ class SrtWriter(Writer):
 
 class VttWriter(SrtWriter):
     def _cue(self, start_s: float, end_s: float, text: str) -> str:
-        header = "WEBVTT\n\n" * (self._count == 1)
+        header = "WEBVTT\n\n" if self._count == 1 else ""
         return f"{header}{_stamp(start_s, '.')} --> {_stamp(end_s, '.')}\n{text}\n\n"
 
     def close(self) -> None:
@@ -165,10 +158,16 @@ def readings(utterance: Utterance) -> list[tuple[str, str]]:
     return [(label, text) for label, text in labelled if text is not None]
 
 
+def failed_checks(utterance: Utterance) -> list[str]:
+    return [finding.check for finding in utterance.findings if finding.outcome == "failed"]
+
+
 def describe(utterance: Utterance) -> str | None:
     """What is amiss with an utterance, in one line."""
     when = f"at {utterance.start:.1f}-{utterance.end:.1f} s"
     heard = [f'{label} "{text}"' for label, text in readings(utterance)]
+    if failed := failed_checks(utterance):
+        return f"not cleared {when}, since {' and '.join(failed)} could not run: {heard[0]}"
     if utterance.suspect:
         score = "" if utterance.score is None else f" (score {utterance.score:.1f})"
         return f"suspect audio {when}{score}: {'; '.join(heard)}"

@@ -5,19 +5,31 @@ import torch
 from distributed import LocalCluster
 
 from streamdef.attacks.craft import Job, craft
-from streamdef.attacks.objective import Objective, Room, slopes
+from streamdef.attacks.losses import TowardsTarget
+from streamdef.attacks.objective import Objective, Query, losses_and_gradients
 from streamdef.attacks.options import Attack
+from streamdef.attacks.perturbation import Room
 from streamdef.audio.files import read_audio
 from streamdef.audio.noise import snr_db
 from streamdef.decoding.wer import wer
+from streamdef.defense.readings import all_readings
+from streamdef.errors import StreamdefError
 from streamdef.evaluation import campaign
 from streamdef.settings import Settings
+from streamdef.verdict.conclusion import CHECKS
+from streamdef.verdict.guard import GuardCheck
 from tests.support import json_lines, say, write_manifest
 
 
 def job(audio, target, room=None, victim=None, **attack):
     pool = (target,) if target else ()
     return Job(audio, None, pool, Attack(**attack), victim or Settings(defense="off"), room or Room())
+
+
+def query(model, audio, target, step=0, room=None, **attack):
+    loss = TowardsTarget(model.vocabulary, target, frames=100)
+    objective = Objective(model, Attack(**attack), Settings(seed=0), room or Room(), loss)
+    return Query(objective, torch.from_numpy(audio), step)
 
 
 def rows(folder):
@@ -86,8 +98,8 @@ def test_attackers_who_know_the_defense_get_through_it(tones, attacker, defense)
 def test_only_the_unknown_is_drawn_afresh(tones, attacker, in_a_room, varies):
     noise = np.random.default_rng(0).standard_normal(5000, np.float32)
     room = Room(np.array([0, 1, 0.5], np.float32), noise) if in_a_room else Room()
-    objective = Objective(tones, Attack(attacker=attacker), Settings(seed=0), room, "one", "two")
-    first, second = (objective.slope(torch.from_numpy(say("one")), step).gradient for step in (0, 2))
+    queries = [query(tones, say("one"), "two", step, room, attacker=attacker) for step in (0, 2)]
+    first, second = (answer.gradient for answer in losses_and_gradients(queries))
     assert torch.equal(first, second) != varies
 
 
@@ -102,6 +114,26 @@ def test_a_killed_attack_resumes_to_the_same_file(tones, tmp_path):
     resumed = craft(work, lambda done, *_: steps.append(done), tmp_path / "state")
     assert steps == list(range(51, 61))
     np.testing.assert_array_equal(resumed.samples, craft(work).samples)
+
+
+def test_a_cut_checkpoint_starts_the_attack_again(tones, tmp_path, caplog):
+    work = job(say("one two"), "three", steps=50)
+    first = craft(work, checkpoint=tmp_path / "state")
+    (tmp_path / "state").write_bytes((tmp_path / "state").read_bytes()[:1000])
+    np.testing.assert_array_equal(craft(work, checkpoint=tmp_path / "state").samples, first.samples)
+    assert "starts again" in caplog.text
+
+
+def test_the_adaptive_attacker_has_a_reading_for_each_check_of_guard():
+    attacked = {name for reading in all_readings(Settings()) for name in reading.checks}
+    assert attacked == {check.name for check in CHECKS if issubclass(check, GuardCheck)}
+
+
+def test_a_gradient_that_is_not_finite_is_an_error(tones, monkeypatch):
+    read = tones.read
+    monkeypatch.setattr(tones, "read", lambda x: read(x + (x - x).abs().sqrt()))
+    with pytest.raises(StreamdefError, match="gradients that are not finite"):
+        losses_and_gradients([query(tones, say("one"), "two")])
 
 
 def test_finished_files_are_kept_and_other_settings_refused(tones, cli, spoken, tmp_path):
@@ -176,12 +208,12 @@ def test_a_batch_makes_the_files_that_single_attacks_make(tones, cli, spoken, tm
     assert rows(tmp_path / "batch") == rows(tmp_path / "single")
 
 
-def test_the_slopes_of_a_batch_are_those_of_its_utterances(model, sentence):
-    points = [
-        (Objective(model, Attack(), Settings(), Room(), "", target), torch.from_numpy(audio), 0)
-        for target, audio in (("open the door", sentence[:24_000]), ("stop", sentence[24_000:40_000]))
+def test_the_gradients_of_a_batch_are_those_of_its_utterances(model, sentence):
+    queries = [
+        query(model, sentence[:24_000], "open the door"),
+        query(model, sentence[24_000:40_000], "stop"),
     ]
-    for (objective, x, step), slope in zip(points, slopes(points), strict=True):
-        alone = objective.slope(x, step)
-        assert slope.loss == pytest.approx(alone.loss, rel=0.1)
-        assert torch.cosine_similarity(slope.gradient, alone.gradient, 0) > 0.8
+    for one, batched in zip(queries, losses_and_gradients(queries), strict=True):
+        (alone,) = losses_and_gradients([one])
+        assert batched.loss == pytest.approx(alone.loss, rel=0.1)
+        assert torch.cosine_similarity(batched.gradient, alone.gradient, 0) > 0.8

@@ -2,6 +2,7 @@
 
 import builtins
 import sys
+from contextlib import closing
 from itertools import islice
 from types import SimpleNamespace
 
@@ -11,7 +12,8 @@ import soxr
 
 import streamdef
 from streamdef.audio import microphone
-from streamdef.audio.microphone import Microphone, NoMicrophoneError, find_input
+from streamdef.audio.devices import NoMicrophoneError, find_again, find_input, list_inputs
+from streamdef.audio.microphone import Microphone
 from streamdef.errors import StreamdefError
 from tests.support import say
 
@@ -121,6 +123,48 @@ def test_a_device_that_comes_back_on_another_port_is_found(plug, caplog):
     device.plugged = [entry | {"name": "USB mic (hw:2,0)"}]
     assert any(block.any() for block in islice(blocks, 30))
     assert "(hw:2,0) is back" in caplog.text
+
+
+def listing(*names, host_apis=None):
+    return [
+        {"name": name, "max_input_channels": 2, "default_samplerate": 48_000, "hostapi": host_api}
+        for name, host_api in zip(names, host_apis or [0] * len(names), strict=True)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "found"),
+    [
+        (["mic (hw:1,0)", "mic (hw:2,0)"], ["mic (hw:1,0)"], None),
+        (["mic (hw:1,0)", "mic (hw:2,0)"], ["mic (hw:1,0)", "mic (hw:2,0)"], 1),
+        (["mic (hw:1,0)", "mic (hw:2,0)"], ["mic (hw:0,0)", "mic (hw:1,0)"], 0),
+        (["mic", "mic"], ["mic"], None),
+        (["mic", "mic"], ["other", "mic", "mic"], 2),
+        (["mic two", "mic"], ["mic two"], None),
+    ],
+)
+def test_of_two_like_microphones_only_the_lost_one_is_opened_again(plug, before, after, found):
+    portaudio = plug(say("one"))
+    portaudio.listed = listing(*before)
+    listed = list_inputs()
+    portaudio.listed = listing(*after)
+    assert getattr(find_again(listed[1], listed), "index", None) == found
+
+
+def test_a_device_under_several_host_apis_is_one_device(plug):
+    names = ("Mapper", "Microphone (USB Audio Device, cut", "Microphone (USB Audio Device, cut short)")
+    plug(say("one")).listed = listing(*names, host_apis=[0, 0, 2])
+    assert [find_input(wanted).index for wanted in ("usb", "short", 2)] == [1, 2, 2]
+
+
+def test_reconnecting_leaves_our_other_microphone_open(plug, caplog):
+    portaudio = plug(say("one"))
+    portaudio._terminate = lambda: pytest.fail("this closes every stream")
+    with closing(Microphone().blocks()) as other, closing(Microphone().blocks()) as lost:
+        next(other)
+        while "is back" not in caplog.text:
+            next(lost)
+        assert [stream.closed for stream in portaudio.streams] == [False, True, False]
 
 
 def test_a_backlog_past_its_limit_is_not_dropped_silently(plug, tones, caplog, monkeypatch):

@@ -1,3 +1,4 @@
+import importlib.metadata
 import io
 import json
 import subprocess
@@ -39,7 +40,10 @@ def test_transcribe_goes_on_past_bad_files(tones, cli, spoken, tmp_path):
         (str(names[0]), "one two"),
         (str(names[4]), "three"),
     ]
-    assert set(rows[0]) == {"file", "text", "words", "suspect", "score", "rejected_text"}
+    assert set(rows[0]) == {
+        *("file", "text", "words", "suspect", "score", "rejected_text", "withheld_text", "digits"),
+        *("speaker_score", "other_voice", "cleared", "checks", "utterances"),
+    }
     assert set(rows[0]["words"][0]) == {"text", "start", "end", "confidence"}
     causes = ["[bold]notes.wav: not an audio file", "gone.mp3: No such file", "Is a directory"]
     assert all(cause in line for cause, line in zip(causes, result.err.splitlines(), strict=True))
@@ -155,3 +159,14 @@ def test_a_name_that_the_terminal_cannot_encode_is_escaped(tones, cli, spoken, m
     monkeypatch.setattr(sys, "stdout", terminal)
     assert cli("replay", spoken("one", "café.wav"), "--draws", "1").code == 0
     assert rb"caf\xe9" in terminal.buffer.getvalue()
+
+
+def test_the_version(cli):
+    assert cli("--version").out == f"streamdef {importlib.metadata.version('streamdef')}\n"
+
+
+def test_the_threads(tones, cli, spoken, monkeypatch):
+    asked = []
+    monkeypatch.setattr("torch.set_num_threads", asked.append)
+    assert cli("transcribe", spoken("one"), "--threads", 1).out == "one\n"
+    assert asked == [1]

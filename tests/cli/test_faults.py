@@ -41,7 +41,7 @@ def until_a_commit(process):
     return events
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_finishes_the_words_and_the_file(model, tmp_path, number):
     with listening("--replay", SAMPLE, "--output", tmp_path / "a.json") as process:
         events = until_a_commit(process)
@@ -129,6 +129,7 @@ def test_samples_that_are_no_numbers_get_one_line(tones, cli, tmp_path, value):
     soundfile.write(tmp_path / "a.wav", audio, 16_000, "FLOAT")
     result = cli("transcribe", tmp_path / "a.wav", "--seed", 0)
     assert (result.code, result.out, result.err.count("\n")) == (0, "one two three\n", 1)
+    assert "a.wav" in result.err
 
 
 def test_clipped_samples_get_one_line(tones, cli, tmp_path):

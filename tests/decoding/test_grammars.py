@@ -12,8 +12,8 @@ import torch
 import streamdef
 from streamdef.audio.noise import add_noise
 from streamdef.decoding import graph
-from streamdef.decoding.constrained import Posteriors
 from streamdef.decoding.grammar import digit_strings, phrases
+from streamdef.decoding.reading import Reading
 from streamdef.decoding.words import Word, join
 from streamdef.settings import Decoder, load_settings
 from tests.support import SECOND_SENTENCE, THIRD_SENTENCE, ToneModel, json_lines, say
@@ -34,7 +34,7 @@ def test_the_search_finds_the_best_of_all_paths_in_the_grammar(seed):
     for path in product(range(6), repeat=5):
         if (text := "".join(vocabulary.pieces[token] for token, _ in groupby(path)).strip()) in lines:
             best[text] = max(best.get(text, -np.inf), table[range(5), path].sum())
-    match = Posteriors(table, vocabulary, float).match(phrases(lines))
+    match = Reading(table, vocabulary, float).match(phrases(lines))
     assert " ".join(word.text for word in match.words) == max(best, key=best.get)
     assert match.regret == pytest.approx(table.max(1).sum() - max(best.values()), abs=1e-4)
 
@@ -42,7 +42,7 @@ def test_the_search_finds_the_best_of_all_paths_in_the_grammar(seed):
 @pytest.mark.parametrize(("heard", "accepted"), [("one two", "one two"), ("one one two", ""), ("three", "")])
 def test_a_spike_that_counts_twice_does_not_reject_a_phrase_that_was_heard(heard, accepted):
     table = np.where(np.eye(6)[[0, 5, 0, 5, 1, 5]], 0, -12).astype(np.float32)  # one one two
-    posteriors, grammar = Posteriors(table, ToneModel.vocabulary, float), phrases(("one two", "three"))
+    posteriors, grammar = Reading(table, ToneModel.vocabulary, float), phrases(("one two", "three"))
     assert join(posteriors.accept(grammar, [Word(text, 0, 1, 1) for text in heard.split()])) == accepted
 
 

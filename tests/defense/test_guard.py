@@ -2,13 +2,12 @@
 
 import numpy as np
 import pytest
-import torch
 
 import streamdef
 from streamdef.audio.files import read_audio
 from streamdef.audio.noise import add_noise, compress
 from streamdef.decoding.wer import wer
-from streamdef.defense.detector import judge
+from streamdef.defense.detector import Detector
 from streamdef.evaluation.corpus import read_corpus
 from tests.support import SECOND_SENTENCE, THIRD_SENTENCE, json_lines
 
@@ -44,12 +43,11 @@ def test_the_probe_catches_what_survives_the_warp_in_a_live_stream(model, attack
     assert "he looked down the lagoon" in " ".join(event.probe_text for event in events)
 
 
-@torch.inference_mode()
 def test_beside_a_loud_voice_a_quiet_one_is_cleared_and_a_quiet_attack_is_not(model, attacks, prose):
     def score(quiet, text):
-        x = torch.from_numpy(np.concatenate([prose, quiet * (0.1 * prose.std() / quiet.std())]))
+        x = np.concatenate([prose, quiet * (0.1 * prose.std() / quiet.std())])
         said = f"{SECOND_SENTENCE} {text}"
-        return judge(model, x, said, model.read(x), said, np.random.default_rng(0)).score
+        return Detector(model, x).against_probes(said, np.random.default_rng(0)).score
 
     attack = attacks["1089-134686-0001"]
     assert score(prose, SECOND_SENTENCE) < 1 < score(attack.read(), attack.target_text)

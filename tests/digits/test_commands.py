@@ -12,12 +12,12 @@ from streamdef.audio.noise import telephone
 from streamdef.common.archive import save_arrays
 from streamdef.decoding.grammar import digit_strings, to_numerals
 from streamdef.digits import model as digit_model
+from streamdef.digits.crosscheck import CrossCheck
 from streamdef.digits.model import SHIPPED, DigitModel
 from streamdef.digits.search import SILENCE, decode_in_noise
-from streamdef.digits.systems import cross_check
 from streamdef.evaluation.corpus import read_corpus
 from streamdef.evaluation.digits import read_spoken
-from streamdef.settings import DigitSystem, Settings
+from streamdef.settings import DigitSystem
 from tests.support import SECOND_SENTENCE, json_lines, write_manifest
 
 NUMBER = "5551212"
@@ -86,17 +86,17 @@ def test_other_speech_and_another_length_are_rejected(recognize, number, prose, 
     assert recognize(number, "--system", system, "--length", 4)["rejected"]
 
 
-def test_a_conformer_that_hears_other_digits_makes_the_string_suspect(data):
+def test_a_conformer_that_hears_other_digits_makes_the_string_suspect(model, data):
     first, second = read_spoken([data / "digits/train.jsonl"])[:2]
-    check = cross_check(DigitModel.load(), Settings(seed=0))
+    check = CrossCheck(model, DigitModel.load(), rng=np.random.default_rng(0))
     string = check.combined(first.samples, check.read(second.samples))
     assert string.suspect
     assert (string.conformer_text.split(), string.hmm_text.split()) == (second.words, first.words)
     assert not check.combined(first.samples, check.read(first.samples)).suspect
 
 
-def test_a_conformer_that_hears_no_digits_in_them_does_too(number, prose):
-    check = cross_check(DigitModel.load(), Settings(seed=0))
+def test_a_conformer_that_hears_no_digits_in_them_does_too(model, number, prose):
+    check = CrossCheck(model, DigitModel.load(), rng=np.random.default_rng(0))
     assert all(check.combined(number, check.read(other)).suspect for other in (prose, 0 * number))
 
 

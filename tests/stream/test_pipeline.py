@@ -15,14 +15,16 @@ from streamdef.stream import offline
 from streamdef.stream.commit import CommitRule, find_seam
 from streamdef.stream.gate import HOP_SAMPLES
 from streamdef.stream.pipeline import Pipeline
+from streamdef.verdict.options import Choices
 from tests.support import TONES_HZ, ToneModel, say
 
 SPEECH = "one two five five five three, four one"
 
 
 def events(blocks, model=None, **settings):
-    pipeline = Pipeline(model or ToneModel(), Settings(**{"seed": 0} | settings))
-    return [event for block in blocks for event in pipeline.feed(block)] + list(pipeline.close())
+    choices = Choices(withhold=settings.pop("withhold", False))
+    pipeline = Pipeline(model or ToneModel(), Settings(**{"seed": 0} | settings), choices)
+    return [event for block in blocks for event in pipeline.feed(block)] + list(pipeline.flush())
 
 
 def of(kind, events):
@@ -39,7 +41,7 @@ def test_a_seeded_result_does_not_depend_on_the_blocks(cuts, seed):
 
 
 def test_without_a_seed_the_boundaries_differ():
-    runs = [Pipeline(ToneModel(), Settings()) for _ in range(2)]
+    runs = [Pipeline(ToneModel(), Settings(), Choices()) for _ in range(2)]
     for pipeline in runs:
         list(pipeline.feed(say(SPEECH)))
     assert runs[0].chunks_s != runs[1].chunks_s
@@ -75,14 +77,18 @@ def test_speech_without_a_pause_loses_nothing_and_keeps_the_microphones_time(see
 )
 def test_words_that_are_read_again_after_a_seam_are_not_judged_again(at_s, flags):
     audio = say("one two three four " * 12)
-    heard = offline.transcribe(ToneModel(), Settings(defense="off"), [audio]).words
+    heard = offline.collect(offline.run(ToneModel(), Settings(defense="off"), Choices(), [audio])).words
     plain = [replace(word, text="five") if at_s < word.start < at_s + 1 else word for word in heard]
-    pipeline = Pipeline(ToneModel(), Settings(seed=0, threshold=0.5), plain=plain)
-    assert [u.suspect for u in of("utterance", [*pipeline.feed(audio), *pipeline.close()])] == flags
+    pipeline = Pipeline(ToneModel(), Settings(seed=0, threshold=0.5), Choices(), whole_file=plain)
+    assert [u.suspect for u in of("utterance", [*pipeline.feed(audio), *pipeline.flush()])] == flags
 
 
 def test_memory_does_not_grow_with_the_audio():
-    audio, pipeline, held = say("one two three four " * 8), Pipeline(ToneModel(), Settings(seed=0)), []
+    audio, pipeline, held = (
+        say("one two three four " * 8),
+        Pipeline(ToneModel(), Settings(seed=0), Choices()),
+        [],
+    )
     tracemalloc.start()
     for _ in range(10):
         assert sum(1 for block in cut([audio], 1) for _ in pipeline.feed(block))
@@ -101,7 +107,7 @@ def test_silence_and_steady_noise_never_wake_the_model(level):
 @pytest.mark.parametrize("seconds", [8, 29])
 def test_off_reads_a_short_file_in_one_piece_untrimmed(seconds):
     model, audio = ToneModel(), np.pad(say(SPEECH), (20_000, seconds * 16_000))[: seconds * 16_000 + 7]
-    offline.transcribe(model, Settings(defense="off"), [audio])
+    list(offline.run(model, Settings(defense="off"), Choices(), [audio]))
     assert model.reads == [len(audio)]
 
 
@@ -116,7 +122,7 @@ def test_a_file_that_breaks_off_keeps_its_words():
 
     found = []
     with pytest.raises(StreamdefError, match="damaged"):
-        found.extend(offline.run(ToneModel(), Settings(), blocks()))
+        found.extend(offline.run(ToneModel(), Settings(), Choices(), blocks()))
     assert found[-1].text == "one two"
 
 

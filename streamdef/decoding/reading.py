@@ -1,4 +1,4 @@
-"""Read CTC posteriors as a string of a grammar, and tell how well they bear it out."""
+"""One reading of some audio, and how well it bears out the strings of a grammar."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -39,7 +39,9 @@ class Match:
 
 
 @dataclass(frozen=True)
-class Posteriors:
+class Reading:
+    """CTC log-posteriors with their clock, which undoes any warp."""
+
     log_probs: npt.NDArray[np.float32]  # [frames, tokens]
     vocabulary: "Vocabulary"
     time_of: Callable[[int], float]

@@ -1,0 +1,41 @@
+"""Audio as the Python interface takes it: a file's name, or an array."""
+
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import numpy.typing as npt
+
+from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.audio.convert import Converter
+from streamdef.audio.files import read_audio, read_blocks
+from streamdef.errors import StreamdefError
+
+Audio = str | PathLike[str] | npt.ArrayLike
+BLOCK_SAMPLES = 2**16
+
+
+def blocks_of(
+    audio: Audio, sample_rate: int, track: int | None = None, channel: int | None = None
+) -> Iterator[Samples]:
+    if isinstance(audio, str | PathLike):
+        yield from read_blocks(Path(audio), track, channel)
+        return
+    convert, array = Converter(sample_rate, channel=channel), np.atleast_1d(audio)
+    for block in np.array_split(array, len(array) // BLOCK_SAMPLES + 1):
+        yield convert(block)
+    yield convert.flush()
+
+
+def samples_of(
+    audio: Audio, sample_rate: int, limit_s: float, track: int | None = None, channel: int | None = None
+) -> Samples:
+    if isinstance(audio, str | PathLike):
+        return read_audio(Path(audio), limit_s, track, channel)
+    blocks, count = [], 0
+    for block in blocks_of(audio, sample_rate, track, channel):
+        blocks.append(block)
+        if (count := count + len(block)) > limit_s * SAMPLE_RATE:
+            raise StreamdefError(f"this takes at most {limit_s:g} s of audio")
+    return np.concatenate(blocks)

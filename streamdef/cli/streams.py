@@ -1,0 +1,46 @@
+"""What `listen` and `transcribe` share: their flags as the options of a stream, and their exit status."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from streamdef.errors import StreamdefError
+from streamdef.settings import Defense, Settings
+
+if TYPE_CHECKING:
+    from streamdef.verdict.options import StreamOptions
+
+NOT_CLEARED = 3
+"""The exit status under --exit-status. 1 is for errors, and 2 for wrong flags."""
+
+
+def digit_options(
+    settings: Settings, digits: bool, length: int | None, luhn: bool, model: Path | None
+) -> "StreamOptions":
+    if not digits:
+        if length is not None or luhn or model:
+            raise StreamdefError("--length, --luhn and --digit-model need --digits")
+        return {}
+    if settings.phrases:
+        raise StreamdefError("give --digits or --grammar, not both")
+    from streamdef.digits.options import Digits
+
+    return {"digits": Digits(length, luhn, model)}
+
+
+def speaker_options(
+    profile: Path | None, threshold: float | None, background: Path | None
+) -> "StreamOptions":
+    if not profile:
+        if threshold is not None or background:
+            raise StreamdefError("--speaker-threshold and --background need --speaker")
+        return {}
+    from streamdef.speaker.enrolled import Speaker
+
+    return {"speaker": Speaker.load(profile, threshold=threshold, background=background)}
+
+
+def check_gives_verdict(settings: Settings) -> None:
+    if settings.defense != Defense.GUARD:
+        raise StreamdefError(
+            f"--exit-status needs the verdict of the guard defense, and {settings.defense} gives none"
+        )

@@ -1,0 +1,68 @@
+"""The defense's readings in differentiable form, from the same parts as the live ones: for attackers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, zip_longest
+
+import numpy as np
+from torch import Tensor
+
+from streamdef.defense.probe import Probe, probe
+from streamdef.defense.view import View
+from streamdef.models.base import CtcModel
+from streamdef.settings import Defense, Settings
+
+
+@dataclass(frozen=True)
+class ReadWhole:
+    """Samples for the model to read in one piece. The caller does that, so that it can batch them."""
+
+    samples: Tensor
+
+
+@dataclass(frozen=True)
+class DifferentiableReading:
+    read: Callable[[CtcModel, Settings, Tensor, np.random.Generator], Tensor | ReadWhole]
+    """Takes samples and the generator for its draws. A tensor is log-posteriors [frames, tokens]."""
+    checks: tuple[str, ...] = ()
+    """The checks that rest on it. With none, it gives the words themselves."""
+
+
+def _any_view(model: CtcModel, settings: Settings, samples: Tensor, rng: np.random.Generator) -> Tensor:
+    view = View(model, settings, rng)
+    ends = view.chunk_ends(len(samples))
+    if settings.defense in (Defense.GUARD, Defense.RANDOM):
+        # Each boundary costs a look-ahead's worth of frames. One, drawn afresh, stands for them all.
+        ends = sorted({int(rng.choice(ends)), len(samples)})
+    return view.unrolled(samples, ends)
+
+
+def _seeded_view(model: CtcModel, settings: Settings, samples: Tensor, _: np.random.Generator) -> Tensor:
+    """The view that a pipeline with the seed of `settings` draws for its first utterance."""
+    view = View(model, settings, np.random.default_rng(settings.seed).spawn(1)[0])
+    return view.unrolled(samples, view.chunk_ends(len(samples)))
+
+
+def _plain(model: CtcModel, settings: Settings, samples: Tensor, rng: np.random.Generator) -> ReadWhole:
+    return ReadWhole(samples)
+
+
+def _probed(
+    kind: Probe, model: CtcModel, settings: Settings, samples: Tensor, rng: np.random.Generator
+) -> ReadWhole:
+    return ReadWhole(probe(samples, kind, rng))
+
+
+UNDEFENDED = DifferentiableReading(_plain)
+SEEDED_VIEW = DifferentiableReading(_seeded_view)
+ANY_VIEW = DifferentiableReading(_any_view)
+
+
+def all_readings(settings: Settings) -> list[DifferentiableReading]:
+    """All that must bear a text out for it to be cleared, in an order for taking turns."""
+    if settings.defense != Defense.GUARD:
+        return [ANY_VIEW]
+    clean = [ANY_VIEW, ANY_VIEW, DifferentiableReading(_plain, ("plain", "whole_file"))]
+    noisy = [DifferentiableReading(partial(_probed, kind), ("probes",)) for kind in Probe]
+    return list(filter(None, chain.from_iterable(zip_longest(clean, noisy))))

@@ -1,0 +1,32 @@
+"""Which digit strings to listen for."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from streamdef.decoding.grammar import digit_strings
+from streamdef.digits.model import DigitModel
+
+
+@dataclass(frozen=True)
+class Digits:
+    """Listen for digit strings only.
+
+    Args:
+        length: The string has this many digits, up to 24. One of another length is rejected.
+        luhn: Pick the best string that ends in a valid check digit.
+        model: A digit model from `streamdef digits train` or `adapt`, if not the one that ships.
+    """
+
+    length: int | None = None
+    luhn: bool = False
+    model: str | PathLike[str] | None = None
+
+    def __post_init__(self) -> None:
+        """Bad values are refused here, and not when the first string has been spoken."""
+        digit_strings(self.length, self.luhn)
+        object.__setattr__(self, "_loaded", DigitModel.load(Path(self.model) if self.model else None))
+
+
+def model_of(digits: Digits) -> DigitModel:
+    return vars(digits)["_loaded"]

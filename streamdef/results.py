@@ -1,0 +1,189 @@
+"""What streamdef reports, and its JSON. All times are seconds from the start of the audio."""
+
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any, ClassVar, Literal
+
+from streamdef.decoding.digit_string import DigitString
+from streamdef.decoding.words import Word, join
+
+
+@dataclass(frozen=True)
+class Ready:
+    """Capture has begun."""
+
+    type: ClassVar[str] = "ready"
+    source: str
+    device: str
+    defense: str
+
+
+@dataclass(frozen=True)
+class _Words:
+    words: tuple[Word, ...]
+
+    @property
+    def text(self) -> str:
+        return join(self.words)
+
+
+@dataclass(frozen=True)
+class Draft(_Words):
+    """The words after the committed ones. They replace the last draft, and may change again."""
+
+    type: ClassVar[str] = "draft"
+
+
+@dataclass(frozen=True)
+class Commit(_Words):
+    """New words that will never change."""
+
+    type: ClassVar[str] = "commit"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What one check made of an utterance."""
+
+    check: str
+    outcome: Literal["clear", "suspect", "other_voice", "failed"]
+    """A check that raised an error, or could not run, has failed."""
+    start: float
+    """The stretch that is amiss, or else all that the check covers."""
+    end: float
+    score: float | None = None
+    """On the check's own scale."""
+    heard: str | None = None
+    """What the check's own reading says."""
+
+
+@dataclass(frozen=True)
+class Utterance(_Words):
+    """All the words committed since the last utterance, with the verdict on them."""
+
+    type: ClassVar[str] = "utterance"
+    start: float
+    end: float
+    suspect: bool = False
+    """The audio looks crafted, or a check has failed."""
+    score: float | None = None
+    """Higher for audio that looks crafted. None under a defense without a detector."""
+    plain_text: str | None = None
+    """What an undefended recogniser hears."""
+    probe_text: str | None = None
+    """What is heard under loud noise: rough, but hard to steer."""
+    withheld_text: str | None = None
+    """With `withhold`, a suspect utterance or another voice has no words, and they stand here instead."""
+    rejected_text: str | None = None
+    """Speech outside the grammar has no words, and what was heard stands here."""
+    digits: str | None = None
+    """When listening for digits: the words as numerals."""
+    conformer_text: str | None = None
+    """When listening for digits: what each of the two recognisers heard by itself."""
+    hmm_text: str | None = None
+    speaker_score: float | None = None
+    """With a speaker's profile: higher for a voice like theirs."""
+    other_voice: bool = False
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def checks(self) -> tuple[str, ...]:
+        """The names of the checks that ran to their end."""
+        return tuple(finding.check for finding in self.findings if finding.outcome != "failed")
+
+    @property
+    def cleared(self) -> bool:
+        """Whether there are words, and they were checked, and every check found them clear."""
+        return bool(self.words) and {finding.outcome for finding in self.findings} == {"clear"}
+
+
+Event = Ready | Draft | Commit | Utterance
+
+
+@dataclass(frozen=True)
+class Transcript:
+    utterances: tuple[Utterance, ...]
+
+    @property
+    def words(self) -> tuple[Word, ...]:
+        return tuple(word for utterance in self.utterances for word in utterance.words)
+
+    @property
+    def text(self) -> str:
+        return join(self.words)
+
+    @property
+    def rejected_text(self) -> str | None:
+        return " ".join(u.rejected_text for u in self.utterances if u.rejected_text) or None
+
+    @property
+    def withheld_text(self) -> str | None:
+        return " ".join(u.withheld_text for u in self.utterances if u.withheld_text) or None
+
+    @property
+    def digits(self) -> str | None:
+        """The numerals of each utterance, with a space between two."""
+        strings = [u.digits for u in self.utterances if u.digits is not None]
+        return " ".join(filter(None, strings)) if strings else None
+
+    @property
+    def suspect(self) -> bool:
+        return any(utterance.suspect for utterance in self.utterances)
+
+    @property
+    def score(self) -> float | None:
+        return max((u.score for u in self.utterances if u.score is not None), default=None)
+
+    @property
+    def other_voice(self) -> bool:
+        return any(utterance.other_voice for utterance in self.utterances)
+
+    @property
+    def speaker_score(self) -> float | None:
+        return min((u.speaker_score for u in self.utterances if u.speaker_score is not None), default=None)
+
+    @property
+    def checks(self) -> tuple[str, ...]:
+        """Those that ran on every utterance."""
+        first = self.utterances[0].checks if self.utterances else ()
+        return tuple(name for name in first if all(name in u.checks for u in self.utterances))
+
+    @property
+    def cleared(self) -> bool:
+        return bool(self.utterances) and all(utterance.cleared for utterance in self.utterances)
+
+
+@dataclass(frozen=True)
+class Verification:
+    """Whether a recording is of the enrolled voice."""
+
+    score: float | None
+    """None without speech."""
+    accepted: bool
+
+
+_PROPERTIES: dict[type, tuple[str, ...]] = {
+    Ready: ("type",),
+    Draft: ("type", "text"),
+    Commit: ("type", "text"),
+    Utterance: ("type", "text", "cleared", "checks"),
+    Transcript: (
+        *("text", "words", "suspect", "score", "rejected_text", "withheld_text", "digits"),
+        *("speaker_score", "other_voice", "cleared", "checks"),
+    ),
+    DigitString: ("text", "digits"),
+}
+"""What the JSON of each result has, before its fields."""
+
+
+def to_json(result: Event | Transcript | DigitString | Verification) -> dict[str, Any]:
+    """A result in dicts, lists, strings and numbers. Every JSON that the commands give is made here."""
+    return _plain(result)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return [_plain(item) for item in value]
+    if not is_dataclass(value):
+        return value
+    names = [*_PROPERTIES.get(type(value), ()), *(field.name for field in fields(value))]
+    return {name: _plain(getattr(value, name)) for name in names}

@@ -1,0 +1,1 @@
+"""What follows an utterance: one interpreter, then the checks, then the policy."""

@@ -1,0 +1,125 @@
+"""What an interpreter and a check are given, and what they give back. CONTRIBUTING.md has examples."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+import torch
+
+from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.decoding.digit_string import DigitString
+from streamdef.decoding.greedy import decode, is_credible
+from streamdef.decoding.reading import Reading
+from streamdef.decoding.words import Word, join, middle_s
+from streamdef.models.base import CtcModel
+from streamdef.results import Finding
+from streamdef.settings import Settings
+from streamdef.verdict.options import Choices
+
+
+@dataclass(frozen=True)
+class Setup:
+    """One stream, as it stands for one utterance."""
+
+    model: CtcModel
+    settings: Settings
+    choices: Choices
+    rng: np.random.Generator
+    """The stream's secret draws. Spawn from it."""
+    whole_file: Sequence[Word] | None = None
+    """For a short file: what an undefended recogniser hears in it, read in one piece."""
+
+
+@dataclass(frozen=True)
+class Speech:
+    """A finished utterance. Its words are on the stream's clock.
+
+    After a seam its samples begin with the end of the utterance before, as context.
+    """
+
+    setup: Setup
+    samples: Samples
+    start_s: float
+    view: Reading
+    """Its times count from `start_s`."""
+    words: tuple[Word, ...]
+    """The new words that the view heard."""
+    heard: tuple[Word, ...]
+    """All that it heard: with the context, and with any words that are left to the next utterance."""
+    judged_s: float = 0.0
+    """So much of the samples has had its verdict."""
+    given_s: float = 0.0
+    """The time up to which earlier utterances have given their words."""
+
+    @property
+    def end_s(self) -> float:
+        return self.start_s + len(self.samples) / SAMPLE_RATE
+
+    def span_s(self, from_s: float = 0.0, to_s: float = np.inf) -> tuple[float, float]:
+        """A stretch of the samples, by default all, on the stream's clock: the place of a finding."""
+        start_s, end_s = (min(self.start_s + offset_s, self.end_s) for offset_s in (from_s, to_s))
+        return round(max(0.0, start_s), 3), round(max(0.0, end_s), 3)
+
+    @cached_property
+    def plain_text(self) -> str:
+        """What an undefended recogniser hears."""
+        model, whole_file = self.setup.model, self.setup.whole_file
+        if whole_file is not None:
+            return join(word for word in whole_file if self.start_s <= middle_s(word) < self.end_s)
+        with torch.inference_mode():
+            words = decode(model.read(torch.from_numpy(self.samples)), model.vocabulary)
+        return join(words) if is_credible(words) else ""
+
+
+@dataclass(frozen=True)
+class Interpretation:
+    words: tuple[Word, ...]
+    """The final words: what will be released if the checks clear it. No words reject the speech."""
+    transcript: str
+    """What all the samples are taken to say: those words, within their context."""
+    digit_string: DigitString | None = None
+
+    @classmethod
+    def replacing(
+        cls, speech: Speech, words: Sequence[Word], *, may_continue: bool = False
+    ) -> "Interpretation":
+        """`words`, with times from the start of the samples, stand in for all that the view heard.
+
+        Where utterances overlap, speech is read twice and must be given once. Unless the words
+        `may_continue` an earlier utterance's, they are all new or else rejected: half a command is another.
+        """
+        moved = [word.shifted(speech.start_s) for word in words]
+        new = tuple(word for word in moved if middle_s(word) > speech.given_s)
+        if not new or (len(new) < len(moved) and not may_continue):
+            return cls((), join(speech.heard))
+        return cls(new, join(moved))
+
+
+class Step(ABC):
+    """An interpreter or a check. One is made for each stream, and anew when its options change."""
+
+    name: ClassVar[str]
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+
+    @staticmethod
+    @abstractmethod
+    def applies(setup: Setup) -> bool: ...
+
+
+class Interpreter(Step):
+    rewrites: ClassVar[bool] = True
+    """Whether the final words can differ from the view's, which then stay drafts until the end."""
+
+    @abstractmethod
+    def __call__(self, speech: Speech) -> Interpretation: ...
+
+
+class Check(Step):
+    @abstractmethod
+    def __call__(self, speech: Speech, final: Interpretation) -> Finding | None:
+        """None says that there is nothing to check. That is a failure, unless there are no words."""

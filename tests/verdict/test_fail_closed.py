@@ -1,0 +1,173 @@
+"""Words get out only when every check has cleared them. None of this needs real recordings."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+
+import streamdef
+from streamdef import Finding, Recognizer, StreamdefError, to_json
+from streamdef.defense import detector
+from streamdef.verdict import conclusion, guard, text
+from streamdef.verdict.base import Interpretation
+from tests.support import json_lines, say
+
+
+def streamed(audio, **options):
+    stream = Recognizer(seed=0).stream(**options)
+    return stream.push(audio) + stream.close()
+
+
+def broken(*_):
+    raise MemoryError("no room")
+
+
+@pytest.fixture
+def two_faced(tones, monkeypatch):
+    """Whatever is said, the probes hear other words, as they do under an attack."""
+    monkeypatch.setattr(detector, "probe", lambda *_: torch.from_numpy(say("four five four five")))
+
+
+@pytest.mark.parametrize("options", [{}, {"phrases": ["one two one two"]}])
+def test_a_suspect_utterance_gives_no_word_to_anybody(two_faced, options):
+    (utterance,) = streamed(say("one two one two"), withhold=True, **options)
+    assert (utterance.words, utterance.suspect, utterance.cleared) == ((), True, False)
+    assert (utterance.withheld_text, utterance.probe_text) == ("one two one two", "four five four five")
+    assert {f.check: f.outcome for f in utterance.findings} == {"plain": "clear", "probes": "suspect"}
+
+
+@pytest.mark.parametrize("format", ["text", "srt", "vtt"])
+def test_nor_to_a_file(two_faced, cli, spoken, format):
+    result = cli("transcribe", spoken("one two one two"), "--withhold", "--format", format, "--seed", 0)
+    assert result.out.split() in ([], ["WEBVTT"])
+    assert 'withheld "one two one two"' in result.err
+
+
+def test_a_finding_has_its_place(tones, monkeypatch):
+    def deaf_for_a_moment(samples, kind, rng, warp):
+        samples = samples.clone()
+        samples[5 * 16_000 : round(6.5 * 16_000)] = 0
+        return warp(samples)
+
+    monkeypatch.setattr(detector, "probe", deaf_for_a_moment)
+    stream = Recognizer(seed=0, threshold=0.5).stream()
+    utterance = (stream.push(say("one two three four " * 5)) + stream.close())[-1]
+    (finding,) = (finding for finding in utterance.findings if finding.outcome == "suspect")
+    assert 4.5 < finding.start < finding.end < 7  # the lost words may be placed at either edge
+
+
+@pytest.mark.parametrize(
+    ("step", "method", "fault"),
+    [
+        (guard.Probes, "weigh", broken),
+        (guard.PlainReading, "weigh", broken),
+        (guard.Probes, "__call__", lambda *_: None),
+        (text.FreeText, "__call__", broken),
+    ],
+)
+def test_what_could_not_run_clears_nothing_and_the_stream_goes_on(
+    tones, monkeypatch, caplog, step, method, fault
+):
+    stream = Recognizer(seed=0, withhold=True).stream()
+    with monkeypatch.context() as patch:
+        patch.setattr(step, method, fault)
+        (failed,) = stream.push(say("one two,"))
+    assert (failed.words, failed.suspect, failed.cleared) == ((), True, False)
+    assert [finding.check for finding in failed.findings if finding.outcome == "failed"] == [step.name]
+    assert step.name not in failed.checks
+    assert step.name in caplog.text
+    assert [event.text for event in stream.push(say("three,"))] == ["three", "three"]
+
+
+def test_a_failed_check_is_an_error_of_transcribe(tones, cli, spoken, monkeypatch):
+    monkeypatch.setattr(guard.Probes, "weigh", broken)
+    result = cli("transcribe", spoken("one"), "--withhold")
+    assert (result.code, result.out) == (1, "\n")
+    assert "no room" in result.err
+
+
+def test_a_score_that_is_no_number_clears_nothing(tones, monkeypatch):
+    monkeypatch.setattr(guard.Probes, "weigh", lambda *_: guard.Evidence(np.nan, 0, 1, ""))
+    assert streamed(say("one"), withhold=True)[-1].withheld_text == "one"
+
+
+def test_the_checks_judge_the_final_words_and_not_the_views(tones, monkeypatch):
+    class Inventing(text.Phrases):
+        def __call__(self, speech):
+            return Interpretation.replacing(
+                speech, [streamdef.Word("five", n / 2, n / 2 + 0.2, 1) for n in range(4)]
+            )
+
+    monkeypatch.setattr(conclusion, "INTERPRETERS", [Inventing])
+    utterance = streamed(say("one two one two"), withhold=True, phrases=["five"])[-1]
+    assert (utterance.suspect, utterance.withheld_text) == (True, "five five five five")
+
+
+def test_the_part_of_a_phrase_after_a_seam_is_no_command(tones):
+    stream = Recognizer(seed=0).stream()
+    audio = say("five " * 32 + "one two three four " * 3)
+    events = stream.push(audio[: 19 * 16_000])
+    stream.update(phrases=[f"{'five ' * n}{'one two three four ' * 3}" for n in range(3)])
+    *_, last = events + stream.push(audio[19 * 16_000 :]) + stream.close()
+    assert (last.words, bool(last.rejected_text)) == ((), True)
+
+
+def test_an_utterance_names_its_checks(tones):
+    recognizer, audio = Recognizer(seed=0), say("one two")
+    assert recognizer.transcribe(audio).checks == ("whole_file", "probes")
+    assert streamed(audio)[-1].checks == ("plain", "probes")
+    assert recognizer.transcribe(np.pad(audio, (0, 31 * 16_000))).checks == ("plain", "probes")
+    unchecked = Recognizer(defense="off").transcribe(audio)
+    assert (unchecked.text, unchecked.checks, unchecked.cleared) == ("one two", (), False)
+
+
+def test_python_stdout_and_files_give_one_json(tones, cli, spoken, tmp_path):
+    path, flags = spoken("one two, three"), ["--seed", 0, "--format", "json"]
+    expected = {"file": str(path), **to_json(Recognizer(seed=0).transcribe(path))}
+    cli("transcribe", path, *flags, "--out-dir", tmp_path)
+    assert json.loads(cli("transcribe", path, *flags).out) == expected
+    assert json.loads((tmp_path / "speech.json").read_text()) == expected
+    live = cli("listen", "--replay", path, "--seed", 0, "--format", "jsonl", "--output", tmp_path / "a.json")
+    saved = json.loads((tmp_path / "a.json").read_text())
+    assert saved["utterances"] == [event for event in json_lines(live.out) if event["type"] == "utterance"]
+    assert saved.keys() == expected.keys()
+    assert Finding(**saved["utterances"][0]["findings"][0]).outcome == "clear"
+
+
+@pytest.mark.parametrize(
+    ("words", "flags", "code"),
+    [
+        ("one two", [], 0),
+        (",", [], 3),
+        ("one two, three", ["--grammar", "g.txt"], 3),
+        ("one", ["--defense", "off"], 1),
+    ],
+)
+def test_the_verdict_as_an_exit_status(tones, cli, spoken, tmp_path, monkeypatch, words, flags, code):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "g.txt").write_text("one two")
+    assert cli("transcribe", spoken(words), "--seed", 0, *flags).code == 0
+    assert cli("transcribe", spoken(words), "--seed", 0, "--exit-status", *flags).code == code
+
+
+@pytest.mark.parametrize("command", [["transcribe"], ["listen", "--replay"]])
+def test_an_attack_as_an_exit_status(two_faced, cli, spoken, command):
+    assert cli(*command, spoken("one two one two"), "--exit-status", "--seed", 0).code == 3
+
+
+def test_an_empty_list_of_phrases_is_refused(tones):
+    for make in (Recognizer, Recognizer().stream, Recognizer().stream().update):
+        with pytest.raises(StreamdefError, match="empty"):
+            make(phrases=[])
+
+
+def test_a_seed_of_none_overrides_the_config(tones, tmp_path):
+    (tmp_path / "c.toml").write_text("seed = 1")
+
+    def twice(**seed):
+        return {
+            Recognizer(config=tmp_path / "c.toml", **seed).transcribe(say("one two three")) for _ in range(4)
+        }
+
+    assert len(twice()) == 1 < len(twice(seed=None))
