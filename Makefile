@@ -1,13 +1,16 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# The release that CI tests. A torch that is in the environment already, such as a CPU-only build, is kept.
-TORCH ?= torch==2.13.0
+# The release that CI tests, where it has a wheel. A torch that is in the environment already, such as a CPU-only build, is kept.
+TORCH ?= torch==2.13.0; python_version < "3.15"
 
 # PyPI's k2 was built for Python 3.9 and torch 1.13, so it gets an environment of its own (3.6 GB).
 K2_ENV ?= .venv-k2
 
-.PHONY: run test test-k2 lint
+# The newest Python that has wheels for all that we need.
+NEWEST_PYTHON ?= 3.15
+
+.PHONY: run test test-k2 test-wheel lint
 
 run: $(VENV)/.installed
 	$(BIN)/streamdef listen --demo $(ARGS)
@@ -17,6 +20,9 @@ test: $(VENV)/.installed-dev
 
 test-k2: $(VENV)/.installed-dev $(K2_ENV)/.installed
 	STREAMDEF_K2_PYTHON=$(abspath $(K2_ENV))/bin/python $(BIN)/pytest tests/decoding -k k2_and_kaldi
+
+test-wheel:
+	.ci/wheel $(NEWEST_PYTHON)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

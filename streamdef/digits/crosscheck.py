@@ -1,5 +1,6 @@
 """The Conformer's digits, alone or with the HMMs as a witness. docs/digits.md explains the rules."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, Self
@@ -8,11 +9,11 @@ import numpy as np
 import torch
 
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
-from streamdef.decoding.digit_string import DigitString
+from streamdef.decoding.digit_string import DigitString, unless_stretched
 from streamdef.decoding.grammar import digit_strings, to_numerals
 from streamdef.decoding.greedy import decode
 from streamdef.decoding.reading import MAX_REGRET, Match, Reading
-from streamdef.decoding.words import join
+from streamdef.decoding.words import Word, join
 from streamdef.defense.probe import Probe, probe
 from streamdef.digits.combine import combine, forced, texts
 from streamdef.digits.mfcc import clarity_db
@@ -76,28 +77,35 @@ class CrossCheck:
     def alone(self, samples: Samples, reading: Reading) -> DigitString:
         free, loop = _free_text(reading), _any_digits(reading)
         rejected = _is_other_speech(loop, samples) or bool(free and not loop.words)
-        if self.length and loop.words and clarity_db(samples) >= CLEAR_DB:
-            rejected |= reading.match(digit_strings(self.length)).regret - loop.regret > MAX_REGRET
         if rejected or not loop.words:
             return DigitString((), conformer_text=free, rejected=rejected)
         words = reading.match(digit_strings(self.length, self.luhn)).words
+        words = unless_stretched(words, loop.words)
         return DigitString(words, conformer_text=join(loop.words), rejected=not words)
 
     def combined(self, samples: Samples, reading: Reading, loop: Segments | None = None) -> DigitString:
         """`loop` is what the HMMs heard under the open digit loop, if the caller has it already."""
         loop = loop or segment(self.model, samples, digit_strings(), DigitSystem.SVM)
-        grammar = digit_strings(self.length, self.luhn)
-        bound = loop if grammar is loop.grammar else segment(self.model, samples, grammar, DigitSystem.SVM)
-        first, hearing = self.alone(samples, reading), _Hearing(self, samples, reading, loop)
-        suspect = hearing.is_suspect()
-        if suspect:
-            words = bound.words(DigitSystem.SVM)
-        elif first.rejected and (hearing.is_good or _is_other_speech(_any_digits(reading), samples)):
-            words = ()
-        else:
-            words = combine(reading, texts(first.words), bound)
-        hmm_text = join(loop.words(DigitSystem.SVM))
-        return DigitString(words, suspect, first.conformer_text, hmm_text, first.rejected and not words)
+        hearing = _Hearing(self, samples, reading, loop)
+        first = replace(self, length=None, luhn=False).alone(samples, reading)
+        suspect, hmm_text = hearing.is_suspect(), join(loop.words(DigitSystem.SVM))
+        if (
+            not suspect
+            and first.rejected
+            and (hearing.is_good or _is_other_speech(_any_digits(reading), samples))
+        ):
+            return DigitString((), False, first.conformer_text, hmm_text, rejected=True)
+
+        def best(heard: Sequence[Word], segments: Segments) -> tuple[Word, ...]:
+            return segments.words(DigitSystem.SVM) if suspect else combine(reading, texts(heard), segments)
+
+        words = any_string = best(first.words, loop)
+        if (grammar := digit_strings(self.length, self.luhn)) is not loop.grammar:
+            heard = reading.match(grammar).words if first.words else ()
+            words = best(heard, segment(self.model, samples, grammar, DigitSystem.SVM))
+            words = unless_stretched(words, any_string)
+        rejected = not words and (first.rejected or bool(any_string))
+        return DigitString(words, suspect, first.conformer_text, hmm_text, rejected)
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
-
-import numpy as np
 
 from streamdef.audio import SAMPLE_RATE
 from streamdef.audio.inputs import Audio, samples_of
@@ -22,7 +19,7 @@ class Speaker:
     """Made by `enroll` or `load`. It needs no Conformer, and no download."""
 
     def __init__(self, profile: Profile, background: Background, threshold: float | None = None) -> None:
-        self._profile, self._background = profile, background
+        self._profile, self._verifier = profile, Verifier(background, [profile])
         self.threshold = THRESHOLD if threshold is None else threshold
         if not math.isfinite(self.threshold):
             raise StreamdefError(f"a threshold must be a number, not {threshold}")
@@ -81,11 +78,7 @@ class Speaker:
         score = score_voice(self, Voice.of(samples_of(audio, sample_rate, MAX_S, track, channel)))
         return Verification(score, score is not None and score >= self.threshold)
 
-    @cached_property
-    def _verifier(self) -> Verifier:
-        return Verifier(self._background, [self._profile])
-
 
 def score_voice(speaker: Speaker, voice: Voice) -> float | None:
     scores = speaker._verifier.scores(voice)
-    return None if scores is None or not np.isfinite(scores[0]) else round(float(scores[0]), 3)
+    return None if scores is None or not math.isfinite(scores[0]) else round(float(scores[0]), 3)

@@ -1,22 +1,75 @@
-"""Find another voice inside an utterance, where the score of the whole would drown it."""
+"""Find another voice inside an utterance, where the score of the whole would drown it.
 
-from collections.abc import Sequence
+bench/strangers.py measures these rules. They were chosen on LibriSpeech.
+"""
 
-from streamdef.audio import SAMPLE_RATE, Samples
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.decoding.words import Word
 from streamdef.speaker.enrolled import Speaker, score_voice
 from streamdef.speaker.voice import Voice
 
-Span = tuple[float, float]
+LEAD_S, TAIL_S = 0.15, 0.3
+"""A word's sound reaches about this far beyond its times."""
+BREAK_S = 0.35
+"""Between two words' times. Voices mostly take turns at such a break, so each part must pass."""
+SHORT_FRAMES, SHORT_RELIEF = 60, 0.5
+"""On a word or two the enrolled voice scores lower, so the threshold is lower by this much."""
+WINDOW_S, WINDOW_RELIEF = 0.6, 1.0
+"""Windows find a voice that cuts in. They are many, so their threshold is lower still."""
 
 
-class Stretches:
-    def __init__(self, speaker: Speaker) -> None:
-        self._speaker = speaker
+@dataclass(frozen=True)
+class Stretch:
+    start_s: float
+    end_s: float
+    score: float | None
+    is_own: bool
 
-    def judge(self, samples: Samples, words: Sequence[Word]) -> tuple[float | None, Span | None]:
-        score = score_voice(self._speaker, Voice.of(samples))
-        return score, None if score is not None and score >= self._speaker.threshold else (
-            0,
-            len(samples) / SAMPLE_RATE,
-        )
+
+def judge_voice(speaker: Speaker, samples: Samples, words: Sequence[Word]) -> Stretch:
+    """The first stretch that is not the speaker's, or else the whole. Times count from the first sample."""
+
+    def scored(start_s: float, end_s: float) -> tuple[float | None, int]:
+        voice = Voice.of(samples[to_samples(start_s) : to_samples(end_s)])
+        return score_voice(speaker, voice), len(voice.frames)
+
+    whole_s = len(samples) / SAMPLE_RATE
+    whole_score, _ = scored(0.0, whole_s)
+    if whole_score is None or whole_score < speaker.threshold:
+        return Stretch(0.0, whole_s, whole_score, is_own=False)
+    parts = set(_parts(words))
+    for run in sorted({*parts, *_windows(words)}):
+        start_s, end_s = _sound_of(words, *run)
+        score, frames = scored(start_s, end_s)
+        relief = WINDOW_RELIEF
+        if run in parts:
+            relief = SHORT_RELIEF if frames < SHORT_FRAMES else 0.0
+        if score is None or score < speaker.threshold - relief:
+            return Stretch(start_s, end_s, score, is_own=False)
+    return Stretch(0.0, whole_s, whole_score, is_own=True)
+
+
+def _parts(words: Sequence[Word]) -> Iterator[tuple[int, int]]:
+    """Each run of words between two breaks, as its first word and the one after its last."""
+    breaks = [n for n in range(1, len(words)) if words[n].start - words[n - 1].end >= BREAK_S]
+    return pairwise([0, *breaks, len(words)])
+
+
+def _windows(words: Sequence[Word]) -> Iterator[tuple[int, int]]:
+    """From each word on, the shortest run that lasts WINDOW_S, if there is one."""
+    for first, word in enumerate(words):
+        if ends := [n + 1 for n in range(first, len(words)) if words[n].end - word.start >= WINDOW_S]:
+            yield first, ends[0]
+
+
+def _sound_of(words: Sequence[Word], first: int, end: int) -> tuple[float, float]:
+    start_s, end_s = words[first].start - LEAD_S, words[end - 1].end + TAIL_S
+    if first > 0:
+        start_s = max(start_s, words[first - 1].end)
+    if end < len(words):
+        end_s = min(end_s, words[end].start)
+    return max(0.0, start_s), max(0.0, end_s)

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +9,9 @@ import soundfile
 import soxr
 from safetensors.numpy import save_file
 
-from streamdef.audio.noise import telephone
+from streamdef import Digits, Recognizer, recognize_digits, to_json
+from streamdef.audio.files import read_audio
+from streamdef.audio.noise import add_noise, telephone
 from streamdef.common.archive import save_arrays
 from streamdef.decoding.grammar import digit_strings, to_numerals
 from streamdef.digits import model as digit_model
@@ -86,6 +89,50 @@ def test_other_speech_and_another_length_are_rejected(recognize, number, prose, 
     assert recognize(number, "--system", system, "--length", 4)["rejected"]
 
 
+@pytest.mark.parametrize("system", DigitSystem)
+@pytest.mark.parametrize("length", [6, 8])
+def test_no_digit_is_invented_or_dropped_to_fit_a_length_in_noise(number, system, length):
+    noisy = add_noise(
+        number, np.random.default_rng(0).standard_normal(9999, "f"), 15, np.random.default_rng(0)
+    )
+    string = recognize_digits(noisy, digits=Digits(length), system=system, seed=0)
+    assert (string.digits, string.rejected) == ("", True)
+
+
+def test_nor_in_rain(model, data):
+    rain = read_audio(next((data / "noise/b").glob("*rain*")))
+    strings = [one for one in read_spoken([data / "digits/test.jsonl"]) if len(one.words) in (3, 5)][:4]
+    assert len(strings) == 4
+    for one in strings:
+        noisy = add_noise(one.samples, rain, 10, np.random.default_rng(0))
+        assert Recognizer(seed=0).transcribe(noisy, digits=Digits(4), withhold=True).words == ()
+
+
+def test_guard_judges_the_digits_that_are_released(model, number, monkeypatch):
+    def misread(self, samples, reading):
+        string = combined(self, samples, reading)
+        return replace(string, words=tuple(replace(word, text="eight") for word in string.words))
+
+    recognizer, combined = Recognizer(seed=0, digits=True, withhold=True), CrossCheck.combined
+    assert recognizer.transcribe(number).digits == NUMBER
+    monkeypatch.setattr(CrossCheck, "combined", misread)
+    heard = recognizer.transcribe(number)
+    assert (heard.digits, heard.suspect, heard.withheld_text) == ("", True, " ".join(["eight"] * 7))
+
+
+def test_every_output_has_the_numerals(model, cli, number, tmp_path):
+    soundfile.write(path := tmp_path / "a.wav", number, 16_000)
+    flags = ["--digits", "--length", 7, "--seed", 0]
+    assert cli("listen", "--replay", path, *flags, "--output", tmp_path / "a.txt").out == NUMBER + "\n"
+    assert (tmp_path / "a.txt").read_text() == cli("transcribe", path, *flags).out == NUMBER + "\n"
+    assert NUMBER in cli("transcribe", path, *flags, "--format", "srt").out.splitlines()
+    row = json.loads(cli("transcribe", path, *flags, "--format", "json").out)
+    assert (row["digits"], row["checks"]) == (NUMBER, ["whole_file", "probes", "cross_check"])
+    row = json.loads(cli("digits", "recognize", path, "--seed", 0, "--format", "json").out)
+    assert row == {"file": str(path), **to_json(recognize_digits(path, seed=0))}
+    assert [cli("digits", "recognize", path, "--length", n, "--exit-status").code for n in (7, 4)] == [0, 3]
+
+
 def test_a_conformer_that_hears_other_digits_makes_the_string_suspect(model, data):
     first, second = read_spoken([data / "digits/train.jsonl"])[:2]
     check = CrossCheck(model, DigitModel.load(), rng=np.random.default_rng(0))
@@ -118,7 +165,10 @@ def test_listening_gives_numerals_and_rejects_the_rest(cli, number, prose, tmp_p
 
 
 def test_the_hmm_systems_import_no_torch():
-    code = "import sys, streamdef.cli, streamdef.digits.systems; sys.exit('torch' in sys.modules)"
+    code = (
+        "import sys, streamdef.cli; streamdef.recognize_digits([0.0] * 999, system='svm'); streamdef.Speaker"
+    )
+    code += "; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

@@ -6,13 +6,14 @@ import pytest
 import soundfile
 import soxr
 
+from streamdef import Recognizer, Speaker, to_json
 from streamdef.audio.files import read_audio
 from streamdef.audio.sources import Replay
 from streamdef.cli.listen import SAMPLE
 from streamdef.evaluation.speakers import by_speaker, equal_error_rate
 from streamdef.speaker.models import Background
 from streamdef.speaker.scoring import SYSTEMS
-from tests.support import json_lines, write_manifest
+from tests.support import json_lines, say, write_manifest
 
 
 @pytest.fixture
@@ -97,6 +98,42 @@ def test_listening_marks_or_withholds_another_voice(model, cli, saved, profile, 
     assert (bool(other["withheld_text"]), bool(other["words"])) == (withhold, not withhold)
     committed = [word for event in events if event["type"] == "commit" for word in event["words"]]
     assert committed == own["words"] + other["words"]
+
+
+@pytest.mark.parametrize("order", ["owner, stranger", "stranger, owner", "long owner, stranger"])
+def test_a_stranger_beside_the_owner_is_held(model, profile, prose, stranger, order):
+    owner, intruder = prose[4000:-8000], stranger[6000:34_000]
+    if order.startswith("long"):
+        owner = np.tile(owner, 5)[: round(18.6 * 16_000)]
+    gap = np.random.default_rng(0).normal(0, 1e-4, 4800).astype(np.float32)
+    parts = [intruder, gap, owner] if order.startswith("stranger") else [owner, gap, intruder]
+    recognizer = Recognizer(seed=0, speaker=profile, withhold=True)
+    mixed = recognizer.transcribe(np.concatenate(parts))
+    assert mixed.other_voice
+    assert "five" in mixed.withheld_text
+    assert "five" not in mixed.text
+    assert recognizer.transcribe(owner).cleared
+
+
+def test_a_speaker_check_that_fails_accepts_nobody(tones, profile, monkeypatch):
+    monkeypatch.setattr("streamdef.speaker.stretches.score_voice", lambda *_: 1 / 0)
+    heard = Recognizer(seed=0).transcribe(say("one two"), speaker=profile, withhold=True)
+    assert (heard.text, heard.other_voice, heard.checks) == ("", True, ("whole_file", "probes"))
+
+
+def test_python_enrols_and_verifies_as_the_commands_do(cli, saved, sentence, stranger, tmp_path):
+    Speaker.enroll(read_audio(SAMPLE)[:158_000]).save(tmp_path / "me")
+    for samples, code in ((sentence, 0), (stranger, 3)):
+        flags = ["--profile", tmp_path / "me", "--format", "json", "--exit-status"]
+        result = cli("speaker", "verify", path := saved("a", samples), *flags)
+        expected = to_json(Speaker.load(tmp_path / "me").verify(samples))
+        assert (result.code, json.loads(result.out)) == (code, {"file": str(path), **expected})
+
+
+def test_transcribe_marks_another_voice(model, cli, saved, profile, stranger):
+    result = cli("transcribe", saved("a", stranger), "--speaker", profile, "--format", "json", "--seed", 0)
+    assert json.loads(result.out)["other_voice"] is True
+    assert "another voice" in result.err
 
 
 def test_a_background_model_is_trained_and_every_system_evaluated(cli, data, tmp_path):
