@@ -11,6 +11,7 @@ from streamdef.audio.files import read_blocks
 from streamdef.audio.sources import Replay
 from streamdef.cli.listen import SAMPLE
 from streamdef.settings import Settings
+from streamdef.verdict.conclusion import CHECKS
 from tests.support import SECOND_SENTENCE
 
 ROOT = Path(__file__).parents[1]
@@ -25,6 +26,7 @@ EXAMPLES, KERNEL_EXAMPLES = (
 def test_each_python_example_prints_the_words(model, example, monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
     monkeypatch.setattr("streamdef.recognizer.Microphone", lambda *_: Replay("sample", read_blocks(SAMPLE)))
+    monkeypatch.setattr(Replay, "_sleep_until", lambda *_: None)
     monkeypatch.setattr(
         "streamdef.settings.load_settings", lambda _, **given: Settings(seed=0).replace(**given)
     )
@@ -50,12 +52,16 @@ def test_every_public_name_and_option_is_documented():
     for page, names in [
         ("python", streamdef.__all__),
         ("kernels", kernels.__all__),
-        ("commands", [field.name for field in fields(streamdef.Utterance)]),
+        ("python", streamdef.StreamOptions.__annotations__),
+        ("commands", streamdef.to_json(streamdef.Utterance((), 0, 0))),
+        ("commands", streamdef.to_json(streamdef.Transcript(()))),
+        ("commands", [field.name for field in fields(streamdef.Finding)]),
+        ("defense", [check.name for check in CHECKS]),
         ("configuration", Settings.model_fields),
         ("attacks", Attack.model_fields),
     ]:
         text = (ROOT / f"docs/{page}.md").read_text()
-        assert [name for name in names if f"`{name}" not in text] == []
+        assert [name for name in names if not re.search(rf"`{name}\b", text)] == []
     assert all(getattr(streamdef, name) for name in streamdef.__all__)
 
 

@@ -24,6 +24,7 @@ class CtcHead:
 
 PARAKEET_CTC = ModelSpec(
     name=DEFAULT_MODEL,
+    repository=DEFAULT_MODEL,
     revision="ad09ba1cc62743fbc9814de5d2016fca9096485a",
     notice="2.4 GB, CC BY 4.0",
     dimensions=Dimensions(mels=80, layers=24, width=1024, heads=8),

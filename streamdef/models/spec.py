@@ -17,7 +17,10 @@ class Head(Protocol):
 
     @staticmethod
     def fold(get: Checkpoint) -> Iterator[tuple[str, Tensor]]:
-        """The tensors that `__init__` will need, under names that begin with "head."."""
+        """The tensors that `__init__` will need, under names that begin with "head.".
+
+        The int8 cache is named after the checkpoint's revision, and holds these too.
+        """
 
     def __call__(self, frames: Tensor) -> Tensor:
         """[frames, width] -> log-posteriors [frames, tokens], with the blank last."""
@@ -35,6 +38,8 @@ class Dimensions:
 @dataclass(frozen=True)
 class ModelSpec:
     name: str
+    """What `--model` calls it."""
+    repository: str
     """On Hugging Face."""
     revision: str
     notice: str

@@ -40,16 +40,16 @@ def load_conformer(spec: ModelSpec, device: torch.device, precision: str) -> Con
 
 def fetch(spec: ModelSpec, file: str) -> str:
     """The path of one of the checkpoint's files. Only a missing one touches the network."""
-    cached = try_to_load_from_cache(spec.name, file, revision=spec.revision)
+    cached = try_to_load_from_cache(spec.repository, file, revision=spec.revision)
     if isinstance(cached, str):
         return cached
     if file == CHECKPOINT:
-        log.warning("Downloading %s (%s). This happens once.", spec.name, spec.notice)
+        log.warning("Downloading %s (%s). This happens once.", spec.repository, spec.notice)
     try:
-        return hf_hub_download(spec.name, file, revision=spec.revision)
+        return hf_hub_download(spec.repository, file, revision=spec.revision)
     except Exception as error:  # the hub passes on its HTTP client's errors, whose types vary by version
         raise StreamdefError(
-            f"cannot download {spec.name} from huggingface.co: {first_line(error)}"
+            f"cannot download {spec.repository} from huggingface.co: {first_line(error)}"
         ) from error
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from streamdef.audio import Samples, to_samples
+from streamdef.decoding.words import Word
 from streamdef.errors import StreamdefError
 from streamdef.models.base import MAX_WHOLE_S, CtcModel
 from streamdef.results import Event, Transcript, Utterance
@@ -25,15 +26,18 @@ def run(model: CtcModel, settings: Settings, choices: Choices, blocks: Iterable[
             break
     else:
         # Other recognisers read a short file in one piece, and attack files are fitted to that reading.
-        whole_file = None
-        if settings.defense == Defense.GUARD:
-            whole_file = collect(run(model, settings.undefended(), Choices(), head)).words
+        whole_file = _undefended_words(model, settings, head) if settings.defense == Defense.GUARD else None
         pipeline = Pipeline(model, settings, choices, is_short_file=True, whole_file=whole_file)
     for block in chain(head, rest):
         yield from pipeline.feed(block)
     yield from pipeline.flush()
     if faults:
         raise faults[0]
+
+
+def _undefended_words(model: CtcModel, settings: Settings, blocks: Iterable[Samples]) -> tuple[Word, ...]:
+    pipeline = Pipeline(model, settings.undefended(), Choices(), is_short_file=True, is_bare=True)
+    return collect(chain(*map(pipeline.feed, blocks), pipeline.flush())).words
 
 
 def collect(events: Iterable[Event]) -> Transcript:

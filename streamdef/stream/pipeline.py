@@ -39,12 +39,13 @@ class Pipeline:
         choices: Choices,
         *,
         is_short_file: bool = False,
+        is_bare: bool = False,
         whole_file: Sequence[Word] | None = None,
     ) -> None:
-        """`whole_file` is a short file's undefended reading, for the check of that name."""
+        """`whole_file` is a short file's undefended reading, which a pipeline that `is_bare` has given."""
         self.model, self.settings = model, settings
         self._rng = np.random.default_rng(settings.seed)
-        self._conclusion = Conclusion(Setup(model, settings, choices, self._rng, whole_file))
+        self._conclusion = Conclusion(Setup(model, settings, choices, self._rng, whole_file), is_bare=is_bare)
         # Other recognisers read a short file in one piece. Commands and voices are told apart by pauses.
         is_plain_text = not self._conclusion.words_wait and not choices.speaker
         self._one_piece = is_short_file and settings.defense.reads_whole and is_plain_text

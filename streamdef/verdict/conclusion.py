@@ -29,12 +29,14 @@ log = logging.getLogger(__name__)
 
 
 class Conclusion:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, *, is_bare: bool = False) -> None:
+        """A bare one gives the view's words unchecked, whatever is registered: for a check's own reading."""
+        interpreters, checks = ([text.FreeText], []) if is_bare else (INTERPRETERS, CHECKS)
         if setup.settings.decoder == Decoder.K2:
             k2_backend()  # if it is missing, say so now and not after the first command
         self.setup = setup
-        self._interpreter = next(kind for kind in INTERPRETERS if kind.applies(setup))(setup)
-        self._checks = [kind(setup) for kind in CHECKS if kind.applies(setup)]
+        self._interpreter = next(kind for kind in interpreters if kind.applies(setup))(setup)
+        self._checks = [kind(setup) for kind in checks if kind.applies(setup)]
         self.words_wait = setup.choices.withhold or self._interpreter.rewrites
         """Whether words are committed only once their utterance has ended."""
 
