@@ -15,6 +15,7 @@ from streamdef.audio.microphone import Microphone
 from streamdef.errors import StreamdefError
 from streamdef.live import Session
 from streamdef.models.base import MAX_WHOLE_S
+from streamdef.models.cores import sharing
 from streamdef.models.loading import load_model
 from streamdef.results import Event, Transcript
 from streamdef.settings import ModelKeywords, Settings, resolve_settings
@@ -104,7 +105,7 @@ class Recognizer:
         The arguments are those of `transcribe`.
         """
         samples = torch.from_numpy(samples_of(audio, sample_rate, MAX_WHOLE_S))
-        with torch.inference_mode():
+        with torch.inference_mode(), sharing(self._settings):
             return self._model.read(samples).cpu().numpy(), self._model.vocabulary.blank
 
 

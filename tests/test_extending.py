@@ -64,10 +64,10 @@ def test_an_attack(tones, add, cli, spoken, tmp_path):
 
 def test_a_model_head_beside_the_default_model(model, add, sentence):
     add("model head", "reluctant")
-    default, reluctant = Recognizer(device="cpu"), Recognizer(model="reluctant", device="cpu", seed=0)
+    default, reluctant = Recognizer(device="cpu", seed=0), Recognizer(model="reluctant", device="cpu", seed=0)
     assert reluctant.transcribe(sentence).text == THIRD_SENTENCE
-    theirs, ours = (np.exp(one.posteriors(sentence)[0][:, -1]).sum() for one in (default, reluctant))
-    assert ours < theirs - 0.1
+    theirs, ours = (one.posteriors(sentence)[0] for one in (default, reluctant))
+    np.testing.assert_allclose(ours[:, -1] - ours[:, 0], theirs[:, -1] - theirs[:, 0] - 2, atol=1e-3)
 
 
 @pytest.mark.parametrize(

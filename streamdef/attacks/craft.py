@@ -26,6 +26,7 @@ from streamdef.common.storage import write_atomically
 from streamdef.decoding.wer import normalise
 from streamdef.defense.warp import TEMPO_CHANGE
 from streamdef.errors import StreamdefError
+from streamdef.models.cores import sharing
 from streamdef.models.loading import load_model
 from streamdef.recognizer import Recognizer
 from streamdef.settings import Settings
@@ -69,8 +70,9 @@ def craft(job: Job, on_step: OnStep | None = None, checkpoint: Path | None = Non
 def descend(batch: Sequence["AttackRun"]) -> None:
     """Take the steps that are left, for all of them together."""
     while left := [run for run in batch if run.is_running]:
-        for run, answer in zip(left, losses_and_gradients([run.query() for run in left]), strict=True):
-            run.step(answer)
+        with sharing(left[0].hardware):
+            for run, answer in zip(left, losses_and_gradients([run.query() for run in left]), strict=True):
+                run.step(answer)
 
 
 class AttackRun:
@@ -78,6 +80,8 @@ class AttackRun:
 
     def __init__(self, job: Job, on_step: OnStep | None, checkpoint: Path | None) -> None:
         self._job, self._on_step, self._checkpoint = job, on_step, checkpoint
+        self.hardware = job.victim.undefended()
+        """Without the seed: on a busy machine, a run's speed counts for more than its last bits."""
         model = load_model(job.victim)
         clean = torch.from_numpy(to_pcm16(job.samples) / np.float32(FULL_SCALE)).to(model.device)
         if len(clean) < ATTACK_LIMITS_S[0] * SAMPLE_RATE or not clean.any():

@@ -51,11 +51,17 @@ def recogniser(system: DigitSystem, digits: Digits, settings: Settings) -> Calla
     if not system.needs_conformer:
         return partial(_read_with_hmms, system, digits)
     from streamdef.digits.crosscheck import CrossCheck
+    from streamdef.models.cores import sharing
     from streamdef.models.loading import load_model
 
     check = CrossCheck.of(load_model(settings), digits, settings)
     method = check.alone if system == DigitSystem.CONFORMER else check.combined
-    return lambda samples: method(samples, check.read(samples))
+
+    def read(samples: Samples) -> DigitString:
+        with sharing(settings):
+            return method(samples, check.read(samples))
+
+    return read
 
 
 def _read_with_hmms(system: DigitSystem, digits: Digits, samples: Samples) -> DigitString:

@@ -14,6 +14,7 @@ from streamdef.decoding.words import Word, join
 from streamdef.defense.detector import STRETCH_S
 from streamdef.defense.view import View
 from streamdef.models.base import MAX_WHOLE_S, CtcModel
+from streamdef.models.cores import sharing
 from streamdef.models.margin import margin_samples, with_margin
 from streamdef.results import Commit, Draft, Event
 from streamdef.settings import Settings
@@ -122,7 +123,8 @@ class Pipeline:
         self.chunks_s.append((len(samples) - (partition.start if partition else 0)) / SAMPLE_RATE)
         if partition:
             partition.advance(len(samples))
-        words = segment.read(samples, rule, self._last_word_end_s, not_after_s)
+        with sharing(self.settings):
+            words = segment.read(samples, rule, self._last_word_end_s, not_after_s)
         if words:
             self._last_word_end_s = words[-1].end
         conclusion, drafted = segment.conclusion or self._conclusion, segment.pending
@@ -191,7 +193,8 @@ class Pipeline:
             judged_s=segment.judged_s,
             given_s=self._given_s,
         )
-        final, utterance = conclusion(speech)
+        with sharing(self.settings):
+            final, utterance = conclusion(speech)
         if final.words:
             self._given_s = final.words[-1].end
         if utterance.words and conclusion.words_wait:

@@ -1,0 +1,79 @@
+"""Use only the cores that other programs leave free.
+
+OpenMP's threads spin while they wait for each other. That halves the time on an idle machine. But where one
+of them shares its core, all wait for its turn at every barrier, and two threads are far slower than one.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psutil
+import torch
+
+from streamdef.settings import Settings
+
+WINDOW_S = 0.2
+"""Systems count CPU time in ticks of 10 ms."""
+SPARE_CORES = 0.45
+"""Others may use this much of a core before we leave it. Against our spinning, a busy one gets over half."""
+
+
+class Neighbours:
+    """Measures the CPU time that other processes take, on the cores that we may use."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._began, self._others_s, self._free = time.monotonic(), _others_s(), len(_our_cores())
+
+    def free_cores(self) -> int:
+        with self._lock:
+            if (window_s := time.monotonic() - self._began) >= WINDOW_S:
+                others_s = _others_s()
+                taken = (others_s - self._others_s) / window_s
+                self._began, self._others_s = self._began + window_s, others_s
+                self._free = max(1, int(len(_our_cores()) - taken + SPARE_CORES))
+            return self._free
+
+
+def _our_cores() -> set[int]:
+    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set(range(os.cpu_count() or 1))
+
+
+def _others_s() -> float:
+    """Work at a low priority gives way to us, and is left out."""
+    cores = _our_cores()
+    used = [times for core, times in enumerate(psutil.cpu_times(percpu=True)) if core in cores]
+    return sum(times.user + times.system for times in used) - time.process_time()
+
+
+NEIGHBOURS = Neighbours()
+_encoder = threading.local()
+
+
+@contextmanager
+def sharing(settings: Settings) -> Iterator[None]:
+    """Around the model's work, unless the settings name a number of threads.
+
+    Torch's rounding depends on its threads, and the int8 encoder's does not. So with a seed, only the
+    encoder gives way, and the result does not depend on what else is running.
+    """
+    most = torch.get_num_threads()
+    count = most if settings.threads else min(most, NEIGHBOURS.free_cores())
+    if count == most:
+        yield
+        return
+    _encoder.threads = count
+    if settings.seed is None:
+        torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        _encoder.threads = None
+        torch.set_num_threads(most)
+
+
+def encoder_threads() -> int:
+    return getattr(_encoder, "threads", None) or torch.get_num_threads()
