@@ -54,7 +54,10 @@ def _digit_strings(length: int | None, luhn: bool) -> Grammar:
         for word in DIGITS if left or not length else ():
             value = int(to_numerals([word]))
             worth = value if left % 2 else sum(divmod(2 * value, 10))
-            state = (left - 1 if length else (left - 1) % 2 * luhn, (checksum + worth) % 10 * luhn)
+            if luhn:
+                state = (left - 1 if length else (left - 1) % 2, (checksum + worth) % 10)
+            else:
+                state = (left - 1 if length else 0, 0)
             if state not in numbers:
                 numbers[state] = len(numbers) + 1
                 queue.append((numbers[state], *state))

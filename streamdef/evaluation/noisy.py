@@ -42,7 +42,7 @@ def read_noises(folder: Path) -> dict[str, Samples]:
 
 
 def conditions(folder: Path, snrs_db: Sequence[float], by_telephone: bool = False) -> list[Condition]:
-    name = folder.resolve().name + " by telephone" * by_telephone
+    name = folder.resolve().name + (" by telephone" if by_telephone else "")
     noises = read_noises(folder).items()
     return [
         Condition(name, noise, snr, samples, by_telephone) for noise, samples in noises for snr in snrs_db

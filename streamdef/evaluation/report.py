@@ -63,7 +63,7 @@ def _players(cells: list[Row]) -> Iterator[str]:
         ]
         for cell in cells:
             draw = cell["replays"][n]["draws"][0]
-            rows.append([cell["defense"], draw["text"] + " [suspect]" * draw["suspect"]])
+            rows.append([cell["defense"], draw["text"] + (" [suspect]" if draw["suspect"] else "")])
         yield _table(rows)
 
 
