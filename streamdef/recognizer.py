@@ -1,6 +1,7 @@
 """The public face, and the one place where a stream is assembled: for programs, commands and benchmarks."""
 
 from collections.abc import Generator, Iterable, Iterator
+from itertools import chain
 from os import PathLike
 from typing import Any, Unpack
 
@@ -67,7 +68,9 @@ class Recognizer:
             channel: Read only this channel, from 1. None: a mix of all.
             options: For this call alone.
         """
-        return offline.collect(recorded_events(self, blocks_of(audio, sample_rate, track, channel), options))
+        damage: list[str] = []
+        events = recorded_events(self, blocks_of(audio, sample_rate, track, channel, damage), options)
+        return Transcript(offline.collect(events).utterances, complete=not damage)
 
     def listen(
         self,
@@ -114,12 +117,16 @@ class Stream:
 
     def __init__(self, pipeline: Pipeline, convert: Converter) -> None:
         self._pipeline, self._convert, self._closed = pipeline, convert, False
+        self._undelivered: list[Event] = []
 
     def push(self, samples: npt.ArrayLike) -> list[Event]:
-        """Add a block of any size, shaped [samples] or [samples, channels], and get the events it causes."""
+        """Add a block of any size, shaped [samples] or [samples, channels], and get the events it causes.
+
+        If the model fails, the stream is closed, and `close` gives the events from before the error.
+        """
         if self._closed:
             raise StreamdefError("this stream is closed")
-        return list(self._pipeline.feed(self._convert(samples)))
+        return self._deliver(self._pipeline.feed(self._convert(samples)))
 
     def update(self, **options: Unpack[StreamOptions]) -> None:
         """Change options from the next utterance on. One in which a word has been heard keeps its own."""
@@ -128,9 +135,19 @@ class Stream:
     def close(self) -> list[Event]:
         """Finish the last words."""
         if self._closed:
-            return []
+            return self._deliver(())
         self._closed = True
-        return [*self._pipeline.feed(self._convert.flush()), *self._pipeline.flush()]
+        return self._deliver(chain(self._pipeline.feed(self._convert.flush()), self._pipeline.flush()))
+
+    def _deliver(self, events: Iterable[Event]) -> list[Event]:
+        try:
+            for event in events:
+                self._undelivered.append(event)
+        except BaseException:
+            self._closed = True  # going on would leave committed words without their verdict
+            raise
+        delivered, self._undelivered = self._undelivered, []
+        return delivered
 
 
 class Listener(Generator[Event, None, None]):

@@ -92,8 +92,12 @@ class Utterance(_Words):
 
     @property
     def cleared(self) -> bool:
-        """Whether there are words, and they were checked, and every check found them clear."""
-        return bool(self.words) and {finding.outcome for finding in self.findings} == {"clear"}
+        """Whether there are words, guard has judged them, and every check found them clear."""
+        return (
+            bool(self.words)
+            and self.score is not None
+            and {finding.outcome for finding in self.findings} == {"clear"}
+        )
 
 
 Event = Ready | Draft | Commit | Utterance
@@ -102,6 +106,8 @@ Event = Ready | Draft | Commit | Utterance
 @dataclass(frozen=True)
 class Transcript:
     utterances: tuple[Utterance, ...]
+    complete: bool = True
+    """False if some of the audio is missing: the file is cut or damaged, or the run broke off."""
 
     @property
     def words(self) -> tuple[Word, ...]:
@@ -149,7 +155,11 @@ class Transcript:
 
     @property
     def cleared(self) -> bool:
-        return bool(self.utterances) and all(utterance.cleared for utterance in self.utterances)
+        return (
+            self.complete
+            and bool(self.utterances)
+            and all(utterance.cleared for utterance in self.utterances)
+        )
 
 
 @dataclass(frozen=True)

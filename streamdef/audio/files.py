@@ -18,14 +18,20 @@ from streamdef.errors import StreamdefError
 FULL_SCALE = 32_768
 
 
-def read_blocks(path: Path, track: int | None = None, channel: int | None = None) -> Iterator[Samples]:
-    """`track` and `channel` count from 1. Without them, the default track's channels are mixed."""
+def read_blocks(
+    path: Path, track: int | None = None, channel: int | None = None, damage: list[str] | None = None
+) -> Iterator[Samples]:
+    """`track` and `channel` count from 1. Without them, the default track's channels are mixed.
+
+    If some of the audio is missing, `damage` gets the line that was logged.
+    """
+    damage = [] if damage is None else damage
     try:
         if path.is_file() and path.stat().st_size == 0:
             return
         with open_container(path) as container:
             # Files that were joined end to end can change their form on the way.
-            forms = groupby(Track(path, container, track).frames(), lambda timed: _form(timed[1]))
+            forms = groupby(Track(path, container, track, damage).frames(), lambda timed: _form(timed[1]))
             for (rate_hz, channels, layout, _), frames in forms:
                 convert = Converter(rate_hz, str(path), channel, _downmix_weights(layout, channels))
                 to_floats = av.AudioResampler("flt")
@@ -44,10 +50,14 @@ def read_blocks(path: Path, track: int | None = None, channel: int | None = None
 
 
 def read_audio(
-    path: Path, limit_s: float = np.inf, track: int | None = None, channel: int | None = None
+    path: Path,
+    limit_s: float = np.inf,
+    track: int | None = None,
+    channel: int | None = None,
+    damage: list[str] | None = None,
 ) -> Samples:
     blocks, count = [np.zeros(0, np.float32)], 0
-    for block in read_blocks(path, track, channel):
+    for block in read_blocks(path, track, channel, damage):
         blocks.append(block)
         count += len(block)
         if count > limit_s * SAMPLE_RATE:

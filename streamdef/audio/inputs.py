@@ -17,10 +17,14 @@ BLOCK_SAMPLES = 2**16
 
 
 def blocks_of(
-    audio: Audio, sample_rate: int, track: int | None = None, channel: int | None = None
+    audio: Audio,
+    sample_rate: int,
+    track: int | None = None,
+    channel: int | None = None,
+    damage: list[str] | None = None,
 ) -> Iterator[Samples]:
     if isinstance(audio, str | PathLike):
-        yield from read_blocks(Path(audio), track, channel)
+        yield from read_blocks(Path(audio), track, channel, damage)
         return
     convert, array = Converter(sample_rate, channel=channel), np.atleast_1d(audio)
     for block in np.array_split(array, len(array) // BLOCK_SAMPLES + 1):

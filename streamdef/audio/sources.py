@@ -24,6 +24,8 @@ class Source(ABC):
 
     def __init__(self) -> None:
         self.was_stopped = False  # no Event: setting one in a signal handler can deadlock with its `wait`
+        self.damage: list[str] = []
+        """A line for each part of the audio that is known to be missing."""
 
     @abstractmethod
     def blocks(self) -> Generator[Samples, None, None]:
@@ -52,9 +54,11 @@ class Source(ABC):
 class Replay(Source):
     """Recorded audio, at the pace of a microphone."""
 
-    def __init__(self, name: str, blocks: Iterable[Samples]) -> None:
+    def __init__(self, name: str, blocks: Iterable[Samples], damage: list[str] | None = None) -> None:
+        """`damage` is the list that the reader of `blocks` fills."""
         super().__init__()
         self.name = name
+        self.damage = [] if damage is None else damage
         rest = iter(blocks)
         self._decoded = chain([next(rest, np.zeros(0, np.float32))], rest)  # a bad file fails here, early
         self._due = np.inf

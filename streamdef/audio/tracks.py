@@ -35,8 +35,13 @@ def open_container(path: Path) -> av.container.InputContainer:
 
 
 class Track:
-    def __init__(self, path: Path, container: av.container.InputContainer, number: int | None) -> None:
-        """`number` counts the audio tracks from 1. Without it, the track is the one that FFmpeg plays."""
+    def __init__(
+        self, path: Path, container: av.container.InputContainer, number: int | None, damage: list[str]
+    ) -> None:
+        """`number` counts the audio tracks from 1. Without it, the track is the one that FFmpeg plays.
+
+        `damage` gets the warning, if some of the audio cannot be read.
+        """
         tracks = container.streams.audio
         if not tracks:
             raise StreamdefError("there is no audio in it")
@@ -52,7 +57,7 @@ class Track:
         """From a timestamp to the time in our audio."""
         self._end_s = 0.0
         self._first_byte: int | None = None
-        self._has_warned = False
+        self._damage = damage
 
     def frames(self) -> Iterator[tuple[float, av.AudioFrame]]:
         """Each frame, after the seconds of silence that must come before it."""
@@ -120,9 +125,9 @@ class Track:
 
     def _warn(self, message: str) -> None:
         """One line for a file is enough. `message` has a place for the time."""
-        if not self._has_warned:
-            self._has_warned = True
-            log.warning(f"%s: {message}", self._path, self._end_s)
+        if not self._damage:
+            self._damage.append(f"{self._path}: {message % self._end_s}")
+            log.warning("%s", self._damage[0])
 
 
 def _is_tag(packets: Packets) -> bool:

@@ -43,6 +43,7 @@ def recognize(
     config: options.Config = None,
 ) -> None:
     """Read the digits in audio files."""
+    from streamdef.decoding.grammar import to_numerals
     from streamdef.digits.options import Digits
     from streamdef.digits.systems import MAX_S, recogniser
     from streamdef.results import to_json
@@ -55,8 +56,10 @@ def recognize(
             f"--exit-status needs the verdict of the combined system, and {system} gives none"
         )
     read, all_cleared = recogniser(system, Digits(length, luhn, model), settings), True
-    for name, string in each_file(files, read, MAX_S, track, channel):
-        all_cleared &= bool(string.words) and not string.suspect
+    for name, string in each_file(files, read, MAX_S, track, channel, must_be_whole=exit_status):
+        heard_alone = [to_numerals((text or "").split()) for text in (string.conformer_text, string.hmm_text)]
+        was_repaired = luhn and string.digits not in heard_alone
+        all_cleared &= bool(string.words) and not string.suspect and not was_repaired
         if string.suspect:
             console.warn(f"{name}: suspect: {describe_disagreement(string)}", "red")
         elif string.rejected:

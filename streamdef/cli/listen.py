@@ -126,7 +126,8 @@ def _source(
     from streamdef.audio.sources import Pipe, Replay
 
     if replay:
-        return Replay(replay.name, read_blocks(replay, track, channel))
+        damage: list[str] = []
+        return Replay(replay.name, read_blocks(replay, track, channel, damage), damage)
     if wanted == "-":
         if sys.stdin is None:
             raise StreamdefError("--input - reads standard input, which is closed")

@@ -73,7 +73,7 @@ def verify(
     from streamdef.ui.batch import each_file
 
     speaker, all_accepted = Speaker.load(profile, threshold=threshold, background=background), True
-    for name, result in each_file(files, speaker.verify, MAX_S, track, channel):
+    for name, result in each_file(files, speaker.verify, MAX_S, track, channel, must_be_whole=exit_status):
         all_accepted &= result.accepted
         if format == options.Summary.JSON:
             print(json.dumps({"file": name, **to_json(result)}), flush=True)

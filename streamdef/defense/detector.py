@@ -17,6 +17,7 @@ from streamdef.decoding.reading import Reading
 from streamdef.decoding.words import join
 from streamdef.defense.probe import Probe, probe
 from streamdef.defense.warp import Warp
+from streamdef.errors import StreamdefError
 from streamdef.models.base import CtcModel
 
 MAX_REGRET = 15.0
@@ -101,6 +102,8 @@ def regrets(reading: Reading, text: str) -> Regrets:
     """[frames]: how much less likely than the best token each is on the best path that spells `text`."""
     log_probs, vocabulary = reading.log_probs, reading.vocabulary
     table = np.maximum(log_probs - log_probs.max(1, keepdims=True), -MAX_REGRET)
+    if np.isnan(table).any():
+        raise StreamdefError("a reading is not finite")
     path = align(table, vocabulary.encode(text), vocabulary.blank)
     if path is None:
         return np.full(len(table), MAX_REGRET, np.float32)

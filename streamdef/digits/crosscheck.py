@@ -74,6 +74,12 @@ class CrossCheck:
             replace(self, rng=rng).combined(noise, self.read(noise))
             CrossCheck._is_warm = True
 
+    def hmms_deny(self, samples: Samples, words: Sequence[Word]) -> bool:
+        """Whether they find their own string far likelier than this one. That holds in any noise."""
+        loop = segment(self.model, samples, digit_strings(), DigitSystem.SVM)
+        witnessed = texts(loop.words(DigitSystem.SVM))
+        return forced(loop.decoding, witnessed).score - forced(loop.decoding, texts(words)).score >= DENIAL
+
     def alone(self, samples: Samples, reading: Reading) -> DigitString:
         free, loop = _free_text(reading), _any_digits(reading)
         rejected = _is_other_speech(loop, samples) or bool(free and not loop.words)
@@ -139,6 +145,11 @@ class _Hearing:
 
     def _probe(self) -> Reading:
         return self.check.read(probe(torch.from_numpy(self.samples), Probe.WHITE, self.check.rng))
+
+
+def conformer_denies(reading: Reading, words: Sequence[Word]) -> bool:
+    """Whether it finds other digits far likelier, as when a check digit or the HMMs put one in."""
+    return reading.spelling(texts(words)).regret - _any_digits(reading).regret > MAX_REGRET
 
 
 def _any_digits(reading: Reading) -> Match:

@@ -176,9 +176,9 @@ class Pipeline:
         # The next verdict takes every word that it will commit, and every stretch that this one cuts short.
         unjudged_s = min(now_s - STRETCH_S, carried[-1].end if carried else start_s)
         self._open(to_samples(start_s), carried, unjudged_s - start_s)
-        yield from self._conclude(segment, samples)
+        yield from self._conclude(segment, samples, ends_at_seam=True)
 
-    def _conclude(self, segment: Segment, samples: Samples) -> Iterator[Event]:
+    def _conclude(self, segment: Segment, samples: Samples, *, ends_at_seam: bool = False) -> Iterator[Event]:
         conclusion = segment.conclusion or self._conclusion
         if self._draft and conclusion.words_wait:
             self._draft = ""
@@ -192,11 +192,13 @@ class Pipeline:
             heard=tuple(segment.words),
             judged_s=segment.judged_s,
             given_s=self._given_s,
+            follows_seam=segment.follows_seam,
+            ends_at_seam=ends_at_seam,
         )
         with sharing(self.settings):
             final, utterance = conclusion(speech)
-        if final.words:
-            self._given_s = final.words[-1].end
+        if dealt_with := final.words or speech.words:  # rejected words get no second chance after a seam
+            self._given_s = dealt_with[-1].end
         if utterance.words and conclusion.words_wait:
             yield Commit(utterance.words)
         if speech.words or utterance.suspect:

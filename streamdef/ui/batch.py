@@ -18,13 +18,18 @@ def each_file(
     limit_s: float,
     track: int | None,
     channel: int | None,
+    *,
+    must_be_whole: bool = False,
 ) -> Iterator[tuple[str, Result]]:
-    """If some file could not be read, it exits with status 1 after the last."""
+    """If some file could not be read, or lacks a part and `must_be_whole`, it ends with exit status 1."""
     all_read = True
     with progress() as bar:
         for name in bar.track(names, description="reading"):
             try:
-                samples = read_audio(Path(name), limit_s, track, channel)
+                damage: list[str] = []
+                samples = read_audio(Path(name), limit_s, track, channel, damage)
+                if damage and must_be_whole:
+                    all_read = False
             except StreamdefError as error:
                 warn(str(error), "red")
                 all_read = False

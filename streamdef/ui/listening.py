@@ -56,7 +56,7 @@ def run(
             session.recording = stack.enter_context(closing(Recording(outputs.audio)))
         if as_json:
             sinks[STDOUT] = EventWriter(sys.stdout).write
-        elif out.is_terminal and not out.is_dumb_terminal:
+        elif sys.stdout.isatty() and not out.is_dumb_terminal:  # FORCE_COLOR must not draw it into a pipe
             sinks[STDOUT] = stack.enter_context(_screen(session))
         else:
             sinks |= {"cannot write a warning": _announce, STDOUT: TextWriter(sys.stdout).write}
@@ -71,12 +71,14 @@ def run(
                         faults.append(StreamdefError(f"{name}: {error.strerror}"))
                         del sinks[name]
                         source.stop()
+            if outputs.words:
+                writer.is_complete = not faults and not source.damage
         finally:
             if str(outputs.words) in sinks:
                 writer.close()
     if faults:
         raise faults[0]
-    return verdicts == {True}
+    return verdicts == {True} and not source.damage
 
 
 def _announce(event: Event) -> None:

@@ -58,7 +58,8 @@ class Batch:
         return Recognizer(config=self.settings, **self.options)
 
     def _one(self, name: str, label: str) -> Outcome:
-        blocks = read_blocks(Path(name), self.track, self.channel)
+        damage: list[str] = []
+        blocks = read_blocks(Path(name), self.track, self.channel, damage)
         try:
             first = list(islice(blocks, 1))  # a file that does not open gets no output, and needs no model
         except StreamdefError as error:
@@ -84,9 +85,10 @@ class Batch:
             except StreamdefError as error:
                 warn(str(error), "red")
                 return "error"
+            writer.is_complete = not damage
         if "error" in outcomes:
             return "error"
-        return "cleared" if outcomes == {"cleared"} else "not cleared"
+        return "cleared" if outcomes == {"cleared"} and not damage else "not cleared"
 
 
 def _outcome(utterance: Utterance) -> Outcome:

@@ -24,6 +24,8 @@ class Writer(ABC):
     def __init__(self, file: TextIO, name: str = "") -> None:
         """`name` is that of the audio."""
         self._file, self._name = file, name
+        self.is_complete = False
+        """Set before `close`, by a run that has read all of its audio."""
 
     @abstractmethod
     def write(self, event: Event) -> None: ...
@@ -87,7 +89,7 @@ class LineWriter(_WholeWriter):
 
 class JsonWriter(_WholeWriter):
     def close(self) -> None:
-        whole = Transcript(tuple(self._utterances))
+        whole = Transcript(tuple(self._utterances), self.is_complete)
         self._put(json.dumps({"file": self._name, **to_json(whole)}) + "\n")
 
 

@@ -53,6 +53,9 @@ class Speech:
     """So much of the samples has had its verdict."""
     given_s: float = 0.0
     """The time up to which earlier utterances have given their words."""
+    follows_seam: bool = False
+    """Whether words came just before it, with no pause."""
+    ends_at_seam: bool = False
 
     @property
     def end_s(self) -> float:
@@ -88,12 +91,15 @@ class Interpretation:
     ) -> "Interpretation":
         """`words`, with times from the start of the samples, stand in for all that the view heard.
 
-        Where utterances overlap, speech is read twice and must be given once. Unless the words
-        `may_continue` an earlier utterance's, they are all new or else rejected: half a command is another.
+        Speech with a seam at either end is part of something longer, and half a command is another. So it
+        is rejected, unless its words `may_continue`. Then each is given by the utterance whose view gave it.
         """
         moved = [word.shifted(speech.start_s) for word in words]
         new = tuple(word for word in moved if middle_s(word) > speech.given_s)
-        if not new or (len(new) < len(moved) and not may_continue):
+        if speech.ends_at_seam:
+            new = tuple(word for word in new if word.start < speech.words[-1].end)
+        is_part = speech.follows_seam or speech.ends_at_seam or len(new) < len(moved)
+        if not new or (is_part and not may_continue):
             return cls((), join(speech.heard))
         return cls(new, join(moved))
 

@@ -57,9 +57,9 @@ def _run(check: Check, speech: Speech, final: Interpretation) -> Finding | None:
         finding = check(speech, final)
     except Exception as error:
         return _failed(check.name, speech, first_line(error))
-    if finding is None and final.words:
-        return _failed(check.name, speech, "it gave no finding")
-    return finding
+    if isinstance(finding, Finding) or (finding is None and not final.words):
+        return finding
+    return _failed(check.name, speech, "it gave no finding")
 
 
 def _failed(name: str, speech: Speech, cause: str) -> Finding:

@@ -1,9 +1,13 @@
 """Digit strings: their interpreter, and the check of one recogniser against the other."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from streamdef.results import Finding
 from streamdef.verdict.base import Check, Interpretation, Interpreter, Setup, Speech
+
+if TYPE_CHECKING:
+    from streamdef.digits.crosscheck import CrossCheck
 
 
 class DigitStrings(Interpreter):
@@ -14,23 +18,26 @@ class DigitStrings(Interpreter):
         return setup.choices.digits is not None
 
     def __init__(self, setup: Setup) -> None:
-        from streamdef.digits.crosscheck import CrossCheck
-
         super().__init__(setup)
-        assert setup.choices.digits
-        self._digits = setup.choices.digits
-        self._reader = CrossCheck.of(setup.model, self._digits, setup.settings)
-        self._reader.warm()
+        self._recognisers = _recognisers(setup)
+        self._recognisers.warm()
 
     def __call__(self, speech: Speech) -> Interpretation:
-        string = self._reader.combined(speech.samples, speech.view)
-        is_any_string = self._digits.length is None and not self._digits.luhn
-        final = Interpretation.replacing(speech, string.words, may_continue=is_any_string)
-        return replace(final, digit_string=string)
+        from streamdef.digits.crosscheck import conformer_denies
+
+        string = self._recognisers.combined(speech.samples, speech.view)
+        words = string.words
+        # A suspect string is that of the HMMs, and is shown as such.
+        if words and not string.suspect and conformer_denies(speech.view, words):
+            words = ()
+        is_any_string = self._recognisers.length is None and not self._recognisers.luhn
+        return replace(
+            Interpretation.replacing(speech, words, may_continue=is_any_string), digit_string=string
+        )
 
 
 class DigitCrossCheck(Check):
-    """Do the HMMs bear the Conformer out? The interpreter has asked, since the answer decides its digits."""
+    """Do the HMMs bear the digits out? On good audio the interpreter has asked, to know whose to take."""
 
     name = "cross_check"
 
@@ -41,5 +48,15 @@ class DigitCrossCheck(Check):
     def __call__(self, speech: Speech, final: Interpretation) -> Finding | None:
         if (string := final.digit_string) is None:
             return None
+        is_suspect = string.suspect
+        if final.words and not is_suspect and string.text != string.hmm_text:
+            is_suspect = _recognisers(self.setup).hmms_deny(speech.samples, string.words)
         place = (final.words[0].start, final.words[-1].end) if final.words else speech.span_s()
-        return Finding(self.name, "suspect" if string.suspect else "clear", *place, heard=string.hmm_text)
+        return Finding(self.name, "suspect" if is_suspect else "clear", *place, heard=string.hmm_text)
+
+
+def _recognisers(setup: Setup) -> "CrossCheck":
+    from streamdef.digits.crosscheck import CrossCheck  # SciPy and the HMMs load only for those who use them
+
+    assert setup.choices.digits
+    return CrossCheck.of(setup.model, setup.choices.digits, setup.settings)

@@ -23,7 +23,7 @@ class StreamOptions(TypedDict, total=False):
     phrases: Sequence[str] | None
     """Accept only these, and reject other speech. None: free text."""
     grammar: str | PathLike[str] | None
-    """A file of such phrases, one on each line."""
+    """A file of such phrases, one on each line. None changes nothing."""
     digits: "Digits | bool | None"
     """Hear digit strings only: True for any string."""
     speaker: "Speaker | str | PathLike[str] | None"
@@ -46,7 +46,7 @@ class Choices:
             known = ", ".join(StreamOptions.__annotations__)
             raise StreamdefError(f"{min(unknown)}: not an option of a stream, which are {known}")
         new = self
-        if "phrases" in options or "grammar" in options:
+        if "phrases" in options or options.get("grammar") is not None:
             new = replace(new, phrases=_phrases(options, settings))
         if "digits" in options:
             new = replace(new, digits=_digits(options["digits"]))

@@ -116,8 +116,26 @@ def test_guard_judges_the_digits_that_are_released(model, number, monkeypatch):
     recognizer, combined = Recognizer(seed=0, digits=True, withhold=True), CrossCheck.combined
     assert recognizer.transcribe(number).digits == NUMBER
     monkeypatch.setattr(CrossCheck, "combined", misread)
+    assert recognizer.transcribe(number).rejected_text == "five five five one two one two"
+    monkeypatch.setattr("streamdef.digits.crosscheck.conformer_denies", lambda *_: False)
     heard = recognizer.transcribe(number)
     assert (heard.digits, heard.suspect, heard.withheld_text) == ("", True, " ".join(["eight"] * 7))
+    outcomes = {finding.check: finding.outcome for finding in heard.utterances[0].findings}
+    assert (outcomes["probes"], outcomes["cross_check"]) == ("suspect", "suspect")
+
+
+def test_a_stream_changes_no_clear_digit_to_fit_a_check_digit(model, cli, number, tmp_path):
+    assert Recognizer(seed=0).transcribe(number, digits=Digits(7, luhn=True)).digits == ""
+    soundfile.write(tmp_path / "a.wav", number, 16_000)
+    assert cli("digits", "recognize", tmp_path / "a.wav", "--luhn", "--exit-status").code == 3
+
+
+@pytest.mark.parametrize("lead_s", [0.0, 0.2])
+def test_a_digit_on_a_seam_is_given_once(model, number, lead_s):
+    lead = np.random.default_rng(0).normal(0, 1e-4, round(lead_s * 16_000))
+    heard = Recognizer(seed=0).transcribe(np.concatenate([lead, np.tile(number[:-8000], 10)]), digits=True)
+    assert len(heard.utterances) == 2
+    assert heard.digits.replace(" ", "") == NUMBER * 10
 
 
 def test_every_output_has_the_numerals(model, cli, number, tmp_path):

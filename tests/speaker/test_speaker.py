@@ -115,6 +115,11 @@ def test_a_stranger_beside_the_owner_is_held(model, profile, prose, stranger, or
     assert recognizer.transcribe(owner).cleared
 
 
+def test_the_right_voice_is_not_cleared_without_guard(model, profile, prose):
+    heard = Recognizer(defense="off").transcribe(prose, speaker=profile)
+    assert (heard.checks, heard.other_voice, heard.cleared) == (("speaker",), False, False)
+
+
 def test_a_speaker_check_that_fails_accepts_nobody(tones, profile, monkeypatch):
     monkeypatch.setattr("streamdef.speaker.stretches.score_voice", lambda *_: 1 / 0)
     heard = Recognizer(seed=0).transcribe(say("one two"), speaker=profile, withhold=True)

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 import torch
+from rich.console import Console
 
 import streamdef
 from streamdef import Finding, Recognizer, StreamdefError, to_json
@@ -63,6 +64,7 @@ def test_a_finding_has_its_place(tones, monkeypatch):
         (guard.Probes, "weigh", broken),
         (guard.PlainReading, "weigh", broken),
         (guard.Probes, "__call__", lambda *_: None),
+        (guard.Probes, "__call__", lambda *_: False),
         (text.FreeText, "__call__", broken),
     ],
 )
@@ -111,6 +113,42 @@ def test_the_part_of_a_phrase_after_a_seam_is_no_command(tones):
     stream.update(phrases=[f"{'five ' * n}{'one two three four ' * 3}" for n in range(3)])
     *_, last = events + stream.push(audio[19 * 16_000 :]) + stream.close()
     assert (last.words, bool(last.rejected_text)) == ((), True)
+
+
+def test_nor_is_the_tail_of_rejected_speech(tones):
+    phrase = "one two three four one two three four"
+    utterances = [e for e in streamed(say("five " * 32 + phrase), phrases=[phrase]) if e.type == "utterance"]
+    assert [utterance.words for utterance in utterances] == [(), ()]
+
+
+def test_a_model_that_fails_ends_the_stream_and_loses_no_verdict(tones, monkeypatch):
+    def read(samples, read=tones.read):
+        return broken() if len(samples) > 3 * 16_000 else read(samples)
+
+    monkeypatch.setattr(tones, "read", read)
+    stream = Recognizer(seed=0).stream()
+    with pytest.raises(MemoryError):
+        stream.push(say("one, " + "two three " * 5))
+    with pytest.raises(StreamdefError, match="closed"):
+        stream.push(say("four,"))
+    assert [event.text for event in stream.close() if event.type == "utterance"] == ["one"]
+
+
+def test_a_file_that_was_cut_short_is_not_cleared(tones, cli, spoken):
+    path = spoken("one two three four")
+    path.write_bytes(path.read_bytes()[:40_000])
+    result = cli("transcribe", path, "--format", "json", "--seed", 0, "--exit-status")
+    row, heard = json.loads(result.out), Recognizer(seed=0).transcribe(path)
+    assert (result.code, row["text"], row["complete"], row["cleared"]) == (3, "one two", False, False)
+    assert (heard.complete, heard.cleared) == (False, False)
+    assert cli("listen", "--replay", path, "--seed", 0, "--exit-status").code == 3
+
+
+def test_forced_colour_draws_no_withheld_words_into_a_pipe(two_faced, cli, spoken, monkeypatch):
+    monkeypatch.setattr(
+        "streamdef.ui.listening.out", Console(force_terminal=True, _environ={"TERM": "xterm"})
+    )
+    assert cli("listen", "--replay", spoken("one two one two"), "--withhold", "--seed", 0).out == ""
 
 
 def test_an_utterance_names_its_checks(tones):

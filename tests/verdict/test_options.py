@@ -18,7 +18,7 @@ def test_an_option_holds_for_one_call_and_the_recognizers_are_the_default(tones)
     recognizer, audio = Recognizer(seed=0, phrases=["one"]), say("one, two")
     assert recognizer.transcribe(audio, phrases=["two"]).text == "two"
     assert recognizer.transcribe(audio, phrases=None).text == "one two"
-    assert recognizer.transcribe(audio, withhold=True).text == "one"
+    assert recognizer.transcribe(audio, withhold=True, grammar=None).text == "one"
 
 
 def test_an_open_stream_changes_from_its_next_utterance_on(tones):
