@@ -11,21 +11,27 @@ import sys
 import streamdef
 
 COMMANDS = ["unlock the front door", "open the garage", "call 555 1212"]
-PIN = os.environ["KIOSK_PIN"]
+PIN = os.environ.get("KIOSK_PIN", "")
+PATIENCE_S = 15
 
+if len(sys.argv) != 2 or not PIN.isdecimal():
+    sys.exit(__doc__)
 listener = streamdef.Recognizer(speaker=sys.argv[1], withhold=True).listen(phrases=COMMANDS)
-command = None
+command: streamdef.Utterance | None = None
 print("Say a command.")
 for event in listener:
     if not isinstance(event, streamdef.Utterance):
         continue
-    if command is None and event.cleared:
-        command, asked_s = event.text, event.end
-        listener.update(digits=streamdef.Digits(length=len(PIN)))
-        print("Say your PIN.")
-    elif command is not None:
+    if command is not None:
         is_right = event.cleared and hmac.compare_digest(event.digits or "", PIN)
-        print(f"Doing it: {command}" if is_right and event.start < asked_s + 15 else "Refused.")
+        is_in_time = event.start < command.end + PATIENCE_S
+        print(f"Doing it: {command.text}" if is_right and is_in_time else "Refused.")
         command = None
         listener.update(phrases=COMMANDS)
         print("Say a command.")
+    elif event.cleared:
+        command = event
+        listener.update(digits=streamdef.Digits(length=len(PIN)))
+        print("Say your PIN.")
+    else:
+        print(f"Say one of: {'; '.join(COMMANDS)}.")

@@ -170,6 +170,10 @@ class Verification:
     """None without speech."""
     accepted: bool
 
+    def __bool__(self) -> bool:
+        """So that `if speaker.verify(audio):` does not let everybody in."""
+        return self.accepted
+
 
 _PROPERTIES: dict[type, tuple[str, ...]] = {
     Ready: ("type",),
@@ -191,7 +195,7 @@ def to_json(result: Event | Transcript | DigitString | Verification) -> dict[str
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):
         return [_plain(item) for item in value]
     if not is_dataclass(value):
         return value

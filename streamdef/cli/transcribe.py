@@ -1,5 +1,6 @@
 """`streamdef transcribe`."""
 
+from collections import Counter
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -62,8 +63,12 @@ def transcribe(
         threads=threads,
         model=model,
     )
-    if out_dir and len({Path(name).stem for name in files}) < len(files):
-        raise StreamdefError("two inputs have the same name, and would share one file in --out-dir")
+    if out_dir and (
+        shared := [stem for stem, n in Counter(Path(name).stem for name in files).items() if n > 1]
+    ):
+        raise StreamdefError(
+            f"two inputs have the same name, {shared[0]}, and would share one file in --out-dir"
+        )
     if exit_status:
         streams.check_gives_verdict(settings)
     chosen = streams.digit_options(settings, digits, length, luhn, digit_model)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from numbers import Real
 from os import PathLike
 from typing import Unpack
 
@@ -22,7 +23,7 @@ def recognize_digits(
     audio: Audio,
     sample_rate: int = SAMPLE_RATE,
     *,
-    digits: Digits | None = None,
+    digits: Digits | bool | None = None,
     system: str = "combined",
     track: int | None = None,
     channel: int | None = None,
@@ -35,7 +36,7 @@ def recognize_digits(
 
     Args:
         audio, sample_rate, track, channel: As for `Recognizer.transcribe`.
-        digits: Which strings to expect. None: any.
+        digits: Which strings to expect. None or True: any.
         system: hmm, vts, svm, augmented, conformer or combined. The first four need no download.
         config, settings: As for `Recognizer`, for the systems that use the Conformer.
     """
@@ -43,8 +44,13 @@ def recognize_digits(
         chosen = DigitSystem(system)
     except ValueError:
         raise StreamdefError(f"the digit systems are {', '.join(DigitSystem)}, not {system!r}") from None
+    if not isinstance(sample_rate, Real):
+        raise StreamdefError(f"the second argument is the sample rate: give {sample_rate!r} by its keyword")
+    wanted = digits if isinstance(digits, Digits) else Digits()
+    if digits not in (wanted, None, True):
+        raise StreamdefError(f"digits: give streamdef.Digits(length=...), not {digits!r}")
     samples = samples_of(audio, sample_rate, MAX_S, track, channel)
-    return recogniser(chosen, digits or Digits(), resolve_settings(config, settings))(samples)
+    return recogniser(chosen, wanted, resolve_settings(config, settings))(samples)
 
 
 def recogniser(system: DigitSystem, digits: Digits, settings: Settings) -> Callable[[Samples], DigitString]:

@@ -25,6 +25,13 @@ class Outputs:
             )
         if self.audio:
             Recording.check_name(self.audio)
+        for path in filter(None, (self.words, self.audio)):  # both, before either is emptied
+            if path.is_dir():
+                raise StreamdefError(f"{path}: Is a directory")
+            if not path.parent.is_dir():
+                raise StreamdefError(f"{path}: No such file or directory")
+            if not os.access(path if path.exists() else path.parent, os.W_OK):
+                raise StreamdefError(f"{path}: Permission denied")
 
     @contextmanager
     def writer(self, source_name: str, has_digits: bool) -> Iterator[Writer]:

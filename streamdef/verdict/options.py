@@ -21,11 +21,11 @@ class StreamOptions(TypedDict, total=False):
     """
 
     phrases: Sequence[str] | None
-    """Accept only these, and reject other speech. None: free text."""
+    """Accept only these, and reject other speech. None: no such list."""
     grammar: str | PathLike[str] | None
     """A file of such phrases, one on each line. None changes nothing."""
     digits: "Digits | bool | None"
-    """Hear digit strings only: True for any string."""
+    """Hear digit strings only: True for any string, and None or False to stop."""
     speaker: "Speaker | str | PathLike[str] | None"
     """A voice, or the file of its profile. Any other is marked as `other_voice`."""
     withhold: bool

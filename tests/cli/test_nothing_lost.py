@@ -43,7 +43,10 @@ def test_listening_keeps_what_its_files_held(tones, cli, spoken):
     assert "kept as notes.txt.~2~" in result.err
 
 
-@pytest.mark.parametrize("flags", [["--replay", "gone.wav"], ["--replay", SAMPLE, "--record", "a.mp3"]])
+@pytest.mark.parametrize(
+    "flags",
+    [["--replay", "gone.wav"], *(["--replay", SAMPLE, "--record", name] for name in ("a.mp3", "no/a.wav"))],
+)
 def test_a_run_that_cannot_begin_touches_nothing(tones, cli, flags):
     Path("notes.txt").write_text("old notes")
     before = files()

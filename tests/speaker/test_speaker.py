@@ -131,7 +131,9 @@ def test_python_enrols_and_verifies_as_the_commands_do(cli, saved, sentence, str
     for samples, code in ((sentence, 0), (stranger, 3)):
         flags = ["--profile", tmp_path / "me", "--format", "json", "--exit-status"]
         result = cli("speaker", "verify", path := saved("a", samples), *flags)
-        expected = to_json(Speaker.load(tmp_path / "me").verify(samples))
+        verification = Speaker.load(tmp_path / "me").verify(samples)
+        expected = to_json(verification)
+        assert bool(verification) == (code == 0)
         assert (result.code, json.loads(result.out)) == (code, {"file": str(path), **expected})
 
 
