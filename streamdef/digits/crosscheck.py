@@ -149,7 +149,8 @@ class _Hearing:
 
 def conformer_denies(reading: Reading, words: Sequence[Word]) -> bool:
     """Whether it finds other digits far likelier, as when a check digit or the HMMs put one in."""
-    return reading.spelling(texts(words)).regret - _any_digits(reading).regret > MAX_REGRET
+    numerals = to_numerals(texts(words))  # so that "oh" and "zero" count as one
+    return reading.spelling(list(numerals)).regret - _any_digits(reading).regret > MAX_REGRET
 
 
 def _any_digits(reading: Reading) -> Match:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from streamdef.decoding.grammar import to_numerals
 from streamdef.results import Finding
 from streamdef.verdict.base import Check, Interpretation, Interpreter, Setup, Speech
 
@@ -49,7 +50,7 @@ class DigitCrossCheck(Check):
         if (string := final.digit_string) is None:
             return None
         is_suspect = string.suspect
-        if final.words and not is_suspect and string.text != string.hmm_text:
+        if final.words and not is_suspect and string.digits != to_numerals((string.hmm_text or "").split()):
             is_suspect = _recognisers(self.setup).hmms_deny(speech.samples, string.words)
         place = (final.words[0].start, final.words[-1].end) if final.words else speech.span_s()
         return Finding(self.name, "suspect" if is_suspect else "clear", *place, heard=string.hmm_text)
