@@ -16,7 +16,12 @@ run: $(VENV)/.installed
 	$(BIN)/streamdef listen --demo $(ARGS)
 
 test: $(VENV)/.installed-dev
+ifdef ARGS
 	$(BIN)/pytest $(ARGS)
+else
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not real_time'
+	$(BIN)/pytest -m real_time
+endif
 
 test-k2: $(VENV)/.installed-dev $(K2_ENV)/.installed
 	STREAMDEF_K2_PYTHON=$(abspath $(K2_ENV))/bin/python $(BIN)/pytest tests/decoding -k k2_and_kaldi

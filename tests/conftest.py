@@ -9,6 +9,7 @@ from hypothesis import settings
 
 from streamdef.audio import SAMPLE_RATE, to_samples
 from streamdef.audio.files import read_audio
+from streamdef.audio.sources import Replay
 from streamdef.cli import main
 from streamdef.cli.listen import SAMPLE
 from streamdef.models import loading
@@ -17,6 +18,12 @@ from tests.support import ToneModel, say
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def replays_do_not_wait(monkeypatch):
+    """In this process. Tests of the pace start the real command."""
+    monkeypatch.setattr(Replay, "_sleep_until", lambda *_: None)
 
 
 @pytest.fixture(scope="session")

@@ -26,7 +26,6 @@ EXAMPLES, KERNEL_EXAMPLES = (
 def test_each_python_example_prints_the_words(model, example, monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
     monkeypatch.setattr("streamdef.recognizer.Microphone", lambda *_: Replay("sample", read_blocks(SAMPLE)))
-    monkeypatch.setattr(Replay, "_sleep_until", lambda *_: None)
     monkeypatch.setattr(
         "streamdef.settings.load_settings", lambda _, **given: Settings(seed=0).replace(**given)
     )

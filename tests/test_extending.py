@@ -82,7 +82,6 @@ def test_the_kiosk(model, sentence, tmp_path, monkeypatch, capsys, pin, rate_hz,
     Speaker.enroll(SAMPLE).save(tmp_path / "me")
     hush = np.random.default_rng(0).normal(0, 1e-4, 24_000).astype(np.float32)
     microphone = Replay("microphone", [sentence, hush, soxr.resample(sentence[14_400:], 16_000, rate_hz)])
-    microphone._sleep_until = lambda _: None
     monkeypatch.setattr("streamdef.recognizer.Microphone", lambda *_: microphone)
     monkeypatch.setattr(
         "streamdef.settings.load_settings", lambda _, **given: Settings(seed=0).replace(**given)

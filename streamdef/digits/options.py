@@ -1,6 +1,6 @@
 """Which digit strings to listen for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
@@ -21,6 +21,7 @@ class Digits:
     length: int | None = None
     luhn: bool = False
     model: str | PathLike[str] | None = None
+    _loaded: DigitModel = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         """Bad values are refused here, and not when the first string has been spoken."""
@@ -29,4 +30,4 @@ class Digits:
 
 
 def model_of(digits: Digits) -> DigitModel:
-    return vars(digits)["_loaded"]
+    return digits._loaded

@@ -47,6 +47,7 @@ def words(events, kind):
     return " ".join(event["text"] for event in events if event["type"] == kind)
 
 
+@pytest.mark.real_time
 def test_real_speech_comes_out_and_ctrl_c_finishes_the_files(model, data, tmp_path):
     clips = [clip for clip in read_corpus(data / "librispeech/test-clean") if len(clip.text) < 120][:3]
     output, record = tmp_path / "words.txt", tmp_path / "audio.flac"
@@ -64,6 +65,7 @@ def test_real_speech_comes_out_and_ctrl_c_finishes_the_files(model, data, tmp_pa
     assert len(read_audio(record)) > 0.95 * sum(len(clip.read()) for clip in clips)
 
 
+@pytest.mark.real_time
 def test_a_restarted_sound_server_is_picked_up_again(model, sentence, tmp_path):
     soundfile.write(tmp_path / "a.wav", sentence, 16_000)
     with VirtualMicrophone() as microphone, listening(microphone) as process:
@@ -76,6 +78,7 @@ def test_a_restarted_sound_server_is_picked_up_again(model, sentence, tmp_path):
         assert wer(f"{THIRD_SENTENCE} {THIRD_SENTENCE}", words(interrupt(process), "commit")) <= 13
 
 
+@pytest.mark.real_time
 def test_devices_lists_and_tests_the_microphone():
     with VirtualMicrophone() as microphone:
         result = run("devices", "--duration", 0.3, env=microphone.env)

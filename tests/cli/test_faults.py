@@ -42,6 +42,7 @@ def until_a_commit(process):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.real_time
 def test_a_signal_finishes_the_words_and_the_file(model, tmp_path, number):
     with listening("--replay", SAMPLE, "--output", tmp_path / "a.json") as process:
         events = until_a_commit(process)
@@ -54,6 +55,7 @@ def test_a_signal_finishes_the_words_and_the_file(model, tmp_path, number):
 
 
 @pytest.mark.parametrize("name", ["a.txt", "a.json", "a.srt"])
+@pytest.mark.real_time
 def test_a_closed_pipe_keeps_the_output_file(model, tmp_path, name):
     with listening("--replay", SAMPLE, "--output", tmp_path / name) as process:
         first = until_a_commit(process)[-1]["text"]
@@ -63,6 +65,7 @@ def test_a_closed_pipe_keeps_the_output_file(model, tmp_path, name):
     assert first in (tmp_path / name).read_text()
 
 
+@pytest.mark.real_time
 def test_a_competing_load_loses_no_words(model, prose):
     hogs = [
         subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(min(os.cpu_count(), 4))
@@ -86,6 +89,7 @@ def test_a_full_disk_under_the_output_still_shows_the_words(tones, cli, spoken):
     assert result.err.splitlines()[1:] == ["streamdef: /dev/full: No space left on device"]
 
 
+@pytest.mark.real_time
 def test_a_disk_that_fills_under_the_recording_keeps_the_words(model, tmp_path):
     limited = "import resource as r, streamdef.cli as c; r.setrlimit(r.RLIMIT_FSIZE, [10**5] * 2); c.main()"
     flags = ["listen", "--replay", SAMPLE, "--seed", "0", "--record", tmp_path / "a.wav"]

@@ -127,6 +127,7 @@ def test_a_signal_during_transcribe_saves_the_words_so_far(tones, cli, spoken, m
     assert Path("speech.txt").read_text() == "one two\n"
 
 
+@pytest.mark.real_time
 def test_a_terminal_that_closes_under_the_screen_leaves_whole_files(model):
     terminal, screen = os.openpty()
     own_terminal = "import os, sys; os.login_tty(1); os.execv(sys.argv[1], sys.argv[1:])"
@@ -152,6 +153,7 @@ def pipe(monkeypatch):
         yield feed
 
 
+@pytest.mark.real_time
 def test_push_to_talk_gets_each_verdict_while_the_pipe_is_open(tones, cli, pipe, monkeypatch):
     commands = ["one two", "three four"]
 
@@ -175,6 +177,7 @@ def test_a_duration_ends_on_a_pipe_that_sends_nothing(tones, cli, pipe):
     assert cli("listen", "--input", "-", "--duration", 0.5).code == 0
 
 
+@pytest.mark.real_time
 def test_a_recorder_that_writes_in_bursts_is_not_taken_to_pause(tones, cli, pipe, spoken):
     def record():
         audio = to_pcm16(read_audio(spoken("one two three four five one")))
