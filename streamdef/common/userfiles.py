@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from bs4 import UnicodeDammit
 from pydantic import BaseModel, ValidationError
 
 from streamdef.errors import StreamdefError
@@ -17,6 +16,8 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def read_text(path: Path) -> str:
+    from bs4 import UnicodeDammit  # most runs read no text file
+
     try:
         if path.stat().st_size > MAX_BYTES:
             raise StreamdefError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MB for a text file")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -27,7 +28,10 @@ class StreamState:
     def empty(cls, dimensions: Dimensions, limit_frames: int, device: torch.device) -> "StreamState":
         layers, heads, width = dimensions.layers, dimensions.heads, dimensions.width
         with torch.inference_mode(False):  # or it could be changed in that mode alone
-            ring = torch.zeros(layers, 2, heads, limit_frames, width // heads, device=device)
+            shape = (layers, 2, heads, limit_frames, width // heads)
+            ring = torch.from_numpy(np.zeros(shape, np.float32)).to(
+                device
+            )  # NumPy's take no memory until used
             return cls(ring, torch.zeros(layers, CONV_REACH, width, device=device))
 
     @property
