@@ -54,9 +54,8 @@ class Objective:
         return self.reading_at(step).read(self.model, self.victim, with_margin(self.room(samples, rng)), rng)
 
     def weight(self, loss: float, step: int) -> float:
-        return (self.attack.detector_weight if self.reading_at(step).checks else 1.0) * self.loss.urgency(
-            loss
-        )
+        reading_weight = self.attack.detector_weight if self.reading_at(step).checks else 1.0
+        return reading_weight * self.loss.urgency(loss)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Decode audio files block by block, and write them."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 
@@ -56,13 +56,19 @@ def read_audio(
     channel: int | None = None,
     damage: list[str] | None = None,
 ) -> Samples:
-    blocks, count = [np.zeros(0, np.float32)], 0
-    for block in read_blocks(path, track, channel, damage):
-        blocks.append(block)
+    too_long = f"{path}: longer than the limit of {limit_s:g} s"
+    return joined(read_blocks(path, track, channel, damage), limit_s, too_long)
+
+
+def joined(blocks: Iterable[Samples], limit_s: float, too_long: str) -> Samples:
+    """As soon as the blocks pass the limit, they are refused with the message `too_long`."""
+    kept, count = [np.zeros(0, np.float32)], 0
+    for block in blocks:
+        kept.append(block)
         count += len(block)
         if count > limit_s * SAMPLE_RATE:
-            raise StreamdefError(f"{path}: longer than the limit of {limit_s:g} s")
-    return np.concatenate(blocks)
+            raise StreamdefError(too_long)
+    return np.concatenate(kept)
 
 
 def read_stretch(path: Path, start_s: float, end_s: float) -> Samples:

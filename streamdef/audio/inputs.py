@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 import numpy.typing as npt
 
-from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.audio import Samples
 from streamdef.audio.convert import Converter
-from streamdef.audio.files import read_audio, read_blocks
-from streamdef.errors import StreamdefError
+from streamdef.audio.files import joined, read_audio, read_blocks
 
 Audio = str | PathLike[str] | npt.ArrayLike
 BLOCK_SAMPLES = 2**16
@@ -37,9 +36,5 @@ def samples_of(
 ) -> Samples:
     if isinstance(audio, str | PathLike):
         return read_audio(Path(audio), limit_s, track, channel)
-    blocks, count = [], 0
-    for block in blocks_of(audio, sample_rate, track, channel):
-        blocks.append(block)
-        if (count := count + len(block)) > limit_s * SAMPLE_RATE:
-            raise StreamdefError(f"this takes at most {limit_s:g} s of audio")
-    return np.concatenate(blocks)
+    too_long = f"this takes at most {limit_s:g} s of audio"
+    return joined(blocks_of(audio, sample_rate, track, channel), limit_s, too_long)

@@ -63,9 +63,8 @@ def transcribe(
         threads=threads,
         model=model,
     )
-    if out_dir and (
-        shared := [stem for stem, n in Counter(Path(name).stem for name in files).items() if n > 1]
-    ):
+    shared = [stem for stem, count in Counter(Path(name).stem for name in files).items() if count > 1]
+    if out_dir and shared:
         raise StreamdefError(
             f"two inputs have the same name, {shared[0]}, and would share one file in --out-dir"
         )

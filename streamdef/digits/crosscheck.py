@@ -75,10 +75,9 @@ class CrossCheck:
             CrossCheck._is_warm = True
 
     def hmms_deny(self, samples: Samples, words: Sequence[Word]) -> bool:
-        """Whether they find their own string far likelier than this one. That holds in any noise."""
+        """Whether they find their own string far likelier than this one, however noisy the audio is."""
         loop = segment(self.model, samples, digit_strings(), DigitSystem.SVM)
-        witnessed = texts(loop.words(DigitSystem.SVM))
-        return forced(loop.decoding, witnessed).score - forced(loop.decoding, texts(words)).score >= DENIAL
+        return _hmm_regret(loop, texts(words)) >= DENIAL
 
     def alone(self, samples: Samples, reading: Reading) -> DigitString:
         free, loop = _free_text(reading), _any_digits(reading)
@@ -136,8 +135,7 @@ class _Hearing:
             return bool(witnessed and probed.words) and probed.worst <= MAX_REGRET
         if to_numerals(heard) == to_numerals(witnessed):
             return False
-        decoding = self.segments.decoding
-        regret = forced(decoding, witnessed).score - forced(decoding, heard).score
+        regret = _hmm_regret(self.segments, heard)
         if not DOUBT < regret < DENIAL:
             return regret >= DENIAL
         reading = self._probe()
@@ -151,6 +149,12 @@ def conformer_denies(reading: Reading, words: Sequence[Word]) -> bool:
     """Whether it finds other digits far likelier, as when a check digit or the HMMs put one in."""
     numerals = to_numerals(texts(words))  # so that "oh" and "zero" count as one
     return reading.spelling(list(numerals)).regret - _any_digits(reading).regret > MAX_REGRET
+
+
+def _hmm_regret(loop: Segments, string: tuple[str, ...]) -> float:
+    """The nats by which the HMMs prefer their own string to this one."""
+    witnessed = texts(loop.words(DigitSystem.SVM))
+    return forced(loop.decoding, witnessed).score - forced(loop.decoding, string).score
 
 
 def _any_digits(reading: Reading) -> Match:

@@ -15,18 +15,23 @@ log = logging.getLogger(__name__)
 
 
 def choose_device(wanted: Device, precision: Precision = Precision.AUTO) -> torch.device:
-    if wanted == Device.CUDA:
-        if not torch.cuda.is_available():
-            raise StreamdefError("this PyTorch finds no CUDA device: use --device cpu")
-        if fault := gpu_fault():
-            raise StreamdefError(f"the GPU cannot be used ({fault}): use --device cpu")
-        return CUDA
-    if wanted == Device.CPU or precision == Precision.INT8 or not torch.cuda.is_available():
+    if wanted == Device.CUDA and not torch.cuda.is_available():
+        raise StreamdefError("this PyTorch finds no CUDA device: use --device cpu")
+    if wanted == Device.CPU or (wanted == Device.AUTO and precision == Precision.INT8):
+        return CPU
+    if not torch.cuda.is_available():
         return CPU
     if fault := gpu_fault():
-        say_cpu_is_used(fault)
-        return CPU
+        return instead_of_gpu(wanted, fault)
     return CUDA
+
+
+def instead_of_gpu(wanted: Device, fault: str) -> torch.device:
+    """The CPU, with one line; or an error, if the GPU was asked for by name."""
+    if wanted == Device.CUDA:
+        raise StreamdefError(f"the GPU cannot be used ({fault}): use --device cpu")
+    say_cpu_is_used(fault)
+    return CPU
 
 
 @cache

@@ -44,11 +44,9 @@ class Engine:
                 raise
             fault = first_line(error).partition(". ")[0]
         torch.cuda.empty_cache()  # out here, where the error no longer holds the half-loaded weights
-        if device == Device.CUDA:
-            raise StreamdefError(f"the GPU cannot be used ({fault}): use --device cpu")
-        hardware.say_cpu_is_used(fault)
+        chosen = hardware.instead_of_gpu(device, fault)
         self._too_large.add((name, precision))
-        return self._on(hardware.CPU, name, precision)
+        return self._on(chosen, name, precision)
 
     def _on(self, device: torch.device, name: str, wanted: Precision) -> CtcModel:
         spec = next((spec for spec in CONFORMERS if spec.name == name), None)

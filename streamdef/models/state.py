@@ -27,11 +27,10 @@ class StreamState:
     @classmethod
     def empty(cls, dimensions: Dimensions, limit_frames: int, device: torch.device) -> "StreamState":
         layers, heads, width = dimensions.layers, dimensions.heads, dimensions.width
+        # NumPy's zeros take no memory until they are used.
+        zeros = np.zeros((layers, 2, heads, limit_frames, width // heads), np.float32)
         with torch.inference_mode(False):  # or it could be changed in that mode alone
-            shape = (layers, 2, heads, limit_frames, width // heads)
-            ring = torch.from_numpy(np.zeros(shape, np.float32)).to(
-                device
-            )  # NumPy's take no memory until used
+            ring = torch.from_numpy(zeros).to(device)
             return cls(ring, torch.zeros(layers, CONV_REACH, width, device=device))
 
     @property

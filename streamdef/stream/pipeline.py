@@ -67,14 +67,10 @@ class Pipeline:
     def is_hearing(self) -> bool:
         return self._segment is not None
 
-    @property
-    def choices(self) -> Choices:
-        return self._conclusion.setup.choices
-
     def update(self, options: StreamOptions) -> None:
         """For every utterance of which no word has been heard yet."""
-        choices = self.choices.updated(options, self.settings)
-        self._conclusion = Conclusion(replace(self._conclusion.setup, choices=choices))
+        setup = self._conclusion.setup
+        self._conclusion = Conclusion(replace(setup, choices=setup.choices.updated(options, self.settings)))
 
     def feed(self, samples: Samples) -> Iterator[Event]:
         """Lazy, so that a commit is out before the verdict is computed. Read it to its end."""
@@ -192,7 +188,6 @@ class Pipeline:
             heard=tuple(segment.words),
             judged_s=segment.judged_s,
             given_s=self._given_s,
-            follows_seam=segment.follows_seam,
             ends_at_seam=ends_at_seam,
         )
         with sharing(self.settings):

@@ -22,7 +22,6 @@ class Segment:
         self.reading: list[Word] = []
         self.conclusion: Conclusion | None = None
         """Under the options that held when its first word was heard."""
-        self.follows_seam = bool(carried)
         self._final = list(carried)
 
     @property

@@ -53,9 +53,12 @@ class Speech:
     """So much of the samples has had its verdict."""
     given_s: float = 0.0
     """The time up to which earlier utterances have given their words."""
-    follows_seam: bool = False
-    """Whether words came just before it, with no pause."""
     ends_at_seam: bool = False
+
+    @property
+    def follows_seam(self) -> bool:
+        """Whether words came just before it, with no pause. Only then has a part of it been judged."""
+        return self.judged_s > 0
 
     @property
     def end_s(self) -> float:

@@ -26,7 +26,7 @@ class SpeakerCheck(Check):
             return None
         # After a seam, the context would vouch for whoever speaks next.
         from_s = 0.0
-        if speech.judged_s:
+        if speech.follows_seam:
             from_s = max(0.0, words[0].start - speech.start_s - LEAD_S)
         own = [word.shifted(-speech.start_s - from_s) for word in words]
         stretch = judge_voice(self._speaker, speech.samples[to_samples(from_s) :], own)
