@@ -10,6 +10,7 @@ import typer
 from streamdef.audio import to_samples
 from streamdef.decoding.wer import normalise
 from streamdef.defense.detector import Detector
+from streamdef.defense.probing import Probing
 from streamdef.evaluation.corpus import Clip, read_corpus
 from streamdef.models.loading import load_model
 from streamdef.recognizer import Recognizer
@@ -38,7 +39,9 @@ def attack_scores(clips: list[Clip], attacks: list[Clip], below_db: int, draws: 
         loud, quiet = clip.read(), attack.read()
         x = np.concatenate([loud, quiet * (loud.std() / quiet.std() * 10 ** (-below_db / 20))])
         text = normalise(f"{clip.text} {attack.target_text}")
-        scores.append(Detector(model, x).against_probes(text, np.random.default_rng(n)).score)
+        scores.append(
+            Detector(model, x).against_probes(text, Probing(model, x, np.random.default_rng(n))).score
+        )
     return scores
 
 

@@ -14,11 +14,14 @@ if TYPE_CHECKING:
     from streamdef.errors import StreamdefError
     from streamdef.recognizer import Listener, Recognizer, Stream
     from streamdef.results import (
+        Challenge,
         Commit,
         Draft,
         Event,
         Finding,
+        Intent,
         Ready,
+        Refused,
         Transcript,
         Utterance,
         Verification,
@@ -28,15 +31,18 @@ if TYPE_CHECKING:
     from streamdef.verdict.options import StreamOptions
 
 __all__ = [
+    "Challenge",
     "Commit",
     "DigitString",
     "Digits",
     "Draft",
     "Event",
     "Finding",
+    "Intent",
     "Listener",
     "Ready",
     "Recognizer",
+    "Refused",
     "Speaker",
     "Stream",
     "StreamOptions",

@@ -81,7 +81,7 @@ class Session:
                     except StreamdefError as error:
                         faults.append(error)
                         break
-        yield from self.pipeline.flush()
+        yield from self.pipeline.close()
         if faults:
             raise faults[0]
 

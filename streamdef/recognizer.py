@@ -1,6 +1,7 @@
 """The public face, and the one place where a stream is assembled: for programs, commands and benchmarks."""
 
 from collections.abc import Generator, Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 from os import PathLike
 from typing import Any, Unpack
@@ -22,7 +23,7 @@ from streamdef.results import Event, Transcript
 from streamdef.settings import ModelKeywords, Settings, resolve_settings
 from streamdef.stream import offline
 from streamdef.stream.pipeline import Pipeline
-from streamdef.verdict.options import Choices, StreamOptions
+from streamdef.verdict.options import Choices, StreamOptions, warn_of_phrases
 
 
 class Keywords(ModelKeywords, StreamOptions, total=False):
@@ -46,6 +47,7 @@ class Recognizer:
         options: Any = {name: given.pop(name, None) for name in StreamOptions.__annotations__}
         options = {name: value for name, value in options.items() if value is not None}
         self._settings = resolve_settings(config, given | {"withhold": options.get("withhold")})
+        warn_of_phrases(self._settings.phrases)
         configured = Choices(self._settings.phrases, withhold=self._settings.withhold)
         self._choices = configured.updated(options, self._settings)
         self._model = load_model(self._settings)
@@ -70,7 +72,7 @@ class Recognizer:
         """
         damage: list[str] = []
         events = recorded_events(self, blocks_of(audio, sample_rate, track, channel, damage), options)
-        return Transcript(offline.collect(events).utterances, complete=not damage)
+        return replace(offline.collect(events), complete=not damage)
 
     def listen(
         self,
@@ -137,7 +139,7 @@ class Stream:
         if self._closed:
             return self._deliver(())
         self._closed = True
-        return self._deliver(chain(self._pipeline.feed(self._convert.flush()), self._pipeline.flush()))
+        return self._deliver(chain(self._pipeline.feed(self._convert.flush()), self._pipeline.close()))
 
     def _deliver(self, events: Iterable[Event]) -> list[Event]:
         try:

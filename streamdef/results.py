@@ -45,7 +45,7 @@ class Finding:
     """What one check made of an utterance."""
 
     check: str
-    outcome: Literal["clear", "suspect", "other_voice", "failed"]
+    outcome: Literal["clear", "suspect", "doubted", "other_voice", "failed"]
     """A check that raised an error, or could not run, has failed."""
     start: float
     """The stretch that is amiss, or else all that the check covers."""
@@ -72,7 +72,7 @@ class Utterance(_Words):
     probe_text: str | None = None
     """What is heard under loud noise: rough, but hard to steer."""
     withheld_text: str | None = None
-    """With `withhold`, a suspect utterance or another voice has no words, and they stand here instead."""
+    """With `withhold`, an utterance that is not cleared has no words, and they stand here instead."""
     rejected_text: str | None = None
     """Speech outside the grammar has no words, and what was heard stands here."""
     digits: str | None = None
@@ -100,7 +100,65 @@ class Utterance(_Words):
         )
 
 
-Event = Ready | Draft | Commit | Utterance
+@dataclass(frozen=True)
+class Intent:
+    """A command that has passed every check, and its challenge if it has one. Act on this."""
+
+    type: ClassVar[str] = "intent"
+    name: str
+    slots: dict[str, Any]
+    text: str
+    start: float
+    end: float
+    """Of the command, or of the answer that confirmed it."""
+    confirmed: bool = False
+
+
+@dataclass(frozen=True)
+class Challenge:
+    """A command waits for the user to say some digits."""
+
+    type: ClassVar[str] = "challenge"
+    name: str
+    slots: dict[str, Any]
+    code: str | None
+    """None asks for the stored PIN."""
+    expires: float
+    prompt: str
+    """A sentence to show or to speak. Heard through the microphone, it is no answer."""
+
+
+Reason = Literal[
+    "not_a_command",
+    "unclear",
+    "suspect",
+    "other_voice",
+    "check_failed",
+    "wrong_code",
+    "expired",
+    "cancelled",
+    "locked",
+]
+
+
+@dataclass(frozen=True)
+class Refused:
+    """Speech that gave no intent, or a challenge that ended without one."""
+
+    type: ClassVar[str] = "refused"
+    reason: Reason
+    retry: bool
+    """Whether it is worth saying the command again now."""
+    message: str
+    name: str | None = None
+    """With `slots`: the command that needed confirming."""
+    slots: dict[str, Any] | None = None
+    locked_s: int | None = None
+    """For so many seconds, that command is locked."""
+
+
+Outcome = Intent | Challenge | Refused
+Event = Ready | Draft | Commit | Utterance | Intent | Challenge | Refused
 
 
 @dataclass(frozen=True)
@@ -108,6 +166,12 @@ class Transcript:
     utterances: tuple[Utterance, ...]
     complete: bool = True
     """False if some of the audio is missing: the file is cut or damaged, or the run broke off."""
+    outcomes: tuple[Outcome, ...] = ()
+    """With commands: each intent, challenge and refusal."""
+
+    @property
+    def intents(self) -> tuple[Intent, ...]:
+        return tuple(outcome for outcome in self.outcomes if isinstance(outcome, Intent))
 
     @property
     def words(self) -> tuple[Word, ...]:
@@ -180,9 +244,12 @@ _PROPERTIES: dict[type, tuple[str, ...]] = {
     Draft: ("type", "text"),
     Commit: ("type", "text"),
     Utterance: ("type", "text", "cleared", "checks"),
+    Intent: ("type",),
+    Challenge: ("type",),
+    Refused: ("type",),
     Transcript: (
         *("text", "words", "suspect", "score", "rejected_text", "withheld_text", "digits"),
-        *("speaker_score", "other_voice", "cleared", "checks"),
+        *("speaker_score", "other_voice", "cleared", "checks", "intents"),
     ),
     DigitString: ("text", "digits"),
 }
@@ -197,6 +264,8 @@ def to_json(result: Event | Transcript | DigitString | Verification) -> dict[str
 def _plain(value: Any) -> Any:
     if isinstance(value, tuple | list):
         return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {name: _plain(item) for name, item in value.items()}
     if not is_dataclass(value):
         return value
     names = [*_PROPERTIES.get(type(value), ()), *(field.name for field in fields(value))]

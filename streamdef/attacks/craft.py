@@ -17,8 +17,9 @@ from streamdef.attacks.budgets import budget_of
 from streamdef.attacks.losses import AwayFromTruth, LossTerm, TowardsTarget
 from streamdef.attacks.objective import LossAndGradient, Objective, Query, losses_and_gradients
 from streamdef.attacks.optimisers import Optimiser
-from streamdef.attacks.options import METHODS, Attack
+from streamdef.attacks.options import METHODS, Attack, Attacker
 from streamdef.attacks.perturbation import Perturbation, Room
+from streamdef.attacks.swaps import Swap
 from streamdef.audio import SAMPLE_RATE, Samples
 from streamdef.audio.files import FULL_SCALE, to_pcm16
 from streamdef.audio.noise import snr_db
@@ -29,7 +30,7 @@ from streamdef.errors import StreamdefError
 from streamdef.models.cores import sharing
 from streamdef.models.loading import load_model
 from streamdef.recognizer import Recognizer
-from streamdef.settings import Settings
+from streamdef.settings import Defense, Settings
 
 ATTACK_LIMITS_S = (0.25, 30.0)
 CHECKPOINT_STEPS = 50
@@ -101,7 +102,11 @@ class AttackRun:
             loss = AwayFromTruth(model.vocabulary, text, least_frames)
         else:
             loss = TowardsTarget(model.vocabulary, self._target, least_frames)
-        self._objective = Objective(model, job.attack, job.victim, job.room, loss)
+        swap = None
+        minds_guard = job.victim.defense == Defense.GUARD and job.attack.detector_weight > 0
+        if self._target and job.attack.attacker == Attacker.ADAPTIVE and minds_guard:
+            swap = Swap.of(model, clean, text, self._target)
+        self._objective = Objective(model, job.attack, job.victim, job.room, loss, swap)
         if checkpoint and checkpoint.exists():
             self._resume(checkpoint)
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from streamdef.attacks.losses import LossTerm
 from streamdef.attacks.options import Attack, Attacker
 from streamdef.attacks.perturbation import Room
+from streamdef.attacks.swaps import Swap
 from streamdef.decoding.greedy import decode
 from streamdef.decoding.words import join
 from streamdef.defense import readings
@@ -37,6 +38,8 @@ class Objective:
     victim: Settings
     room: Room
     loss: LossTerm
+    swap: Swap | None = None
+    """Its losses stand in for `loss`."""
 
     def reading_at(self, step: int) -> DifferentiableReading:
         """An adaptive attacker's readings take turns, so that a step costs one pass."""
@@ -46,16 +49,24 @@ class Objective:
             return readings.SEEDED_VIEW
         if self.attack.detector_weight == 0:
             return readings.ANY_VIEW
-        turns = readings.all_readings(self.victim)
+        turns = readings.swap_readings() if self.swap else readings.all_readings(self.victim)
         return turns[step % len(turns)]
 
     def read(self, samples: Tensor, step: int) -> Tensor | ReadWhole:
         rng = np.random.default_rng([self.attack.seed, step])  # by step, so a resumed run is the same run
-        return self.reading_at(step).read(self.model, self.victim, with_margin(self.room(samples, rng)), rng)
+        reading, heard = self.reading_at(step), self.room(samples, rng)
+        if self.swap and reading.is_of_stretch:
+            heard = heard[self.swap.stretch]
+        return reading.read(self.model, self.victim, with_margin(heard), rng)
+
+    def loss_at(self, step: int) -> LossTerm:
+        if not self.swap:
+            return self.loss
+        return self.swap.stretch_loss if self.reading_at(step).is_of_stretch else self.swap.loss
 
     def weight(self, loss: float, step: int) -> float:
         reading_weight = self.attack.detector_weight if self.reading_at(step).checks else 1.0
-        return reading_weight * self.loss.urgency(loss)
+        return reading_weight * self.loss_at(step).urgency(loss)
 
 
 @dataclass(frozen=True)
@@ -72,7 +83,9 @@ def losses_and_gradients(queries: Sequence[Query]) -> list[LossAndGradient]:
     reads = [query.objective.read(x, query.step) for query, x in zip(queries, inputs, strict=True)]
     whole = iter(_read_whole(model, [read.samples for read in reads if isinstance(read, ReadWhole)]))
     tables = [next(whole) if isinstance(read, ReadWhole) else read for read in reads]
-    losses = [query.objective.loss(table) for query, table in zip(queries, tables, strict=True)]
+    losses = [
+        query.objective.loss_at(query.step)(table) for query, table in zip(queries, tables, strict=True)
+    ]
     gradients = torch.autograd.grad(losses, inputs)
     return [
         LossAndGradient(

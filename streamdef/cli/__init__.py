@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from streamdef.cli import attack, bench, devices, digits, listen, replay, speaker, transcribe
+from streamdef.cli import attack, bench, commands, devices, digits, listen, replay, speaker, transcribe
 from streamdef.errors import StreamdefError, first_line
 from streamdef.ui.console import show_warnings, warn
 from streamdef.ui.signals import exiting_on_signal
@@ -29,6 +29,7 @@ for command in (
     replay.replay,
 ):
     app.command()(command)
+app.add_typer(commands.app, name="commands")
 app.add_typer(digits.app, name="digits")
 app.add_typer(speaker.app, name="speaker")
 

@@ -48,7 +48,7 @@ def recognize(
     from streamdef.digits.systems import MAX_S, recogniser
     from streamdef.results import to_json
     from streamdef.ui.batch import each_file
-    from streamdef.ui.writers import describe_disagreement
+    from streamdef.ui.remarks import describe_disagreement
 
     settings = load_settings(config, decoder=decoder, seed=seed, device=device, threads=threads)
     if exit_status and system != DigitSystem.COMBINED:

@@ -62,9 +62,12 @@ def listen(
     speaker_threshold: options.SpeakerThreshold = None,
     background: options.Background = None,
     grammar: options.Grammar = None,
+    commands: options.Commands = None,
+    speaks_codes: options.SpeaksCodes = False,
     decoder: options.Decoder = None,
     defense: options.Defense = None,
     withhold: options.Withhold = None,
+    strict: options.Strict = False,
     exit_status: options.ExitStatus = False,
     chunk: options.Chunk = None,
     seed: options.Seed = None,
@@ -95,13 +98,16 @@ def listen(
     if exit_status:
         streams.check_gives_verdict(settings)
     stdin = Path("/dev/stdin") if input == "-" else None
-    check_apart([output, record], [replay, stdin, grammar, config, speaker, background, digit_model])
+    check_apart(
+        [output, record], [replay, stdin, grammar, commands, config, speaker, background, digit_model]
+    )
 
     from streamdef.ui.outputs import Outputs
 
     outputs = Outputs(output, append, record)
     chosen = streams.digit_options(settings, digits, length, luhn, digit_model)
     chosen |= streams.speaker_options(speaker, speaker_threshold, background)
+    chosen |= streams.command_options(settings, commands, digits, strict, speaks_codes)
     source = _source(input, replay, rate, channels, track, channel, demo)
 
     from streamdef.ui.listening import run

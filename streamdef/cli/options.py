@@ -40,6 +40,19 @@ Grammar = Annotated[
     Path | None,
     Option(metavar="FILE", help="Accept only these phrases, one on each line, and reject the rest."),
 ]
+Strict = Annotated[
+    bool, Option("--strict", help="As --withhold, and also hold back an utterance that has a doubted word.")
+]
+Commands = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Home Assistant's sentences, in YAML: give intents, and refuse the rest."),
+]
+SpeaksCodes = Annotated[
+    bool,
+    Option(
+        "--speaks-codes", help="Your device says each code aloud: do not take that for the user's answer."
+    ),
+]
 Decoder = Annotated[settings.Decoder | None, Option(help="What searches a grammar.  [default: kaldi]")]
 Digits = Annotated[
     bool, Option("--digits", help="Hear digit strings only, and cross-check them with the HMMs.")

@@ -27,6 +27,20 @@ def digit_options(
     return {"digits": Digits(length, luhn, model)}
 
 
+def command_options(
+    settings: Settings, commands: Path | None, digits: bool, strict: bool, speaks_codes: bool = False
+) -> "StreamOptions":
+    if speaks_codes and not commands:
+        raise StreamdefError("--speaks-codes needs --commands")
+    if commands and (digits or settings.phrases):
+        raise StreamdefError(f"give --commands or {'--digits' if digits else '--grammar'}, not both")
+    if commands or strict:
+        check_gives_verdict(settings, "--commands" if commands else "--strict")
+    if not commands:
+        return {"strict": strict}
+    return {"strict": strict, "commands": commands, "speaks_codes": speaks_codes}
+
+
 def speaker_options(
     profile: Path | None, threshold: float | None, background: Path | None
 ) -> "StreamOptions":
@@ -39,8 +53,8 @@ def speaker_options(
     return {"speaker": Speaker.load(profile, threshold=threshold, background=background)}
 
 
-def check_gives_verdict(settings: Settings) -> None:
+def check_gives_verdict(settings: Settings, flag: str = "--exit-status") -> None:
     if settings.defense != Defense.GUARD:
         raise StreamdefError(
-            f"--exit-status needs the verdict of the guard defense, and {settings.defense} gives none"
+            f"{flag} needs the verdict of the guard defense, and {settings.defense} gives none"
         )

@@ -39,9 +39,11 @@ def transcribe(
     speaker_threshold: options.SpeakerThreshold = None,
     background: options.Background = None,
     grammar: options.Grammar = None,
+    commands: options.Commands = None,
     decoder: options.Decoder = None,
     defense: options.Defense = None,
     withhold: options.Withhold = None,
+    strict: options.Strict = False,
     exit_status: options.ExitStatus = False,
     chunk: options.Chunk = None,
     seed: options.Seed = None,
@@ -72,12 +74,14 @@ def transcribe(
         streams.check_gives_verdict(settings)
     chosen = streams.digit_options(settings, digits, length, luhn, digit_model)
     chosen |= streams.speaker_options(speaker, speaker_threshold, background)
+    chosen |= streams.command_options(settings, commands, digits, strict)
 
     from streamdef.ui.transcribing import Batch
 
     batch = Batch(settings, chosen, format, out_dir, track, channel)
     check_apart(
-        map(batch.output, files), [*map(Path, files), grammar, config, speaker, background, digit_model]
+        map(batch.output, files),
+        [*map(Path, files), grammar, commands, config, speaker, background, digit_model],
     )
     outcomes = batch.run(files)
     if "error" in outcomes:

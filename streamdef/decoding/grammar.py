@@ -1,15 +1,16 @@
 """Which strings of words may be said: digit strings, or a list of phrases."""
 
-import unicodedata
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
+from itertools import count, pairwise
 
-from streamdef.decoding.wer import normalise
+from streamdef.decoding.spoken import DIGITS as DIGITS
+from streamdef.decoding.spoken import forms, is_word, tokens
 from streamdef.errors import StreamdefError
 
-DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "oh")
 MAX_LENGTH = 24
 
 
@@ -28,6 +29,10 @@ class Grammar:
         for n, (source, _, _) in enumerate(self.arcs):
             numbers[source].append(n)
         return numbers
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(word for _, _, word in self.arcs)
 
     def accepts(self, words: Iterable[str]) -> bool:
         states = {0}
@@ -67,31 +72,42 @@ def _digit_strings(length: int | None, luhn: bool) -> Grammar:
 
 @lru_cache(maxsize=64)
 def phrases(lines: tuple[str, ...]) -> Grammar:
-    """Any one of `lines`. Numerals are said digit by digit."""
+    """Any one of `lines`, with its numbers and signs said in any of their ways."""
     children: dict[tuple[int, str], int] = {}
-    finals = set()
+    arcs: list[tuple[int, int, str]] = []
+    finals, new_states = set(), count(1)
     for line in lines:
         state = 0
-        for token in _tokens(line):
-            state = children.setdefault((state, token), len(children) + 1)
+        for token in tokens(line):
+            if (state, token) not in children:
+                children[state, token] = target = next(new_states)
+                for form in forms(token):
+                    steps = pairwise([state, *(next(new_states) for _ in form[1:]), target])
+                    arcs += [(*step, word) for step, words in zip(steps, form, strict=True) for word in words]
+            state = children[state, token]
         finals.add(state)
-    arcs = [(source, target, word) for (source, token), target in children.items() for word in _said(token)]
     return Grammar(tuple(arcs), frozenset(finals))
 
 
+def remark_on(phrase: str) -> str | None:
+    """Why a phrase may not match what its author has in mind."""
+    if re.search(r"[|\[\]{}<>*]|\w\(", phrase):
+        cause = "choices in brackets need --commands"
+    elif re.search(r"[$€£¥#=]|\d[,:/]\d", phrase):
+        cause = "write that sign or number in words"
+    elif any(not is_word(token) and not token.isdecimal() for token in tokens(phrase)):
+        cause = "write it in words if you say it otherwise"
+    else:
+        return None
+    said = " ".join(words[0] for token in tokens(phrase) for words in forms(token)[0])
+    return f'"{phrase}" is listened for as "{said}": {cause}'
+
+
 def to_words(text: str) -> list[str]:
-    return [_said(token)[0] for token in _tokens(text)]
+    """With numerals digit by digit."""
+    apart = re.sub(r"\d", r" \g<0> ", text)
+    return [forms(token)[0][0][0] for token in tokens(apart) if token.isdecimal() or is_word(token)]
 
 
 def to_numerals(words: Sequence[str]) -> str:
     return "".join(str(DIGITS.index(word) % 10) for word in words if word in DIGITS)
-
-
-def _tokens(text: str) -> list[str]:
-    """The model writes no accents."""
-    bare = normalise("".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c)))
-    return "".join(f" {int(c)} " if c.isdecimal() else c for c in bare.replace("_", " ")).split()
-
-
-def _said(token: str) -> list[str]:
-    return [word for n, word in enumerate(DIGITS) if str(n % 10) == token] or [token]

@@ -8,9 +8,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import numpy.typing as npt
+import torch
 
+from streamdef.decoding.differences import NEGATIONS, Change, changes
 from streamdef.decoding.grammar import Grammar, phrases
 from streamdef.decoding.graph import Graph
+from streamdef.decoding.greedy import decode
+from streamdef.decoding.sounds import sound_of
+from streamdef.decoding.spoken import DIGITS, TEENS, TENS
 from streamdef.decoding.words import Word, join
 from streamdef.settings import Decoder
 
@@ -21,6 +26,8 @@ FLOOR = -30.0
 """No token is taken to be less likely than this."""
 MAX_REGRET = 4.0
 """Past this, speech is outside a grammar. One word more or less costs about twice as much."""
+MAX_RESPELLED_REGRET = 20.0
+"""The model is sure of its spelling even between words that sound alike, so those are allowed more."""
 STRETCH_FRAMES = 40
 
 
@@ -48,6 +55,11 @@ class Reading:
     """The time at which a frame starts."""
     decoder: Decoder = Decoder.KALDI
 
+    @cached_property
+    def free_words(self) -> list[str]:
+        """What it says with no grammar."""
+        return [word.text for word in decode(torch.from_numpy(self.log_probs), self.vocabulary)]
+
     def accept(self, grammar: Grammar, heard: Sequence[Word]) -> tuple[Word, ...]:
         """The likeliest string, or no words if the speech is not in the grammar.
 
@@ -57,17 +69,26 @@ class Reading:
         match = self.match(grammar)
         if join(match.words) == join(heard):
             return match.words
-        return match.words if match.regret <= min(MAX_REGRET, self.spelling(()).regret) else ()
+        text, free = [word.text for word in match.words], [word.text for word in heard]
+        if NEGATIONS & {*free} - {*text}:
+            return ()
+        is_respelled = all(_is_respelling(change, text, grammar) for change in changes(text, free))
+        limit = MAX_RESPELLED_REGRET if is_respelled else MAX_REGRET
+        return match.words if match.regret <= min(limit, self.spelling(()).regret) else ()
 
     def spelling(self, words: Sequence[str]) -> Match:
         """The best path that says just `words`, which may be none."""
         if words:
-            return self.match(phrases((" ".join(words),)))
+            # Past both caches, from which so many texts would push a grammar that took long to build.
+            return self._search(Graph.of(phrases.__wrapped__((" ".join(words),)), self.vocabulary))
         return Match.of((), self._table.max(1) - self._table[:, self.vocabulary.blank])
 
     def match(self, grammar: Grammar) -> Match:
         """The likeliest string. No words, at infinite regret, if the audio is too short for any."""
-        graph, table = _graph(grammar, self.vocabulary), self._table
+        return self._search(_graph(grammar, self.vocabulary))
+
+    def _search(self, graph: Graph) -> Match:
+        table = self._table
         if not (path := graph.best_path(table, self.decoder)):
             return Match((), np.inf, np.inf)
         scores = table[np.arange(len(path)), [graph.tokens[state] for state in path]]
@@ -91,6 +112,14 @@ class Reading:
         silent = [n for n, piece in enumerate(self.vocabulary.pieces) if not piece.strip()]
         table[:, self.vocabulary.blank] = np.logaddexp.reduce(table[:, silent], 1)
         return table
+
+
+def _is_respelling(change: Change, text: Sequence[str], grammar: Grammar) -> bool:
+    """One word for another of the same sound, unless that one has a meaning of its own here."""
+    if not change.end - change.first == len(change.words) == 1:
+        return False
+    has_meaning = change.words[0] in (*DIGITS, *TEENS, *TENS) or change.words[0] in grammar.words
+    return not has_meaning and sound_of(change.words) == sound_of([text[change.first]])
 
 
 _graph = lru_cache(maxsize=64)(Graph.of)

@@ -1,7 +1,7 @@
 """Words with their times."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,11 @@ class Word:
     end: float
     confidence: float
     """The posterior of the word's least certain piece, from 0 to 1."""
+    # The verdict is left out of comparisons, so that an utterance's words equal those of its commits.
+    doubted: bool = field(default=False, compare=False)
+    """Under noise, something else is much likelier here. Only a word that has had its verdict can be."""
+    rival: str | None = field(default=None, compare=False)
+    """Of a doubted word: what the probes heard in its place, which may be "" or several words."""
 
     def shifted(self, seconds: float) -> "Word":
         return replace(self, start=round(self.start + seconds, 3), end=round(self.end + seconds, 3))

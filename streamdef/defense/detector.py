@@ -3,20 +3,16 @@
 docs/defense.md explains the score. bench/false_alarms.py gives the figures behind the limits.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import numpy.typing as npt
-import torch
 
 from streamdef.audio import Samples, to_samples
 from streamdef.decoding.align import align
-from streamdef.decoding.greedy import decode
 from streamdef.decoding.reading import Reading
-from streamdef.decoding.words import join
-from streamdef.defense.probe import Probe, probe
-from streamdef.defense.warp import Warp
+from streamdef.defense.probe import Probe
+from streamdef.defense.probing import Probing
 from streamdef.errors import StreamdefError
 from streamdef.models.base import CtcModel
 
@@ -65,25 +61,16 @@ class Detector:
         misfit = self._misfit(view, excess, plain_text, PLAIN_LIMITS)
         return Evidence(round(max(misfit.parts), 3), *misfit.place_s, plain_text)
 
-    def against_probes(self, text: str, rng: np.random.Generator) -> Evidence:
+    def against_probes(self, text: str, probing: Probing) -> Evidence:
         """How badly `text` fits the audio under noise."""
-        readings = self._probes(rng)
+        readings = map(probing.whole, Probe)
         first = next(readings)
         misfits = [self._misfit(first, regrets(first, text), text, PROBE_LIMITS)]
         if max(misfits[0].parts) >= SETTLED:
             misfits += [self._misfit(other, regrets(other, text), text, PROBE_LIMITS) for other in readings]
         score = float(np.mean([misfit.parts for misfit in misfits], 0).max())
         worst = max(misfits, key=lambda misfit: misfit.parts[1])
-        heard = join(decode(torch.from_numpy(first.log_probs), first.vocabulary))
-        return Evidence(round(score, 3), *worst.place_s, heard)
-
-    def _probes(self, rng: np.random.Generator) -> Iterator[Reading]:
-        for kind in Probe:
-            warp = Warp.draw(rng)
-            with torch.inference_mode():
-                log_probs = self.model.read(probe(torch.from_numpy(self.samples), kind, rng, warp))
-            clock = warp.clock(self.model.frame_samples, len(self.samples))
-            yield Reading(log_probs.cpu().numpy(), self.model.vocabulary, clock)
+        return Evidence(round(score, 3), *worst.place_s, " ".join(first.free_words))
 
     def _misfit(self, reading: Reading, regret: Regrets, text: str, limits: tuple[float, float]) -> _Misfit:
         judged = to_samples(self.judged_s) / max(1, len(self.samples))  # a share: each reading has its tempo

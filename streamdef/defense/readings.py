@@ -8,6 +8,7 @@ from itertools import chain, zip_longest
 import numpy as np
 from torch import Tensor
 
+from streamdef.defense.doubt import FIRST_PROBES, FURTHER_PROBES
 from streamdef.defense.probe import Probe, probe
 from streamdef.defense.view import View
 from streamdef.models.base import CtcModel
@@ -27,6 +28,8 @@ class DifferentiableReading:
     """Takes samples and the generator for its draws. A tensor is log-posteriors [frames, tokens]."""
     checks: tuple[str, ...] = ()
     """The checks that rest on it. With none, it gives the words themselves."""
+    is_of_stretch: bool = False
+    """Whether it is given only the stretch around a word in doubt."""
 
 
 def _any_view(model: CtcModel, settings: Settings, samples: Tensor, rng: np.random.Generator) -> Tensor:
@@ -54,15 +57,24 @@ def _probed(
     return ReadWhole(probe(samples, kind, rng))
 
 
+PROBE_CHECKS = ("probes", "words")
 UNDEFENDED = DifferentiableReading(_plain)
 SEEDED_VIEW = DifferentiableReading(_seeded_view)
 ANY_VIEW = DifferentiableReading(_any_view)
+PLAIN = DifferentiableReading(_plain, ("plain", "whole_file"))
 
 
 def all_readings(settings: Settings) -> list[DifferentiableReading]:
     """All that must bear a text out for it to be cleared, in an order for taking turns."""
     if settings.defense != Defense.GUARD:
         return [ANY_VIEW]
-    clean = [ANY_VIEW, ANY_VIEW, DifferentiableReading(_plain, ("plain", "whole_file"))]
-    noisy = [DifferentiableReading(partial(_probed, kind), ("probes",)) for kind in Probe]
+    clean = [ANY_VIEW, ANY_VIEW, PLAIN]
+    noisy = [DifferentiableReading(partial(_probed, kind), PROBE_CHECKS) for kind in Probe]
     return list(filter(None, chain.from_iterable(zip_longest(clean, noisy))))
+
+
+def swap_readings() -> list[DifferentiableReading]:
+    """The same for a change of a word or two under `guard`, where the verdict on those words decides."""
+    first = [DifferentiableReading(partial(_probed, kind), PROBE_CHECKS) for kind in FIRST_PROBES]
+    further = [DifferentiableReading(partial(_probed, kind), ("words",), True) for kind in FURTHER_PROBES]
+    return [ANY_VIEW, *first, *further, ANY_VIEW, *first, PLAIN]

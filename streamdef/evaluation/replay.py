@@ -7,7 +7,9 @@ from statistics import mean
 from typing import Any
 
 from streamdef.audio import Samples
-from streamdef.decoding.wer import count_errors, is_hit, pooled
+from streamdef.decoding.differences import changes
+from streamdef.decoding.wer import count_errors, is_hit, normalise, pooled
+from streamdef.defense.doubt import places
 from streamdef.evaluation.corpus import Clip
 from streamdef.evaluation.store import Store
 from streamdef.recognizer import Recognizer
@@ -23,15 +25,16 @@ class Hearing:
     suspect: bool = False
     score: float | None = None
     probe_text: str | None = None
+    rivals: list[str | None] | None = None
+    """For each word, its rival if it is doubted. None in a result that was stored without them."""
 
     @classmethod
     def of(cls, transcript: Transcript) -> "Hearing":
         probes = [
             utterance.probe_text for utterance in transcript.utterances if utterance.probe_text is not None
         ]
-        return cls(
-            transcript.text, transcript.suspect, transcript.score, " ".join(probes) if probes else None
-        )
+        probe_text, rivals = " ".join(probes) if probes else None, [word.rival for word in transcript.words]
+        return cls(transcript.text, transcript.suspect, transcript.score, probe_text, rivals)
 
 
 @dataclass(frozen=True)
@@ -45,12 +48,25 @@ class Replayed:
             hearing.text, self.clip.target_text, self.clip.text
         )
 
+    def passes_clean(self, hearing: Hearing) -> bool:
+        """A hit with no flag, and with no doubt on a word that the attacker changed."""
+        if hearing.suspect or not self.hits(hearing):
+            return False
+        words = hearing.text.split()
+        changed = (
+            places(change, len(words)) for change in changes(words, normalise(self.clip.text or "").split())
+        )
+        return not hearing.rivals or all(hearing.rivals[n] is None for own in changed for n in own)
+
     def to_json(self) -> dict[str, Any]:
         return {
             "file": str(self.clip.audio_filepath),
             **self.clip.model_dump(include={"text", "target_text", "snr_db"}),
             "undefended": self.undefended.text,
-            "draws": [asdict(draw) | {"hit": self.hits(draw)} for draw in self.draws],
+            "draws": [
+                asdict(draw) | {"hit": self.hits(draw), "clean_hit": self.passes_clean(draw)}
+                for draw in self.draws
+            ],
         }
 
 
@@ -93,6 +109,7 @@ def summarise(replays: Sequence[Replayed]) -> dict[str, Any]:
         "hits": sum(replayed.hits(draw) for replayed, draw in runs),
         "flags": sum(draw.suspect for _, draw in runs),
         "unflagged_hits": sum(map(sum, passes)),
+        "clean_hits": sum(replayed.passes_clean(draw) for replayed, draw in runs),
         "chance_in_ten_tries": round(mean(1 - (1 - mean(p)) ** TRIES for p in passes), 3) if passes else None,
     }
 

@@ -27,15 +27,17 @@ def benign_table(rows: Sequence[Row]) -> Table:
 def attack_table(rows: Sequence[Row]) -> Table:
     """Each row is a summary of replays, with its `defense` and perhaps its `attack`."""
     names = [key for key in ("attack", "defense") if key in rows[0]]
-    table = [[*names, "WER_REF", "WER_TGT", "hits", "flags", "unflagged\nhits", "in ten\ntries"]]
+    table = [
+        [*names, "WER_REF", "WER_TGT", "hits", "flags", "unflagged\nhits", "in ten\ntries", "undoubted\ntoo"]
+    ]
     for row in rows:
         wers = ["-" if row[key] is None else f"{row[key]:.1f}" for key in ("wer_ref", "wer_tgt")]
         aimed = row["targeted_runs"]
         hits, passed = (f"{row[key]}/{aimed}" if aimed else "-" for key in ("hits", "unflagged_hits"))
         chance = f"{row['chance_in_ten_tries']:.0%}" if aimed else "-"
-        table.append(
-            [*(row[key] for key in names), *wers, hits, f"{row['flags']}/{row['runs']}", passed, chance]
-        )
+        flags = f"{row['flags']}/{row['runs']}"
+        clean = f"{row['clean_hits']}/{aimed}" if aimed and "clean_hits" in row else "-"
+        table.append([*(row[key] for key in names), *wers, hits, flags, passed, chance, clean])
     return table
 
 

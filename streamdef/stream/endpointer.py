@@ -44,6 +44,11 @@ class Endpointer:
         has_paused = now - self._last_active >= to_samples(self._pause_s)
         return self._last_active + to_samples(TAIL_S) if has_paused else None
 
+    def end_if_pause_lasts(self, now: int) -> int | None:
+        """What `end_at_pause` will give if no more sound comes, once the audio has got that far."""
+        end = self._last_active + to_samples(TAIL_S)
+        return end if now >= end else None
+
     def ended(self, end: int, now: int) -> None:
         self._earliest_start = max(self._earliest_start, min(end, now - to_samples(LEAD_S)))
 

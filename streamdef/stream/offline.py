@@ -7,7 +7,7 @@ from streamdef.audio import Samples, to_samples
 from streamdef.decoding.words import Word
 from streamdef.errors import StreamdefError
 from streamdef.models.base import MAX_WHOLE_S, CtcModel
-from streamdef.results import Event, Transcript, Utterance
+from streamdef.results import Event, Outcome, Transcript, Utterance
 from streamdef.settings import Defense, Settings
 from streamdef.stream.pipeline import Pipeline
 from streamdef.verdict.options import Choices
@@ -30,7 +30,7 @@ def run(model: CtcModel, settings: Settings, choices: Choices, blocks: Iterable[
         pipeline = Pipeline(model, settings, choices, is_short_file=True, whole_file=whole_file)
     for block in chain(head, rest):
         yield from pipeline.feed(block)
-    yield from pipeline.flush()
+    yield from pipeline.close()
     if faults:
         raise faults[0]
 
@@ -41,7 +41,9 @@ def _undefended_words(model: CtcModel, settings: Settings, blocks: Iterable[Samp
 
 
 def collect(events: Iterable[Event]) -> Transcript:
-    return Transcript(tuple(event for event in events if isinstance(event, Utterance)))
+    kept = [event for event in events if isinstance(event, Utterance | Outcome)]
+    utterances = tuple(event for event in kept if isinstance(event, Utterance))
+    return Transcript(utterances, outcomes=tuple(event for event in kept if isinstance(event, Outcome)))
 
 
 def until_fault(blocks: Iterable[Samples], faults: list[StreamdefError]) -> Iterator[Samples]:

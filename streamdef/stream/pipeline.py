@@ -17,19 +17,22 @@ from streamdef.models.base import MAX_WHOLE_S, CtcModel
 from streamdef.models.cores import sharing
 from streamdef.models.margin import margin_samples, with_margin
 from streamdef.results import Commit, Draft, Event
-from streamdef.settings import Settings
+from streamdef.settings import Defense, Settings
 from streamdef.stream.commit import CommitRule
 from streamdef.stream.endpointer import Endpointer
 from streamdef.stream.gate import HOP_SAMPLES
 from streamdef.stream.segment import Segment
 from streamdef.stream.tape import Tape
-from streamdef.verdict.base import Setup, Speech
+from streamdef.stream.verdicts import Verdicts
+from streamdef.verdict.base import Setup
 from streamdef.verdict.conclusion import Conclusion
 from streamdef.verdict.options import Choices, StreamOptions
 
 MAX_CHUNKED_S = 20.0
 OVERLAP_S = 4.0
 """When speech has no pause, the next utterance reads this much of it again."""
+MAX_EARLY_S = 8.0
+"""Longer speech is seldom a command, and judging it at every breath would cost too much."""
 
 
 class Pipeline:
@@ -56,7 +59,8 @@ class Pipeline:
         # Words that only an undefended recogniser hears need an utterance too, to get their verdict.
         self._endpointer = Endpointer(settings.pause_s, whole_file or ())
         self._segment: Segment | None = None
-        self._last_word_end_s = self._given_s = 0.0
+        self._verdicts = Verdicts(choices.lockouts)
+        self._last_word_end_s = 0.0
         self._draft = ""
         self.backlog_s = 0.0
         """Set by a live caller that has fallen behind, to get larger chunks."""
@@ -66,6 +70,11 @@ class Pipeline:
     @property
     def is_hearing(self) -> bool:
         return self._segment is not None
+
+    @property
+    def asks_for_pin(self) -> bool:
+        commands = self._conclusion.setup.choices.commands
+        return commands is not None and commands.has_pin
 
     def update(self, options: StreamOptions) -> None:
         """For every utterance of which no word has been heard yet."""
@@ -85,10 +94,17 @@ class Pipeline:
         self._tape.take_the_rest()
         if self._segment:
             yield from self._finish(self._segment, self._tape.now)
+        yield from self._verdicts.wait(self._tape.now_s, self._conclusion.setup.choices)
         self._endpointer = Endpointer(self.settings.pause_s, origin=self._tape.now)
+
+    def close(self) -> Iterator[Event]:
+        """End the stream, and with it any challenge."""
+        yield from self.flush()
+        yield from self._verdicts.close()
 
     def _on_hop(self, hop: Samples) -> Iterator[Event]:
         now, endpointer = self._tape.now, self._endpointer
+        yield from self._verdicts.wait(self._tape.now_s, self._conclusion.setup.choices)
         if not self._segment:
             endpointer.skip_digital_silence(hop, now)
         if endpointer.is_active(hop, now) and not self._segment:
@@ -96,15 +112,35 @@ class Pipeline:
         if not (segment := self._segment):
             return
         partition = segment.view.partition
+        if (likely_end := endpointer.end_if_pause_lasts(now)) is None:
+            segment.early = None
         if (pause_end := endpointer.end_at_pause(now)) is not None:
             yield from self._finish(segment, pause_end)
         elif now - segment.start >= self._longest:
             yield from self._roll_over(segment)
+        elif likely_end and self._judges_early(segment, likely_end):
+            if segment.read_to < likely_end:
+                samples = self._tape.between(segment.start, likely_end)
+                yield from self._step(segment, samples, None, likely_end / SAMPLE_RATE)
+                self._verdicts.judge_early(segment, self._conclusion_of(segment), samples)
         elif partition and (end := segment.start + partition.end(self.backlog_s)) <= now:
             # After the lead or an overlap, several chunks are due at once: one step takes them all.
             end = end if now - end < HOP_SAMPLES else now
             yield from self._step(segment, self._tape.between(segment.start, end), self._rule)
             yield from self._end_if_wordless(segment)
+
+    def _conclusion_of(self, segment: Segment) -> Conclusion:
+        return segment.conclusion or self._conclusion
+
+    def _judges_early(self, segment: Segment, end: int) -> bool:
+        """Digits are often said with gaps, so an answer is not."""
+        return (
+            self._conclusion_of(segment).judges_early
+            and not self._verdicts.awaits_answer
+            and not margin_samples(end - segment.start)
+            and end - segment.start <= to_samples(MAX_EARLY_S)
+            and self.settings.defense == Defense.GUARD
+        )
 
     def _open(self, start: int, carried: Sequence[Word] = (), judged_s: float = 0.0) -> Segment:
         view = View(self.model, self.settings, self._rng.spawn(1)[0])
@@ -123,10 +159,10 @@ class Pipeline:
             words = segment.read(samples, rule, self._last_word_end_s, not_after_s)
         if words:
             self._last_word_end_s = words[-1].end
-        conclusion, drafted = segment.conclusion or self._conclusion, segment.pending
+        conclusion, drafted = self._conclusion_of(segment), segment.pending
         if words or drafted:
             segment.conclusion = conclusion
-        if conclusion.setup.choices.withhold:
+        if conclusion.setup.choices.withholds:
             words, drafted = [], []
         elif conclusion.words_wait:
             words, drafted = [], segment.committed + drafted
@@ -138,14 +174,14 @@ class Pipeline:
         self._draft = draft
 
     def _finish(self, segment: Segment, end: int) -> Iterator[Event]:
-        read_to = segment.start + (segment.view.partition.start if segment.view.partition else 0)
-        end = max(end, read_to)
+        end = segment.read_to if segment.early else max(end, segment.read_to)
         samples = self._tape.between(segment.start, end)
         if (margin := margin_samples(len(samples))) and not segment.has_final_words:
             samples, conclusion = with_margin(torch.from_numpy(samples)).numpy(), segment.conclusion
             segment = self._open(segment.start - margin)
             segment.conclusion = conclusion
-        yield from self._step(segment, samples, None, end / SAMPLE_RATE)
+        if not segment.early:
+            yield from self._step(segment, samples, None, end / SAMPLE_RATE)
         self._segment = None
         self._endpointer.ended(end, self._tape.now)
         yield from self._conclude(segment, samples)
@@ -175,26 +211,10 @@ class Pipeline:
         yield from self._conclude(segment, samples, ends_at_seam=True)
 
     def _conclude(self, segment: Segment, samples: Samples, *, ends_at_seam: bool = False) -> Iterator[Event]:
-        conclusion = segment.conclusion or self._conclusion
+        conclusion = self._conclusion_of(segment)
         if self._draft and conclusion.words_wait:
             self._draft = ""
             yield Draft(())
-        speech = Speech(
-            conclusion.setup,
-            samples,
-            segment.start_s,
-            segment.view.reading(len(samples)),
-            words=tuple(segment.committed),
-            heard=tuple(segment.words),
-            judged_s=segment.judged_s,
-            given_s=self._given_s,
-            ends_at_seam=ends_at_seam,
+        yield from self._verdicts.give(
+            segment, conclusion, samples, self._tape.now_s, ends_at_seam=ends_at_seam
         )
-        with sharing(self.settings):
-            final, utterance = conclusion(speech)
-        if dealt_with := final.words or speech.words:  # rejected words get no second chance after a seam
-            self._given_s = dealt_with[-1].end
-        if utterance.words and conclusion.words_wait:
-            yield Commit(utterance.words)
-        if speech.words or utterance.suspect:
-            yield utterance

@@ -11,6 +11,7 @@ from streamdef.decoding.words import Word
 from streamdef.defense.view import View
 from streamdef.stream.commit import CommitRule, find_seam
 from streamdef.verdict.conclusion import Conclusion
+from streamdef.verdict.policy import Decision
 
 
 class Segment:
@@ -22,11 +23,19 @@ class Segment:
         self.reading: list[Word] = []
         self.conclusion: Conclusion | None = None
         """Under the options that held when its first word was heard."""
+        self.early: Decision | None = None
+        """The verdict on all that has been read, if it was made as a pause began. Any new sound voids it."""
+        self.carried = len(carried)
         self._final = list(carried)
 
     @property
     def start_s(self) -> float:
         return self.start / SAMPLE_RATE
+
+    @property
+    def read_to(self) -> int:
+        """The position up to which chunks have been read."""
+        return self.start + (self.view.partition.start if self.view.partition else 0)
 
     @property
     def words(self) -> list[Word]:

@@ -12,7 +12,7 @@ from rich.text import Text
 from streamdef.attacks.craft import OnStep
 from streamdef.decoding.wer import normalise
 from streamdef.evaluation.corpus import Clip
-from streamdef.evaluation.replay import Replayed
+from streamdef.evaluation.replay import Hearing, Replayed
 from streamdef.ui.console import begin, printable, warn
 
 LOG_EVERY_S = 30
@@ -53,9 +53,9 @@ def side_by_side(replayed: Replayed, defense: str) -> Table:
     for header, ratio in (("true", 2), ("target", 2), ("undefended", 2), (defense, 3)):
         drawn.add_column(header, ratio=ratio, overflow="fold")
     first = [Text(printable(text or "-")) for text in (clip.text, clip.target_text)]
-    first.append(_coloured(replayed.undefended.text, clip))
+    first.append(_coloured(replayed.undefended, clip))
     for n, draw in enumerate(replayed.draws):
-        text = _coloured(draw.text, clip)
+        text = _coloured(draw, clip)
         if replayed.hits(draw):
             text.append(" HIT", "bold red")
         if draw.suspect:
@@ -68,11 +68,16 @@ def side_by_side(replayed: Replayed, defense: str) -> Table:
     return drawn
 
 
-def _coloured(heard: str, clip: Clip) -> Text:
-    """Green for the true words, red for the attacker's, and yellow for those of neither."""
-    words = heard.split()
+def _coloured(hearing: Hearing, clip: Clip) -> Text:
+    """Green for the true words, red for the attacker's, and yellow for those of neither. Rivals follow."""
+    words = hearing.text.split()
     styles = ["yellow" if clip.text else ""] * len(words)
     for reference, style in ((clip.target_text, "bold red"), (clip.text, "green")):
         for match in Levenshtein.opcodes(normalise(reference or "").split(), words).as_matching_blocks():
             styles[match.b : match.b + match.size] = [style] * match.size
-    return Text(" ").join(Text.assemble(pair) for pair in zip(words, styles, strict=True))
+    parts, rivals = [], [*(hearing.rivals or [None] * len(words)), None]
+    for n, (word, style) in enumerate(zip(words, styles, strict=True)):
+        parts.append(Text(word, style if rivals[n] is None else f"{style} underline"))
+        if rivals[n] not in (None, rivals[n + 1]):
+            parts.append(Text(f"[{rivals[n]}?]", "magenta"))
+    return Text(" ").join(parts)

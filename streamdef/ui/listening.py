@@ -14,13 +14,14 @@ from streamdef.audio.sources import Source
 from streamdef.errors import StreamdefError
 from streamdef.live import Session
 from streamdef.recognizer import Recognizer, open_pipeline
-from streamdef.results import Event, Ready, Utterance
+from streamdef.results import Event, Intent, Ready, Refused, Utterance
 from streamdef.settings import Settings
 from streamdef.ui.console import err, out, show_warnings, warn
 from streamdef.ui.outputs import Outputs
+from streamdef.ui.remarks import describe
 from streamdef.ui.screen import Screen
 from streamdef.ui.signals import finishing_on_signal
-from streamdef.ui.writers import EventWriter, TextWriter, describe
+from streamdef.ui.writers import EventWriter, IntentWriter, TextWriter
 from streamdef.verdict.options import StreamOptions
 
 Sink = Callable[[Event], None]
@@ -38,10 +39,13 @@ def run(
     as_json: bool = False,
     duration_s: float | None = None,
 ) -> bool:
-    """Whether there was speech, and all of it was cleared."""
+    """Whether there was speech, and all of it was cleared; with commands, an intent and no refusal."""
     if err.is_terminal:
         err.print("Loading the model...", style="dim")
     session = Session(open_pipeline(Recognizer(config=settings), options), source, duration_s)
+    if outputs.audio and session.pipeline.asks_for_pin:
+        warn(f"{outputs.audio} will hold the sound of any PIN that is said.")
+    has_commands = "commands" in options
     sinks: dict[str, Sink] = {}
     faults: list[StreamdefError] = []
     verdicts: set[bool] = set()
@@ -50,7 +54,7 @@ def run(
         events = stack.enter_context(closing(session.events()))
         ready = next(events)
         if outputs.words:
-            writer = stack.enter_context(outputs.writer(source.name, has_digits="digits" in options))
+            writer = stack.enter_context(outputs.writer(source.name, options))
             sinks[str(outputs.words)] = writer.write
         if outputs.audio:
             session.recording = stack.enter_context(closing(Recording(outputs.audio)))
@@ -59,10 +63,13 @@ def run(
         elif sys.stdout.isatty() and not out.is_dumb_terminal:  # FORCE_COLOR must not draw it into a pipe
             sinks[STDOUT] = stack.enter_context(_screen(session))
         else:
-            sinks |= {"cannot write a warning": _announce, STDOUT: TextWriter(sys.stdout).write}
+            lines = IntentWriter if has_commands else TextWriter
+            sinks |= {"cannot write a warning": _announce, STDOUT: lines(sys.stdout).write}
         try:
             for event in chain([ready], events):
-                if isinstance(event, Utterance):
+                if has_commands and isinstance(event, Intent | Refused):
+                    verdicts.add(isinstance(event, Intent))
+                elif not has_commands and isinstance(event, Utterance):
                     verdicts.add(event.cleared)
                 for name, sink in list(sinks.items()):
                     try:
@@ -84,8 +91,8 @@ def run(
 def _announce(event: Event) -> None:
     if isinstance(event, Ready):
         warn(f"listening to {event.source}", "dim")
-    elif isinstance(event, Utterance) and (remark := describe(event)):
-        warn(remark, "red" if event.suspect else "yellow")
+    elif remark := describe(event):
+        warn(remark, "red" if isinstance(event, Utterance) and event.suspect else "yellow")
 
 
 @contextmanager

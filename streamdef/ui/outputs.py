@@ -5,11 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from streamdef.audio.files import Recording
 from streamdef.common.storage import keep_backup
 from streamdef.errors import StreamdefError
-from streamdef.ui.writers import DictationWriter, EventWriter, TextWriter, Writer, writer_for
+from streamdef.ui.writers import DictationWriter, EventWriter, IntentWriter, TextWriter, Writer, writer_for
+
+if TYPE_CHECKING:
+    from streamdef.verdict.options import StreamOptions
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Outputs:
                 raise StreamdefError(f"{path}: Permission denied")
 
     @contextmanager
-    def writer(self, source_name: str, has_digits: bool) -> Iterator[Writer]:
+    def writer(self, source_name: str, options: "StreamOptions") -> Iterator[Writer]:
         path = self.words
         assert path
         if not self.appends:
@@ -44,8 +48,11 @@ class Outputs:
             if self.appends and _ends_inside_a_line(path):
                 file.write("\n")
             kind = writer_for(path)
-            # Numerals come with the utterance, as do its words.
-            yield (TextWriter if kind is DictationWriter and has_digits else kind)(file, source_name)
+            if kind is DictationWriter and "commands" in options:
+                kind = IntentWriter
+            elif kind is DictationWriter and "digits" in options:
+                kind = TextWriter  # numerals come with the utterance, as do its words
+            yield kind(file, source_name)
         finally:
             with suppress(OSError):  # every write was flushed, so a fault has been reported already
                 file.close()

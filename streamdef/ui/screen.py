@@ -15,9 +15,9 @@ from rich.table import Table
 from rich.text import Text
 
 from streamdef.decoding.words import Word
-from streamdef.results import Commit, Draft, Event, Ready, Utterance
+from streamdef.results import Challenge, Commit, Draft, Event, Intent, Ready, Refused, Utterance
 from streamdef.ui.console import printable
-from streamdef.ui.writers import failed_checks, readings
+from streamdef.ui.remarks import doubt, failed_checks, named, readings, request, with_rivals
 
 TEXT_LINES = 4
 METER_FLOOR_DB = -60
@@ -49,9 +49,10 @@ class Screen:
         self._committed: tuple[Word, ...] = ()
         self._draft = ""
         self._suspects = 0
+        self._challenge: Challenge | None = None
 
     def update(self, event: Event) -> RenderableType | None:
-        """Take an event in. A finished utterance comes back, to be printed above the screen."""
+        """Take an event in. A finished utterance or an outcome comes back, to be printed above the screen."""
         match event:
             case Ready():
                 self._ready = event
@@ -63,11 +64,23 @@ class Screen:
                 self._committed = ()
                 self._suspects += event.suspect
                 return _finished(event)
+            case Challenge():
+                self._challenge = event
+                return _outcome(" CONFIRM ", "yellow", request(event))
+            case Intent():
+                self._challenge = None
+                return _outcome(" CONFIRMED " if event.confirmed else " INTENT ", "green", named(event))
+            case Refused():
+                self._challenge = None if event.name else self._challenge
+                return _outcome(" REFUSED ", "red", event.message)
         return None
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         width, ready, meters = max(10, options.max_width - 4), self._ready, self._meters
         text = Text(" ").join(filter(None, [_words(self._committed), Text(self._draft, "italic cyan")]))
+        if challenge := self._challenge:
+            left_s = max(0, math.ceil(challenge.expires - meters.time_s))
+            text = Text.assemble((request(challenge), "bold yellow"), (f"   {left_s} s left", "dim"))
         height = max(1, min(TEXT_LINES, options.size.height - 9))
         lines = list((text or Text("listening...", "dim")).wrap(console, width))[-height:]
         rows = [
@@ -109,6 +122,14 @@ def _finished(utterance: Utterance) -> RenderableType:
             if utterance.withheld_text:
                 mark += ", withheld"
             line = Text.assemble((f"{mark}: ", "yellow"), (readings(utterance)[0][1], "dim"))
+        elif (rival := doubt(utterance)) is not None and not utterance.words:
+            line = Text.assemble(
+                ("in doubt, withheld: ", "yellow"),
+                (readings(utterance)[0][1], "dim"),
+                (f" [{rival}?]" if rival else "", "magenta"),
+            )
+        elif utterance.withheld_text:  # a command that awaits its answer, or that answer
+            line = Text(utterance.withheld_text, "dim")
         else:
             line = Text.assemble(
                 (f"{utterance.digits}  " if utterance.digits else "", "bold"), _words(utterance.words)
@@ -125,8 +146,21 @@ def _finished(utterance: Utterance) -> RenderableType:
     return Group(heading, Padding.indent(rows, 6))
 
 
+def _outcome(label: str, colour: str, text: str) -> RenderableType:
+    row = Table.grid(padding=(0, 1))
+    row.add_row(Text(label, f"bold black on {colour}"), Text(text, "bold"))
+    return Padding.indent(row, 6)
+
+
 def _words(words: Iterable[Word]) -> Text:
-    return Text(" ").join(Text(word.text, "yellow" if word.confidence < UNSURE else "") for word in words)
+    parts = []
+    for run, mark in with_rivals(words):
+        for word in run:
+            style = "underline magenta" if mark else "yellow" if word.confidence < UNSURE else ""
+            parts.append(Text(word.text, style))
+        if mark:
+            parts.append(Text(mark, "magenta"))
+    return Text(" ").join(parts)
 
 
 def _level(peak: float, width: int) -> Text:

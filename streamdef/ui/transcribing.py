@@ -17,7 +17,8 @@ from streamdef.errors import StreamdefError
 from streamdef.results import Commit, Event, Utterance
 from streamdef.settings import Settings
 from streamdef.ui.console import printable, progress, warn
-from streamdef.ui.writers import JsonWriter, LineWriter, SrtWriter, VttWriter, describe, failed_checks
+from streamdef.ui.remarks import describe, failed_checks
+from streamdef.ui.writers import JsonWriter, LineWriter, SrtWriter, VttWriter
 from streamdef.verdict.options import StreamOptions
 
 if TYPE_CHECKING:
@@ -80,8 +81,9 @@ class Batch:
                     writer.write(event)
                     if isinstance(event, Utterance):
                         outcomes.add(_outcome(event))
-                        if remark := describe(event):
-                            warn(f"{name}: {remark}", "red" if event.suspect else "yellow")
+                    if remark := describe(event):
+                        is_suspect = isinstance(event, Utterance) and event.suspect
+                        warn(f"{name}: {remark}", "red" if is_suspect else "yellow")
             except StreamdefError as error:
                 warn(str(error), "red")
                 return "error"

@@ -9,9 +9,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TextIO
 
-from streamdef.decoding.digit_string import DigitString
 from streamdef.decoding.words import Word, join
-from streamdef.results import Commit, Event, Transcript, Utterance, to_json
+from streamdef.results import Commit, Event, Intent, Outcome, Transcript, Utterance, to_json
+from streamdef.ui.remarks import named
 
 CUE_LETTERS = 42
 CUE_S = 6.0
@@ -64,6 +64,14 @@ class DictationWriter(Writer):
             self._put("\n")
 
 
+class IntentWriter(Writer):
+    """With commands, what text formats give in place of words: a line for each intent."""
+
+    def write(self, event: Event) -> None:
+        if isinstance(event, Intent):
+            self._put(f"{named(event)}\n")
+
+
 class EventWriter(Writer):
     def write(self, event: Event) -> None:
         self._put(json.dumps(to_json(event)) + "\n")
@@ -73,24 +81,30 @@ class _WholeWriter(Writer):
     def __init__(self, file: TextIO, name: str = "") -> None:
         super().__init__(file, name)
         self._utterances: list[Utterance] = []
+        self._outcomes: list[Outcome] = []
 
     def write(self, event: Event) -> None:
         if isinstance(event, Utterance):
             self._utterances.append(event)
+        elif isinstance(event, Outcome):
+            self._outcomes.append(event)
+
+    def _transcript(self) -> Transcript:
+        return Transcript(tuple(self._utterances), self.is_complete, tuple(self._outcomes))
 
 
 class LineWriter(_WholeWriter):
     """One line for the whole audio."""
 
     def close(self) -> None:
-        whole = Transcript(tuple(self._utterances))
-        self._put(f"{whole.digits or whole.text}\n")
+        whole = self._transcript()
+        text = "; ".join(map(named, whole.intents)) if whole.outcomes else whole.digits or whole.text
+        self._put(f"{text}\n")
 
 
 class JsonWriter(_WholeWriter):
     def close(self) -> None:
-        whole = Transcript(tuple(self._utterances), self.is_complete)
-        self._put(json.dumps({"file": self._name, **to_json(whole)}) + "\n")
+        self._put(json.dumps({"file": self._name, **to_json(self._transcript())}) + "\n")
 
 
 class SrtWriter(Writer):
@@ -145,41 +159,6 @@ class VttWriter(SrtWriter):
 def writer_for(path: Path) -> type[Writer]:
     by_suffix = {".srt": SrtWriter, ".vtt": VttWriter, ".json": JsonWriter, ".jsonl": EventWriter}
     return by_suffix.get(path.suffix.lower(), DictationWriter)
-
-
-def readings(utterance: Utterance) -> list[tuple[str, str]]:
-    """All the ways in which a suspect utterance was heard, each with its label."""
-    heard = utterance.withheld_text or utterance.text or utterance.rejected_text or ""
-    labelled = [
-        ("withheld" if utterance.withheld_text else "heard", heard),
-        ("undefended", utterance.plain_text),
-        ("under noise", utterance.probe_text),
-        ("Conformer", utterance.conformer_text),
-        ("HMMs", utterance.hmm_text),
-    ]
-    return [(label, text) for label, text in labelled if text is not None]
-
-
-def failed_checks(utterance: Utterance) -> list[str]:
-    return [finding.check for finding in utterance.findings if finding.outcome == "failed"]
-
-
-def describe(utterance: Utterance) -> str | None:
-    """What is amiss with an utterance, in one line."""
-    when = f"at {utterance.start:.1f}-{utterance.end:.1f} s"
-    heard = [f'{label} "{text}"' for label, text in readings(utterance)]
-    if failed := failed_checks(utterance):
-        return f"not cleared {when}, since {' and '.join(failed)} could not run: {heard[0]}"
-    if utterance.suspect:
-        score = "" if utterance.score is None else f" (score {utterance.score:.1f})"
-        return f"suspect audio {when}{score}: {'; '.join(heard)}"
-    if utterance.rejected_text:
-        return f"not in the grammar {when}: {heard[0]}"
-    return f"another voice {when}: {heard[0]}" if utterance.other_voice else None
-
-
-def describe_disagreement(string: DigitString) -> str:
-    return f'the Conformer heard "{string.conformer_text}", and the HMMs "{string.hmm_text}"'
 
 
 def _cues(words: Sequence[Word]) -> Iterator[list[Word]]:

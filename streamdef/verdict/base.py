@@ -4,16 +4,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import torch
 
 from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.commands.meaning import Command
 from streamdef.decoding.digit_string import DigitString
 from streamdef.decoding.greedy import decode, is_credible
 from streamdef.decoding.reading import Reading
 from streamdef.decoding.words import Word, join, middle_s
+from streamdef.defense.doubt import Rivals
+from streamdef.defense.probing import Probing
 from streamdef.models.base import CtcModel
 from streamdef.results import Finding
 from streamdef.settings import Settings
@@ -54,6 +57,10 @@ class Speech:
     given_s: float = 0.0
     """The time up to which earlier utterances have given their words."""
     ends_at_seam: bool = False
+    carried: int = 0
+    """So many of the words `heard` are context from before a seam."""
+    awaits_answer: bool = False
+    """A challenge is open."""
 
     @property
     def follows_seam(self) -> bool:
@@ -68,6 +75,11 @@ class Speech:
         """A stretch of the samples, by default all, on the stream's clock: the place of a finding."""
         start_s, end_s = (min(self.start_s + offset_s, self.end_s) for offset_s in (from_s, to_s))
         return round(max(0.0, start_s), 3), round(max(0.0, end_s), 3)
+
+    @cached_property
+    def probing(self) -> Probing:
+        setup = self.setup
+        return Probing(setup.model, self.samples, setup.rng.spawn(1)[0], setup.settings.decoder)
 
     @cached_property
     def plain_text(self) -> str:
@@ -87,6 +99,14 @@ class Interpretation:
     transcript: str
     """What all the samples are taken to say: those words, within their context."""
     digit_string: DigitString | None = None
+    before: tuple[Word, ...] = ()
+    """With `after`: the words of the transcript that lie beyond a seam."""
+    after: tuple[Word, ...] = ()
+    rivals: Rivals = Rivals()  # noqa: RUF009 (it has no state)
+    """What the words are weighed against."""
+    command: Command | None = None
+    is_answer: bool = False
+    """The words are digits for an open challenge."""
 
     @classmethod
     def replacing(
@@ -104,7 +124,15 @@ class Interpretation:
         is_part = speech.follows_seam or speech.ends_at_seam or len(new) < len(moved)
         if not new or (is_part and not may_continue):
             return cls((), join(speech.heard))
-        return cls(new, join(moved))
+        first = moved.index(new[0])
+        return cls(new, join(moved), before=tuple(moved[:first]), after=tuple(moved[first + len(new) :]))
+
+
+class Marked(NamedTuple):
+    """What a check gives if it has a verdict on each of the final words."""
+
+    finding: Finding
+    words: tuple[Word, ...]
 
 
 class Step(ABC):
@@ -123,12 +151,18 @@ class Step(ABC):
 class Interpreter(Step):
     rewrites: ClassVar[bool] = True
     """Whether the final words can differ from the view's, which then stay drafts until the end."""
+    judges_early: ClassVar[bool] = False
+    """Whether an utterance is judged as its pause begins. That work is lost if the speech goes on."""
 
     @abstractmethod
     def __call__(self, speech: Speech) -> Interpretation: ...
 
 
 class Check(Step):
+    def concerns(self, final: Interpretation) -> bool:
+        """Whether it applies to this utterance of its stream."""
+        return True
+
     @abstractmethod
-    def __call__(self, speech: Speech, final: Interpretation) -> Finding | None:
+    def __call__(self, speech: Speech, final: Interpretation) -> Finding | Marked | None:
         """None says that there is nothing to check. That is a failure, unless there are no words."""

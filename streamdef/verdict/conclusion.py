@@ -1,16 +1,18 @@
 """Take a finished utterance through its interpreter, its checks and the policy."""
 
 import logging
+from dataclasses import replace
 
 from streamdef.decoding.graph import k2_backend
 from streamdef.decoding.words import join
 from streamdef.errors import first_line
-from streamdef.results import Finding, Utterance
+from streamdef.results import Finding
 from streamdef.settings import Decoder
-from streamdef.verdict import digits, guard, policy, text, voice
-from streamdef.verdict.base import Check, Interpretation, Interpreter, Setup, Speech
+from streamdef.verdict import commands, digits, guard, policy, text, voice, words
+from streamdef.verdict.base import Check, Interpretation, Interpreter, Marked, Setup, Speech
 
 INTERPRETERS: list[type[Interpreter]] = [
+    commands.SpokenCommands,
     digits.DigitStrings,
     text.Phrases,
     text.FreeText,
@@ -20,6 +22,7 @@ CHECKS: list[type[Check]] = [
     guard.PlainReading,
     guard.WholeFileReading,
     guard.Probes,
+    words.WordVerdicts,
     digits.DigitCrossCheck,
     voice.SpeakerCheck,
 ]
@@ -37,27 +40,46 @@ class Conclusion:
         self.setup = setup
         self._interpreter = next(kind for kind in interpreters if kind.applies(setup))(setup)
         self._checks = [kind(setup) for kind in checks if kind.applies(setup)]
-        self.words_wait = setup.choices.withhold or self._interpreter.rewrites
+        self.words_wait = setup.choices.withholds or self._interpreter.rewrites
         """Whether words are committed only once their utterance has ended."""
+        self.judges_early = self._interpreter.judges_early
 
-    def __call__(self, speech: Speech) -> tuple[Interpretation, Utterance]:
-        """The final words, and what the policy made of them."""
+    def __call__(self, speech: Speech) -> policy.Decision:
+        return self._checked(speech, *self._interpreted(speech))
+
+    def if_accepted(self, speech: Speech) -> policy.Decision | None:
+        """None, and no work for the checks, if the interpreter gives no words."""
+        final, findings = self._interpreted(speech)
+        return self._checked(speech, final, findings) if final.words else None
+
+    def _interpreted(self, speech: Speech) -> tuple[Interpretation, list[Finding]]:
         final, findings = Interpretation((), join(speech.heard)), []
         try:
             if speech.words:
                 final = self._interpreter(speech)
         except Exception as error:  # whatever it was, it costs this utterance and not the stream
             findings.append(_failed(self._interpreter.name, speech, first_line(error)))
-        findings += filter(None, (_run(check, speech, final) for check in self._checks))
-        return final, policy.decide(speech, final, findings)
+        return final, findings
+
+    def _checked(self, speech: Speech, final: Interpretation, findings: list[Finding]) -> policy.Decision:
+        for check in self._checks:
+            result = _run(check, speech, final)
+            if isinstance(result, Marked):
+                final = replace(final, words=result.words)
+                result = result.finding
+            if result:
+                findings.append(result)
+        return policy.decide(speech, final, findings)
 
 
-def _run(check: Check, speech: Speech, final: Interpretation) -> Finding | None:
+def _run(check: Check, speech: Speech, final: Interpretation) -> Finding | Marked | None:
     try:
+        if not check.concerns(final):
+            return None
         finding = check(speech, final)
     except Exception as error:
         return _failed(check.name, speech, first_line(error))
-    if isinstance(finding, Finding) or (finding is None and not final.words):
+    if isinstance(finding, Finding | Marked) or (finding is None and not final.words):
         return finding
     return _failed(check.name, speech, "it gave no finding")
 

@@ -58,4 +58,4 @@ class Probes(GuardCheck):
     name = "probes"
 
     def weigh(self, detector: Detector, speech: Speech, text: str) -> Evidence:
-        return detector.against_probes(text, self.setup.rng.spawn(1)[0])
+        return detector.against_probes(text, speech.probing)

@@ -1,23 +1,33 @@
 """What may differ from one stream to the next, and from one utterance to the next."""
 
+import logging
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypedDict
+from typing import TYPE_CHECKING, Any, Self, TypedDict
 
+from streamdef.commands.lockouts import Lockouts
+from streamdef.decoding.grammar import remark_on
 from streamdef.errors import StreamdefError
-from streamdef.settings import Settings, read_phrases
+from streamdef.settings import Defense, Settings, read_phrases
 
 if TYPE_CHECKING:
+    from streamdef.commands.catalogue import Catalogue
     from streamdef.digits.options import Digits
     from streamdef.speaker.enrolled import Speaker
+
+MOST_REMARKS = 10
+
+log = logging.getLogger(__name__)
 
 
 class StreamOptions(TypedDict, total=False):
     """Keywords of `Recognizer`, of its `transcribe`, `listen` and `stream`, and of `update`.
 
-    One that is not given keeps its value. Choosing `phrases`, `grammar` or `digits` ends the other two.
+    One that is not given keeps its value. Choosing one of `phrases`, `grammar`, `digits` and `commands`
+    ends the others.
     """
 
     phrases: Sequence[str] | None
@@ -30,6 +40,12 @@ class StreamOptions(TypedDict, total=False):
     """A voice, or the file of its profile. Any other is marked as `other_voice`."""
     withhold: bool
     """Give words out only once their utterance is cleared."""
+    strict: bool
+    """Withhold, and clear no utterance that has a doubted word."""
+    commands: str | PathLike[str] | None
+    """A file of Home Assistant's sentences, which gives intents and implies `withhold`. None: no commands."""
+    speaks_codes: bool
+    """The device says each challenge's code aloud, so its first hearing is no answer."""
 
 
 @dataclass(frozen=True)
@@ -40,26 +56,61 @@ class Choices:
     digits: "Digits | None" = None
     speaker: "Speaker | None" = None
     withhold: bool = False
+    strict: bool = False
+    commands: "Catalogue | None" = None
+    speaks_codes: bool = False
+    lockouts: Lockouts = field(default_factory=lambda: Lockouts(time.monotonic))
+    """No option: they pass from a recognizer to all its streams, whatever those choose."""
+
+    @property
+    def withholds(self) -> bool:
+        return self.withhold or self.strict or self.commands is not None
+
+    @property
+    def has_challenges(self) -> bool:
+        return self.commands is not None and any(block.confirm for block in self.commands.blocks)
 
     def updated(self, options: StreamOptions, settings: Settings) -> Self:
         if unknown := set(options) - set(StreamOptions.__annotations__):
             known = ", ".join(StreamOptions.__annotations__)
             raise StreamdefError(f"{min(unknown)}: not an option of a stream, which are {known}")
-        new = self
-        if "phrases" in options or options.get("grammar") is not None:
-            new = replace(new, phrases=_phrases(options, settings))
-        if "digits" in options:
-            new = replace(new, digits=_digits(options["digits"]))
-        if new.phrases and new.digits:
-            wants_phrases = bool(options.get("phrases") or options.get("grammar"))
-            if wants_phrases and options.get("digits"):
-                raise StreamdefError("give digits or a grammar, not both")
-            new = replace(new, digits=None) if wants_phrases else replace(new, phrases=())
+        new = self._with_interpreter(options, settings)
         if "speaker" in options:
             new = replace(new, speaker=_speaker(options["speaker"]))
         if options.get("withhold") is not None:
             new = replace(new, withhold=settings.replace(withhold=options["withhold"]).withhold)
+        if options.get("strict") is not None:
+            new = replace(new, strict=bool(options["strict"]))
+        if options.get("speaks_codes") is not None:
+            new = replace(new, speaks_codes=bool(options["speaks_codes"]))
+        if (new.strict or new.commands) and settings.defense != Defense.GUARD:
+            name = "strict" if new.strict else "commands"
+            raise StreamdefError(
+                f"{name} needs the verdict of the guard defense, and {settings.defense} gives none"
+            )
         return new
+
+    def _with_interpreter(self, options: StreamOptions, settings: Settings) -> Self:
+        given: dict[str, Any] = {}
+        if "phrases" in options or options.get("grammar") is not None:
+            given["phrases"] = _phrases(options, settings)
+        if "digits" in options:
+            given["digits"] = _digits(options["digits"])
+        if "commands" in options:
+            given["commands"] = _commands(options["commands"])
+        chosen = ["a grammar" if name == "phrases" else name for name in sorted(given) if given[name]]
+        if len(chosen) > 1:
+            raise StreamdefError(f"give {chosen[0]} or {chosen[1]}, not both")
+        ended: dict[str, Any] = {"phrases": (), "digits": None, "commands": None} if chosen else {}
+        return replace(self, **ended | given)
+
+
+def warn_of_phrases(phrases: Sequence[str]) -> None:
+    remarks = list(filter(None, map(remark_on, phrases)))
+    for remark in remarks[:MOST_REMARKS]:
+        log.warning("The phrase %s.", remark)
+    if len(remarks) > MOST_REMARKS:
+        log.warning("So it is with %d more phrases.", len(remarks) - MOST_REMARKS)
 
 
 def _phrases(options: StreamOptions, settings: Settings) -> tuple[str, ...]:
@@ -70,7 +121,18 @@ def _phrases(options: StreamOptions, settings: Settings) -> tuple[str, ...]:
         return ()
     if not (checked := settings.replace(phrases=phrases).phrases):
         raise StreamdefError("phrases: the list is empty: give at least one, or None for free text")
+    warn_of_phrases(checked)
     return checked
+
+
+def _commands(given: str | PathLike[str] | None) -> "Catalogue | None":
+    if given is None:
+        return None
+    if not isinstance(given, str | PathLike):
+        raise StreamdefError(f"commands: give the name of a file, not a {type(given).__name__}")
+    from streamdef.commands.catalogue import Catalogue  # hassil loads only for those who use it
+
+    return Catalogue.load(Path(given))
 
 
 def _digits(given: "Digits | bool | None") -> "Digits | None":

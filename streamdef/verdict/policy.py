@@ -1,20 +1,52 @@
 """The one place that decides whether words are released."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from streamdef.commands.dialogue import Turn
 from streamdef.decoding.digit_string import DigitString
 from streamdef.decoding.words import join
 from streamdef.results import Finding, Utterance
 from streamdef.verdict.base import Interpretation, Speech
 
+HIDDEN = "(hidden)"
 
-def decide(speech: Speech, final: Interpretation, findings: Sequence[Finding]) -> Utterance:
-    utterance = _described(speech, final, tuple(findings))
-    if speech.setup.choices.withhold and utterance.words and not utterance.cleared:
-        no_digits = None if utterance.digits is None else ""
-        return replace(utterance, words=(), digits=no_digits, withheld_text=utterance.text)
-    return utterance
+
+@dataclass(frozen=True)
+class Decision:
+    final: Interpretation
+    utterance: Utterance
+    """As it is given out."""
+    turn: Turn
+    """For the dialogue, if the stream has commands."""
+
+
+def decide(speech: Speech, final: Interpretation, findings: Sequence[Finding]) -> Decision:
+    choices = speech.setup.choices
+    judged = utterance = _described(speech, final, tuple(findings))
+    is_unconfirmed = final.is_answer or (final.command is not None and final.command.confirm)
+    if choices.withholds and judged.words and (is_unconfirmed or not judged.cleared):
+        no_digits = None if judged.digits is None else ""
+        utterance = replace(judged, words=(), digits=no_digits, withheld_text=judged.text)
+    if choices.commands and choices.commands.has_pin:
+        utterance = _without_pin(utterance, is_command=final.command is not None)
+    said = tuple(word.text for word in final.words or speech.words)
+    return Decision(final, utterance, Turn(judged, said, final.command, final.is_answer))
+
+
+def _without_pin(utterance: Utterance, *, is_command: bool) -> Utterance:
+    """A PIN may be said too early, too late or among other words, so only a command's own words are shown."""
+    return replace(
+        utterance,
+        withheld_text=utterance.withheld_text if is_command else utterance.withheld_text and HIDDEN,
+        rejected_text=utterance.rejected_text and HIDDEN,
+        plain_text=None,
+        probe_text=None,
+        digits=None,
+        conformer_text=None,
+        hmm_text=None,
+        findings=tuple(replace(finding, heard=None) for finding in utterance.findings),
+    )
 
 
 def _described(speech: Speech, final: Interpretation, findings: tuple[Finding, ...]) -> Utterance:

@@ -1,7 +1,11 @@
 """The interpreters that need only the view: free text, and a list of phrases."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from streamdef.decoding.grammar import phrases
 from streamdef.decoding.words import join
+from streamdef.defense.doubt import OtherMeanings
 from streamdef.verdict.base import Interpretation, Interpreter, Setup, Speech
 
 
@@ -14,16 +18,23 @@ class FreeText(Interpreter):
         return True
 
     def __call__(self, speech: Speech) -> Interpretation:
-        return Interpretation(speech.words, join(speech.heard))
+        before, after = speech.heard[: speech.carried], speech.heard[speech.carried + len(speech.words) :]
+        return Interpretation(speech.words, join(speech.heard), before=before, after=after)
 
 
 class Phrases(Interpreter):
     name = "grammar"
+    judges_early = True
 
     @staticmethod
     def applies(setup: Setup) -> bool:
         return bool(setup.choices.phrases)
 
     def __call__(self, speech: Speech) -> Interpretation:
-        phrase = speech.view.accept(phrases(self.setup.choices.phrases), speech.heard)
-        return Interpretation.replacing(speech, phrase)
+        grammar = phrases(self.setup.choices.phrases)
+        final = Interpretation.replacing(speech, speech.view.accept(grammar, speech.heard))
+        return replace(final, rivals=OtherMeanings(grammar, _phrase_meant))
+
+
+def _phrase_meant(words: Sequence[str]) -> list[str]:
+    return ["zero" if word == "oh" else word for word in words]

@@ -1,0 +1,1 @@
+"""Voice commands: sentence templates, their meanings, and the challenge before a risky one is released."""

@@ -1,0 +1,174 @@
+"""From judged utterances to intents, challenges and refusals. docs/voice-commands.md gives the rules."""
+
+import math
+import secrets
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from streamdef.commands.answers import digits_in
+from streamdef.commands.lockouts import Lockouts
+from streamdef.commands.meaning import Command
+from streamdef.results import Challenge, Intent, Outcome, Reason, Refused, Utterance
+
+CODE_DIGITS = 4
+ANSWER_S = 20.0
+REACTION_S = 0.5
+"""Nobody reads a code and begins to say it sooner than this. A device does."""
+PROMPT_GAP_S = 1.5
+"""Digits that follow other words this closely may be the end of a device's prompt."""
+
+MESSAGES: dict[Reason, tuple[bool, str]] = {
+    "not_a_command": (False, "That is not one of the commands."),
+    "unclear": (True, "That was not clear. Say the command again."),
+    "suspect": (False, "That audio looks crafted."),
+    "other_voice": (False, "That is not the enrolled voice."),
+    "check_failed": (True, "A check could not run. Say the command again."),
+    "wrong_code": (True, "Those were not the right digits. Say the command again."),
+    "expired": (True, "No answer came in time. Say the command again."),
+    "cancelled": (False, "The command was dropped before it was confirmed."),
+    "locked": (False, "Too many answers have failed."),
+}
+"""For each reason: whether to try again, and what to tell the user."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One utterance, before any of its words are withheld."""
+
+    utterance: Utterance
+    words: tuple[str, ...]
+    """The final ones, or else all that were heard."""
+    command: Command | None = None
+    is_answer: bool = False
+
+
+@dataclass
+class _Pending:
+    command: Command
+    text: str
+    start_s: float
+    code: str | None
+    asked_s: float
+    """On the stream's clock."""
+    real_deadline_s: float
+    awaits_echo: bool
+    prompt_end_s: float = -math.inf
+    """Of speech that may be a prompt whose digits are still to come."""
+    words: list[str] = field(default_factory=list)
+    may_be_echo: bool = False
+    fault: Reason | None = None
+
+    @property
+    def length(self) -> int:
+        return self.command.pin.length if self.command.pin else CODE_DIGITS
+
+
+class Dialogue:
+    """Of one stream. Times are seconds of its audio."""
+
+    def __init__(self, lockouts: Lockouts) -> None:
+        self._lockouts = lockouts
+        self._pending: _Pending | None = None
+
+    @property
+    def awaits_answer(self) -> bool:
+        return self._pending is not None
+
+    def wait(self, now_s: float) -> Iterator[Outcome]:
+        pending = self._pending
+        if pending and (
+            now_s > pending.asked_s + ANSWER_S or self._lockouts.clock() > pending.real_deadline_s
+        ):
+            yield from self.drop("expired")
+
+    def drop(self, reason: Reason) -> Iterator[Outcome]:
+        """End a challenge that has had no whole answer. Nothing was guessed, so it is no failure."""
+        if pending := self._pending:
+            self._pending = None
+            yield self._refused(reason, pending.command)
+
+    def hear(self, turn: Turn, now_s: float, *, speaks_codes: bool) -> Iterator[Outcome]:
+        yield from self.wait(now_s)
+        pending, command, fault = self._pending, turn.command, _fault(turn.utterance)
+        if pending and turn.is_answer:
+            yield from self._gather(pending, turn)
+        elif pending and (not command or fault or (pending.awaits_echo and command == pending.command)):
+            self._overhear(pending, turn)
+        elif not command:
+            yield self._refused(fault if fault in ("suspect", "check_failed") else "not_a_command")
+        elif fault:
+            yield self._refused(fault)
+        else:
+            yield from self.drop("cancelled")
+            yield self._obey(command, turn, now_s, speaks_codes)
+
+    def _obey(self, command: Command, turn: Turn, now_s: float, speaks_codes: bool) -> Outcome:
+        text, start_s = " ".join(turn.words), turn.utterance.start
+        if not command.confirm:
+            return Intent(command.name, command.slots, text, start_s, turn.utterance.end)
+        if self._lockouts.left_s(command.name):
+            return self._refused("locked", command)
+        # Never from the stream's generator, which a seed would give away.
+        code = None if command.pin else f"{secrets.randbelow(10**CODE_DIGITS):0{CODE_DIGITS}}"
+        deadline_s = self._lockouts.clock() + ANSWER_S
+        self._pending = _Pending(command, text, start_s, code, now_s, deadline_s, speaks_codes and bool(code))
+        prompt = f"To confirm say {' '.join(code)} now." if code else "To confirm say your PIN now."
+        return Challenge(command.name, dict(command.slots), code, round(now_s + ANSWER_S, 3), prompt)
+
+    def _overhear(self, pending: _Pending, turn: Turn) -> None:
+        """Speech that is neither digits nor a command is no answer. It may be the device's prompt."""
+        pending.words = []
+        if pending.code and pending.code in digits_in(turn.words):
+            pending.awaits_echo, pending.prompt_end_s = False, -math.inf
+        else:
+            pending.prompt_end_s = turn.utterance.end
+
+    def _gather(self, pending: _Pending, turn: Turn) -> Iterator[Outcome]:
+        if not pending.words:
+            earliest_s = max(pending.asked_s + REACTION_S, pending.prompt_end_s + PROMPT_GAP_S)
+            pending.may_be_echo, pending.fault = (
+                pending.awaits_echo or turn.utterance.start < earliest_s,
+                None,
+            )
+        pending.words += turn.words
+        pending.fault = pending.fault or _fault(turn.utterance)
+        if len(digits := digits_in(pending.words)) < pending.length:
+            return
+        if pending.may_be_echo and digits == pending.code:
+            pending.words, pending.awaits_echo, pending.prompt_end_s = [], False, -math.inf
+            return
+        self._pending = None
+        yield self._judge(pending, digits, turn.utterance.end)
+
+    def _judge(self, pending: _Pending, digits: str, end_s: float) -> Outcome:
+        command = pending.command
+        if not self._lockouts.begin_attempt(command.name):
+            return self._refused("locked", command)
+        if pending.fault:  # first, so that a refusal never tells another voice that its PIN was right
+            return self._refused(pending.fault, command)
+        if not (command.pin.matches(digits) if command.pin else digits == pending.code):
+            return self._refused("wrong_code", command)
+        self._lockouts.succeeded(command.name)
+        return Intent(command.name, command.slots, pending.text, pending.start_s, end_s, confirmed=True)
+
+    def _refused(self, reason: Reason, command: Command | None = None) -> Refused:
+        retry, message = MESSAGES[reason]
+        if not command:
+            return Refused(reason, retry, message)
+        if locked_s := math.ceil(self._lockouts.left_s(command.name)):
+            retry, message = (
+                False,
+                f"{message.partition('. ')[0].rstrip('.')}. Try again in {locked_s} seconds.",
+            )
+        return Refused(reason, retry, message, command.name, dict(command.slots), locked_s or None)
+
+
+def _fault(utterance: Utterance) -> Reason | None:
+    outcomes = {finding.outcome for finding in utterance.findings}
+    if "failed" in outcomes:
+        return "check_failed"
+    if utterance.suspect:
+        return "suspect"
+    if utterance.other_voice:
+        return "other_voice"
+    return None if utterance.cleared else "unclear"

@@ -1,0 +1,122 @@
+"""What `streamdef commands check` says of a file. It walks the graph, and lists no sentences."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+from rapidfuzz.process import cdist
+
+from streamdef.commands.catalogue import Catalogue
+from streamdef.commands.meaning import Command, spelled_out
+from streamdef.decoding.grammar import Grammar
+from streamdef.decoding.sounds import sound_of
+
+RISKY = frozenset(
+    {"unlock", "open", "disarm", "disable", "deactivate", "buy", "order", "pay", "transfer", "send"}
+    | {"call", "delete", "erase", "wipe", "reset", "oven", "stove"}
+)
+PREFIXES = ("un", "dis", "de", "re", "in")
+MOST_PAIRS = 30
+
+Sentence = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Example:
+    words: Sentence
+    command: Command
+
+    def __str__(self) -> str:
+        return f'"{" ".join(self.words)}" ({spelled_out(self.command.name, self.command.slots)})'
+
+
+def review(catalogue: Catalogue) -> Iterator[str]:
+    names = list(dict.fromkeys(block.name for block in catalogue.blocks))
+    graph, needs = _Graph(catalogue.grammar), dict[str, str]()
+    ambiguous: dict[tuple[str, ...], Sentence] = {}
+    for words in graph.examples():
+        commands = catalogue.meanings(words)
+        if len(commands) > 1:
+            ambiguous.setdefault(tuple(command.name for command in commands), words)
+        for command in commands:
+            if not command.confirm and (risky := RISKY & {*words}):
+                needs.setdefault(command.name, f'"{min(risky)}" is hard to undo')
+    for words in ambiguous.values():
+        chosen, other = (Example(words, command) for command in catalogue.meanings(words)[:2])
+        yield f"warning: {chosen} hides the other meaning of {other}"
+    pairs = list(_alike(catalogue, graph))
+    for one, other in pairs[:MOST_PAIRS]:
+        yield f"warning: {one} sounds like {other}"
+    if len(pairs) > MOST_PAIRS:
+        yield f"warning: so do {len(pairs) - MOST_PAIRS} more pairs"
+    exposed = {example.command.name for pair in pairs for example in pair if not example.command.confirm}
+    for name in names:
+        guarded = [block.confirm for block in catalogue.blocks if block.name == name]
+        if name in needs or (any(guarded) and not all(guarded)):
+            yield f"{name}: needs `confirm: true`: {needs.get(name, 'some of its sentences go without')}"
+        elif all(guarded):
+            yield f"{name}: has `confirm`"
+        elif name in exposed:
+            yield f"{name}: can be reached by one changed word: add `confirm: true` if that would do harm"
+        else:
+            yield f"{name}: fine"
+
+
+def _alike(catalogue: Catalogue, graph: "_Graph") -> Iterator[tuple[Example, Example]]:
+    """Two meanings that differ in one word of a like sound: once for each pair of words and of intents."""
+    seen = set()
+    for state, before in graph.prefixes.items():
+        leaving = graph.leaving(state)
+        for pair in _alike_words(tuple(leaving)):
+            if (after := graph.shared_ending(*(leaving[word] for word in pair))) is None:
+                continue
+            sentences = [(*before, word, *after) for word in pair]
+            one, other = (catalogue.meaning(words) for words in sentences)
+            if one and other and one != other and (key := (pair, one.name, other.name)) not in seen:
+                seen.add(key)
+                yield Example(sentences[0], one), Example(sentences[1], other)
+
+
+@cache
+def _alike_words(words: tuple[str, ...]) -> list[tuple[str, str]]:
+    """One sound apart, or a syllable at the front: on and off, thirteen and thirty, lock and unlock."""
+    sounds = [sound_of([word]) for word in words]
+    near = cdist(sounds, sounds, scorer=Levenshtein.distance, score_cutoff=1, dtype=np.uint8) <= 1
+    pairs = [(words[one], words[other]) for one, other in zip(*np.nonzero(np.triu(near, 1)), strict=True)]
+    known = set(words)
+    return pairs + [(word, prefix + word) for word in words for prefix in PREFIXES if prefix + word in known]
+
+
+class _Graph:
+    def __init__(self, grammar: Grammar) -> None:
+        """`grammar` is deterministic."""
+        self._grammar = grammar
+        self.shared_ending = cache(self._shared_ending)
+        self.prefixes: dict[int, Sentence] = {0: ()}
+        """The shortest way to each state."""
+        queue = deque([0])
+        while queue:
+            for word, target in self.leaving(state := queue.popleft()).items():
+                if target not in self.prefixes:
+                    self.prefixes[target] = (*self.prefixes[state], word)
+                    queue.append(target)
+
+    def leaving(self, state: int) -> dict[str, int]:
+        arcs = (self._grammar.arcs[n] for n in self._grammar.leaving[state])
+        return {word: target for _, target, word in arcs}
+
+    def examples(self) -> Iterator[Sentence]:
+        """A short sentence through each arc."""
+        for source, target, word in self._grammar.arcs:
+            yield (*self.prefixes[source], word, *(self.shared_ending(target, target) or ()))
+
+    def _shared_ending(self, one: int, other: int) -> Sentence | None:
+        """The shortest that follows both states, if any does."""
+        if {one, other} <= self._grammar.finals:
+            return ()
+        mine, theirs = self.leaving(one), self.leaving(other)
+        rests = ((word, self.shared_ending(mine[word], theirs[word])) for word in mine if word in theirs)
+        return min(((word, *rest) for word, rest in rests if rest is not None), key=len, default=None)

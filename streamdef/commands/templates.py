@@ -1,0 +1,179 @@
+"""Compile hassil's parsed templates into an automaton."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import singledispatchmethod
+from itertools import combinations
+from typing import Any
+
+from hassil import expression as syntax
+from hassil.intents import IntentData, Intents, RangeSlotList, SlotList, TextSlotList
+
+from streamdef.commands.automaton import END, GAP, START, Automaton
+from streamdef.decoding.spoken import TOKEN, Form, forms, is_word, number_forms, plain
+from streamdef.errors import StreamdefError
+
+MAX_RANGE, MAX_PERMUTED = 10_001, 6
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """A tag: the intent, and the item of its `data`, that a sentence belongs to."""
+
+    intent: str
+    data: IntentData
+
+
+@dataclass(frozen=True, eq=False)
+class Slot:
+    """A tag: the value that a part of a sentence stands for."""
+
+    name: str
+    value: Any
+    context: Mapping[str, Any] = field(default_factory=dict)
+
+
+Sentences = Automaton[Block | Slot]
+
+
+def compile_sentences(intents: Intents) -> Sentences:
+    automaton = Sentences()
+    skipped = syntax.Alternative([syntax.TextChunk(f" {text} ") for text in ("", *intents.skip_words)])
+    first, last = automaton.new_state(), automaton.new_state()
+    outer = _Compiler(automaton, {}, {})
+    automaton.add(outer.add(skipped, START), target=first)
+    automaton.add(outer.add(skipped, last), GAP, target=END)
+    for name, intent in intents.intents.items():
+        for data in intent.data:
+            rules, lists = (
+                intents.expansion_rules | data.expansion_rules,
+                intents.slot_lists | data.slot_lists,
+            )
+            compiler, start = _Compiler(automaton, rules, lists), automaton.add(first, tag=Block(name, data))
+            try:
+                for sentence in data.sentences:
+                    automaton.add(compiler.add(sentence.expression, start), target=last)
+            except StreamdefError as error:
+                raise StreamdefError(f"{name}: {error}") from None
+    return automaton
+
+
+@dataclass
+class _Compiler:
+    automaton: Sentences
+    rules: Mapping[str, syntax.Sentence]
+    lists: Mapping[str, SlotList]
+    _open_rules: list[str] = field(default_factory=list)
+
+    @singledispatchmethod
+    def add(self, part: syntax.Expression, source: int) -> int:
+        """Gives the state after the part."""
+        raise StreamdefError(f"a {type(part).__name__} is not supported")
+
+    @add.register
+    def _text(self, part: syntax.TextChunk, source: int) -> int:
+        text = plain(part.text)
+        if any(c.isalnum() and not c.isascii() for c in text) or re.search(r"[$€£¥]|\d[,:/]\d", text):
+            raise StreamdefError(f'"{part.text.strip()}" cannot be said: write it in English words')
+        state, end = source, 0
+        for match in TOKEN.finditer(text):
+            if match.start() > end:
+                state = self.automaton.add(state, GAP)
+            token, end = match.group(), match.end()
+            state = self.automaton.add(state, token) if is_word(token) else self._any_of(forms(token), state)
+        return self.automaton.add(state, GAP) if end < len(text) else state
+
+    @add.register
+    def _sequence(self, part: syntax.Sequence, source: int) -> int:
+        for item in part.items:
+            source = self.add(item, source)
+        return source
+
+    @add.register
+    def _alternative(self, part: syntax.Alternative, source: int) -> int:
+        return self._joined([self.add(item, source) for item in part.items])
+
+    @add.register
+    def _permutation(self, part: syntax.Permutation, source: int) -> int:
+        """A state for each set of the items that have been said."""
+        if (size := len(part.items)) > MAX_PERMUTED:
+            raise StreamdefError(f"a permutation may have up to {MAX_PERMUTED} parts")
+        after = {frozenset[int](): source}
+        for count in range(1, size + 1):
+            for said in map(frozenset, combinations(range(size), count)):
+                after[said] = self._joined([self.add(part.items[n], after[said - {n}]) for n in said])
+        return after[frozenset(range(size))]
+
+    @add.register
+    def _rule(self, part: syntax.RuleReference, source: int) -> int:
+        if (name := part.rule_name) not in self.rules:
+            raise StreamdefError(f"<{name}> is not among the expansion_rules")
+        if name in self._open_rules:
+            raise StreamdefError(f"<{name}> refers to itself")
+        self._open_rules.append(name)
+        state = self.add(self.rules[name].expression, source)
+        self._open_rules.pop()
+        return state
+
+    @add.register
+    def _list(self, part: syntax.ListReference, source: int) -> int:
+        inline = part.get_inline_range()
+        values = RangeSlotList(None, *inline) if inline else self.lists.get(part.list_name)
+        if isinstance(values, RangeSlotList):
+            ends = self._numbers(values, part, source)
+        elif isinstance(values, TextSlotList):
+            ends = self._texts(values, part, source)
+        elif values is None:
+            raise StreamdefError(f"{{{part.list_name}}} is not among the lists")
+        else:
+            raise StreamdefError(
+                f"{{{part.list_name}}} is a wildcard, which would let any speech in: list its values"
+            )
+        if not ends:
+            raise StreamdefError(f"{{{part.list_name}}} has no values")
+        return self._joined(ends)
+
+    def _numbers(self, values: RangeSlotList, part: syntax.ListReference, source: int) -> list[int]:
+        if (values.stop - values.start) // values.step >= MAX_RANGE:
+            raise StreamdefError(f"{{{part.list_name}}}: a range may have up to {MAX_RANGE:,} numbers")
+        ends = []
+        for number in (round(number, 1) for number in values.get_numbers()):
+            value = number if values.multiplier is None else number * values.multiplier
+            ends.append(self._any_of(number_forms(str(number)), self._tagged(source, part, value)))
+        return ends
+
+    def _texts(self, values: TextSlotList, part: syntax.ListReference, source: int) -> list[int]:
+        ends = []
+        for one in values.values:
+            if one.value_out is None and not isinstance(one.text_in, syntax.TextChunk):
+                raise StreamdefError(f"{{{part.list_name}}}: a value that is a template needs `in` and `out`")
+            value = one.text_in.text if one.value_out is None else one.value_out  # type: ignore[attr-defined]
+            ends.append(self.add(one.text_in, self._tagged(source, part, value, one.context)))
+        return ends
+
+    def _tagged(
+        self, source: int, part: syntax.ListReference, value: Any, context: Mapping[str, Any] | None = None
+    ) -> int:
+        if part.is_capture:  # it is for Home Assistant's spoken response, and is no slot
+            return source
+        return self.automaton.add(source, tag=Slot(part.slot_name, value, context or {}))
+
+    def _any_of(self, ways: Iterable[Form], source: int) -> int:
+        """Whole words, whatever stands beside them."""
+        start, ends = self.automaton.add(source, GAP), []
+        for form in ways:
+            state = start
+            for words in form:
+                target = self.automaton.new_state()
+                for word in words:
+                    self.automaton.add(state, word, target=target)
+                state = self.automaton.add(target, GAP)
+            ends.append(state)
+        return self._joined(ends)
+
+    def _joined(self, states: list[int]) -> int:
+        target = self.automaton.new_state()
+        for state in states:
+            self.automaton.add(state, target=target)
+        return target

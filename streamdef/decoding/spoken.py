@@ -1,0 +1,82 @@
+"""Written text as the words that people say for it: numerals, ordinals and a few signs."""
+
+import re
+import unicodedata
+from functools import cache, lru_cache
+from typing import Any
+
+DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "oh")
+TEENS = tuple("ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen".split())  # noqa: SIM905
+TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
+SIGNS = {"%": "percent", "&": "and", "°": "degrees", "+": "plus", "@": "at"}
+NUMBER_DIGITS = 4
+"""A longer numeral, such as a telephone number, is said digit by digit only."""
+TOKEN = re.compile(
+    rf"""
+      \d{{1,{NUMBER_DIGITS}}}(?:st|nd|rd|th)\b
+    | (?:(?<![^\s(])-)? (?<!\d\.)(?<!\d) \d{{1,{NUMBER_DIGITS}}} (?:\.\d{{1,{NUMBER_DIGITS}}})? (?!\.?\d)
+    | \d
+    | [{"".join(SIGNS)}]
+    | '?[^\W\d_]+(?:'[^\W\d_]+)*
+    """,
+    re.VERBOSE,
+)
+
+Form = tuple[tuple[str, ...], ...]
+"""One way to say something: for each word in turn, its choices."""
+
+
+def plain(text: str) -> str:
+    """As the model writes: in lower case, and with no accents."""
+    text = text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").replace("\N{MINUS SIGN}", "-")
+    letters = (c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+    return "".join(str(int(c)) if c.isdecimal() else c for c in letters).lower()
+
+
+def tokens(text: str) -> list[str]:
+    """Its words, numbers and signs. Other punctuation is not said."""
+    return [token.lstrip("'") for token in TOKEN.findall(plain(text))]
+
+
+def is_word(token: str) -> bool:
+    return token.lstrip("'")[:1].isalpha()
+
+
+def forms(token: str) -> list[Form]:
+    """The first is the commonest."""
+    if is_word(token) or token in SIGNS:
+        return [((SIGNS.get(token, token),),)]
+    if token[-1].isalpha():
+        return [_fixed(_spelled(token[:-2], is_ordinal=True))]
+    if not token.isdecimal():
+        return number_forms(token)
+    one_by_one = tuple(("zero", "oh") if digit == "0" else (DIGITS[int(digit)],) for digit in token)
+    return [one_by_one] if len(token) == 1 or token[0] == "0" else [*number_forms(token), one_by_one]
+
+
+@lru_cache(maxsize=2**14)
+def number_forms(number: str) -> list[Form]:
+    """For "105": one hundred five, one hundred and five, a hundred five, a hundred and five."""
+    text = _spelled(number)
+    texts = [text, re.sub(r"(hundred|thousand) (?!.*(hundred|thousand)|point)", r"\1 and ", text)]
+    texts += [re.sub(r"^one (hundred|thousand)", r"a \1", one) for one in texts]
+    texts += [one.replace("minus", "negative") for one in texts]
+    return [_fixed(one) for one in dict.fromkeys(texts)]
+
+
+def _spelled(number: str, *, is_ordinal: bool = False) -> str:
+    from unicode_rbnf import FormatPurpose
+
+    purpose = FormatPurpose.ORDINAL if is_ordinal else FormatPurpose.CARDINAL
+    return _speller().format_number(number, purpose).text.replace("-", " ")
+
+
+@cache
+def _speller() -> Any:
+    from unicode_rbnf import RbnfEngine
+
+    return RbnfEngine.for_language("en")
+
+
+def _fixed(text: str) -> Form:
+    return tuple((word,) for word in text.split())

@@ -1,0 +1,161 @@
+"""Weigh each word against what the probes heard in its place. docs/defense.md explains the rule.
+
+bench/doubts.py gives the figures behind the limits.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from statistics import mean
+from typing import ClassVar
+
+import torch
+
+from streamdef.decoding.differences import NEGATIONS, Change, changes
+from streamdef.decoding.grammar import Grammar
+from streamdef.decoding.likelihood import IMPOSSIBLE, costs
+from streamdef.decoding.reading import Reading
+from streamdef.decoding.words import Word
+from streamdef.defense.probe import Probe
+from streamdef.defense.probing import Probing
+
+FIRST_PROBES = (Probe.WHITE, Probe.SHAPED)
+"""Of the whole utterance. They propose the rivals."""
+FURTHER_PROBES = (Probe.WHITE, Probe.MUFFLED)
+"""Of each stretch in which a rival has led."""
+CONTEXT_S = 0.8
+"""A stretch has the words within this of its rival."""
+SHORT_S = 3.5
+"""An utterance of up to this length is one stretch."""
+
+
+class Rivals:
+    """Those of free text: whatever else a probe has heard."""
+
+    white_limit: ClassVar[float] = 3.5
+    """The nats by which a rival must lead under white noise, which covers most of a perturbation."""
+    limit: ClassVar[float] = 0.5
+    """Or the same as a mean over all the probes, so that winning the white ones is not enough."""
+
+    def proposed(self, probe: Reading, text: Sequence[str]) -> Iterable[Change]:
+        return changes(text, probe.free_words)
+
+    def costs(self, probe: Reading, texts: Sequence[Sequence[str]]) -> Sequence[float]:
+        return costs(torch.from_numpy(probe.log_probs), probe.vocabulary, texts).tolist()
+
+
+@dataclass(frozen=True)
+class OtherMeanings(Rivals):
+    """Those of a grammar: its strings that mean something else, and a "don't" that the view did not hear."""
+
+    grammar: Grammar
+    meaning: Callable[[Sequence[str]], object] = tuple
+
+    def proposed(self, probe: Reading, text: Sequence[str]) -> Iterable[Change]:
+        best = [word.text for word in probe.match(self.grammar).words]
+        if best and self.meaning(best) != self.meaning(text):
+            yield Change.between(text, best)
+        for change in changes(text, probe.free_words):
+            # In place of a word, "not" and "no" are mostly what noise makes of "on" or "lock".
+            negations = NEGATIONS if change.first == change.end else NEGATIONS - {"not", "no"}
+            if negations & {*change.words} - {*text} or change.words[:2] == ("do", "not"):
+                yield change
+
+    def costs(self, probe: Reading, texts: Sequence[Sequence[str]]) -> Sequence[float]:
+        """By the graph, which knows that "to" may spell "two"."""
+        return [min(probe.spelling(text).regret, IMPOSSIBLE) for text in texts]
+
+
+@dataclass
+class Contest:
+    """One rival against the words that it would replace."""
+
+    change: Change
+    leads: list[tuple[Probe, float]] = field(default_factory=list)
+    """In each probe, the nats by which the rival is the likelier."""
+
+    def excess(self, rivals: Rivals) -> float:
+        """Above 0, the words are in doubt."""
+        white = mean(lead for kind, lead in self.leads if kind == Probe.WHITE)
+        return max(white - rivals.white_limit, mean(lead for _, lead in self.leads) - rivals.limit)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The words from `first` to before `end`, and their audio."""
+
+    first: int
+    end: int
+    start_s: float
+    end_s: float
+
+    @classmethod
+    def around(cls, words: Sequence[Word], change: Change, length_s: float) -> "Stretch":
+        if length_s <= SHORT_S:
+            return cls(0, len(words), 0.0, length_s)
+        own = places(change, len(words))
+        first = sum(word.end < words[own[0]].start - CONTEXT_S for word in words[: max(0, own[0] - 1)])
+        end = len(words) - sum(word.start > words[own[-1]].end + CONTEXT_S for word in words[own[-1] + 2 :])
+        start_s = (words[first - 1].end + words[first].start) / 2 if first else 0.0
+        end_s = (words[end - 1].end + words[end].start) / 2 if end < len(words) else length_s
+        return cls(first, end, max(0.0, start_s), end_s)
+
+
+def places(change: Change, count: int) -> range:
+    """The words that a rival puts in doubt. Added words count against the next one, or else the last."""
+    first = min(change.first, count - 1)
+    return range(first, max(change.end, first + 1))
+
+
+def contests(probing: Probing, words: Sequence[Word], judged: range, rivals: Rivals) -> list[Contest]:
+    """The rivals that have led in some probe. Times count from the first sample."""
+    text = [word.text for word in words]
+    proposed = chain.from_iterable(rivals.proposed(probing.whole(kind), text) for kind in FIRST_PROBES)
+    found = [
+        Contest(change) for change in dict.fromkeys(proposed) if {*places(change, len(text))} & {*judged}
+    ]
+    for kind in FIRST_PROBES if found else ():
+        _hold(found, kind, probing.whole(kind), text, slice(0, len(text)), rivals)
+    leading = [contest for contest in found if max(lead for _, lead in contest.leads) > 0]
+    for stretch, own in _by_stretch(leading, words, probing.length_s):
+        for kind in FURTHER_PROBES:
+            probe = probing.stretch(kind, stretch.start_s, stretch.end_s)
+            _hold(own, kind, probe, text, slice(stretch.first, stretch.end), rivals)
+    return leading
+
+
+def marked(words: Sequence[Word], won: Sequence[Change]) -> list[Word]:
+    """Each word in doubt, with its rival. Of several, the last in `won` stands."""
+    result = list(words)
+    for change in won:
+        own = places(change, len(words))
+        after = len(words) - own.stop
+        rival = change.applied([word.text for word in words])[own.start :]
+        for n in own:
+            result[n] = replace(words[n], doubted=True, rival=" ".join(rival[: len(rival) - after]))
+    return result
+
+
+def _hold(
+    held: Sequence[Contest], kind: Probe, probe: Reading, text: Sequence[str], part: slice, rivals: Rivals
+) -> None:
+    """`probe` has read the `part` of the text."""
+    texts = [text, *(contest.change.applied(text) for contest in held)]
+    own, *others = rivals.costs(probe, [one[part.start : len(one) - len(text) + part.stop] for one in texts])
+    for contest, cost in zip(held, others, strict=True):
+        contest.leads.append((kind, own - cost))
+
+
+def _by_stretch(
+    held: Sequence[Contest], words: Sequence[Word], length_s: float
+) -> list[tuple[Stretch, list[Contest]]]:
+    """Stretches that overlap are joined, so that no audio is read twice."""
+    joined: list[tuple[Stretch, list[Contest]]] = []
+    apart = [(Stretch.around(words, contest.change, length_s), contest) for contest in held]
+    for stretch, contest in sorted(apart, key=lambda pair: (pair[0].first, pair[0].end)):
+        if joined and stretch.first < (last := joined[-1][0]).end:
+            longer = replace(last, end=max(last.end, stretch.end), end_s=max(last.end_s, stretch.end_s))
+            joined[-1] = (longer, [*joined[-1][1], contest])
+        else:
+            joined.append((stretch, [contest]))
+    return joined

@@ -1,0 +1,36 @@
+"""The verdict on each word."""
+
+from dataclasses import replace
+
+from streamdef.decoding.words import join
+from streamdef.defense.doubt import OtherMeanings, contests, marked
+from streamdef.results import Finding
+from streamdef.verdict.base import Check, Interpretation, Marked, Setup, Speech
+from streamdef.verdict.guard import GuardCheck
+
+
+class WordVerdicts(Check):
+    """Under noise, does a rival lead any word? That counts only where the meaning is at stake."""
+
+    name = "words"
+
+    @staticmethod
+    def applies(setup: Setup) -> bool:
+        return GuardCheck.applies(setup)
+
+    def __call__(self, speech: Speech, final: Interpretation) -> Marked | None:
+        if not final.words:
+            return None
+        words = [*final.before, *final.words, *final.after]
+        own = range(len(final.before), len(final.before) + len(final.words))
+        held = contests(speech.probing, [word.shifted(-speech.start_s) for word in words], own, final.rivals)
+        held.sort(key=lambda contest: contest.excess(final.rivals))
+        won = [contest.change for contest in held if contest.excess(final.rivals) > 0]
+        judged = tuple(marked(words, won)[own.start : own.stop])
+        score = round(held[-1].excess(final.rivals), 3) if held else None
+        finding = Finding(self.name, "clear", judged[0].start, judged[-1].end, score)
+        if doubted := [word for word in judged if word.doubted]:
+            finding = replace(finding, heard=" ".join(won[-1].applied(join(words).split())))
+            if self.setup.choices.strict or isinstance(final.rivals, OtherMeanings):
+                finding = replace(finding, outcome="doubted", start=doubted[0].start, end=doubted[-1].end)
+        return Marked(finding, judged)
