@@ -118,8 +118,12 @@ def _is_respelling(change: Change, text: Sequence[str], grammar: Grammar) -> boo
     """One word for another of the same sound, unless that one has a meaning of its own here."""
     if not change.end - change.first == len(change.words) == 1:
         return False
-    has_meaning = change.words[0] in (*DIGITS, *TEENS, *TENS) or change.words[0] in grammar.words
-    return not has_meaning and sound_of(change.words) == sound_of([text[change.first]])
+    (heard,), following = change.words, "".join(text[change.end : change.end + 1])
+    if heard in (*DIGITS, *TEENS, *TENS) or heard in grammar.words:
+        return False
+    if following.startswith(("t", "d")) and heard == f"{text[change.first]}ed":  # "locked the": one t
+        return True
+    return sound_of([heard]) == sound_of([text[change.first]])
 
 
 _graph = lru_cache(maxsize=64)(Graph.of)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from statistics import mean
-from typing import ClassVar
 
 import torch
 
@@ -23,6 +22,11 @@ FIRST_PROBES = (Probe.WHITE, Probe.SHAPED)
 """Of the whole utterance. They propose the rivals."""
 FURTHER_PROBES = (Probe.WHITE, Probe.MUFFLED)
 """Of each stretch in which a rival has led."""
+WHITE_LIMIT, OTHER_LIMIT = 2.5, 4.0
+"""The nats by which a rival must lead: as the mean of the white probes, or else of the others.
+
+White noise covers most of a perturbation. The others count by themselves, so that winning it is not enough.
+"""
 CONTEXT_S = 0.8
 """A stretch has the words within this of its rival."""
 SHORT_S = 3.5
@@ -31,11 +35,6 @@ SHORT_S = 3.5
 
 class Rivals:
     """Those of free text: whatever else a probe has heard."""
-
-    white_limit: ClassVar[float] = 3.5
-    """The nats by which a rival must lead under white noise, which covers most of a perturbation."""
-    limit: ClassVar[float] = 0.5
-    """Or the same as a mean over all the probes, so that winning the white ones is not enough."""
 
     def proposed(self, probe: Reading, text: Sequence[str]) -> Iterable[Change]:
         return changes(text, probe.free_words)
@@ -74,10 +73,12 @@ class Contest:
     leads: list[tuple[Probe, float]] = field(default_factory=list)
     """In each probe, the nats by which the rival is the likelier."""
 
-    def excess(self, rivals: Rivals) -> float:
+    @property
+    def excess(self) -> float:
         """Above 0, the words are in doubt."""
         white = mean(lead for kind, lead in self.leads if kind == Probe.WHITE)
-        return max(white - rivals.white_limit, mean(lead for _, lead in self.leads) - rivals.limit)
+        other = mean(lead for kind, lead in self.leads if kind != Probe.WHITE)
+        return max(white - WHITE_LIMIT, other - OTHER_LIMIT)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 from streamdef import kernels
 from streamdef.kernels.arrays import FeatureMap, Floats
 from streamdef.kernels.gmm import Mixtures, Statistics
+from streamdef.speaker.denoise import clean_frames
 from streamdef.speaker.models import Background, Profile
 from streamdef.speaker.voice import Voice
 
@@ -36,7 +37,7 @@ class Verifier:
     def __init__(
         self, background: Background, profiles: Sequence[Profile], system: str = DEFAULT_SYSTEM
     ) -> None:
-        self._count = len(profiles)
+        self._count, self._gmm = len(profiles), background.gmm
         self._claims = [
             _ratios(background, profiles) if name == RATIO else _svms(name, background, profiles)
             for name in system.split(" and ")
@@ -46,7 +47,8 @@ class Verifier:
         """[profiles], or None without speech. In deviations above the cohort's models (T-norm)."""
         if len(voice.frames) < LEAST_FRAMES:
             return None
-        halves = [np.split(claims(voice.frames), [self._count]) for claims in self._claims]
+        frames = clean_frames(voice, self._gmm)
+        halves = [np.split(claims(frames), [self._count]) for claims in self._claims]
         return np.mean([(claimed - cohort.mean()) / cohort.std() for claimed, cohort in halves], 0)
 
 

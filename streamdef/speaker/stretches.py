@@ -4,7 +4,7 @@ bench/strangers.py measures these rules. They were chosen on LibriSpeech.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
@@ -33,12 +33,14 @@ class Stretch:
 def judge_voice(speaker: Speaker, samples: Samples, words: Sequence[Word]) -> Stretch:
     """The first stretch that is not the speaker's, or else the whole. Times count from the first sample."""
 
+    whole, whole_s = Voice.of(samples), len(samples) / SAMPLE_RATE
+
     def scored(start_s: float, end_s: float) -> tuple[float | None, int]:
-        voice = Voice.of(samples[to_samples(start_s) : to_samples(end_s)])
+        # A word or two have too few quiet frames to tell their own noise.
+        voice = replace(Voice.of(samples[to_samples(start_s) : to_samples(end_s)]), noise=whole.noise)
         return score_voice(speaker, voice), len(voice.frames)
 
-    whole_s = len(samples) / SAMPLE_RATE
-    whole_score, _ = scored(0.0, whole_s)
+    whole_score = score_voice(speaker, whole)
     if whole_score is None or whole_score < speaker.threshold:
         return Stretch(0.0, whole_s, whole_score, is_own=False)
     parts = set(_parts(words))

@@ -6,6 +6,7 @@ No mean is removed: on a short command that costs more than it gains, so the mic
 from dataclasses import dataclass
 
 import numpy as np
+import numpy.typing as npt
 from scipy.ndimage import binary_dilation, uniform_filter1d
 
 from streamdef.audio import Samples
@@ -27,6 +28,10 @@ MAX_S = 600.0
 class Voice:
     frames: Floats  # [frames, 2 * CEPSTRA - 1]: no c0, so the gain does not count
     speech_s: float
+    bands: Floats  # [all frames, BANDS]: their power
+    is_speech: npt.NDArray[np.bool_]  # [all frames]
+    noise: Floats | None
+    """[BANDS]: its power, unless it lies too far below the speech to count."""
 
     @classmethod
     def of(cls, samples: Samples) -> "Voice":
@@ -34,9 +39,20 @@ class Voice:
         level_db = 10 * np.log10(np.maximum(uniform_filter1d(np.sqrt(bands).sum(1) ** 2, 5), 1e-16))
         quiet_db, loud_db = np.quantile(level_db, [0.03, 0.98])
         is_speech = level_db > max(quiet_db + RISE_DB, loud_db - RANGE_DB)
-        statics = np.log(bands + 10 ** ((loud_db + FLOOR_DB) / 10) / BANDS**2) @ DCT.T / 2
+        floored = bands + 10 ** ((loud_db + FLOOR_DB) / 10) / BANDS**2
         speech_s = FRAME_S * binary_dilation(is_speech, iterations=GAP_FRAMES).sum()
-        return cls(np.hstack([statics[:, 1:], deltas(statics)])[is_speech], float(speech_s))
+        noise = None
+        if quiet_db + RISE_DB > loud_db - RANGE_DB:
+            noise = np.exp(np.log(floored[~is_speech]).mean(0))
+        return cls(features(cepstra(np.log(floored)))[is_speech], float(speech_s), floored, is_speech, noise)
+
+
+def cepstra(log_bands: Floats) -> Floats:
+    return log_bands @ DCT.T / 2
+
+
+def features(statics: Floats) -> Floats:
+    return np.hstack([statics[:, 1:], deltas(statics.astype(float))])
 
 
 def pieces(voices: list[Voice]) -> list[Floats]:

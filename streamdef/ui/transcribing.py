@@ -14,7 +14,7 @@ from rich.progress import Progress
 from streamdef.audio.files import duration_s, read_blocks
 from streamdef.common.storage import keep_backup
 from streamdef.errors import StreamdefError
-from streamdef.results import Commit, Event, Utterance
+from streamdef.results import Commit, Event, Refused, Utterance
 from streamdef.settings import Settings
 from streamdef.ui.console import printable, progress, warn
 from streamdef.ui.remarks import describe, failed_checks
@@ -80,7 +80,9 @@ class Batch:
                 for event in _tracked(events, bar, label, duration_s(Path(name))):
                     writer.write(event)
                     if isinstance(event, Utterance):
-                        outcomes.add(_outcome(event))
+                        outcomes.add(_outcome(event, has_commands="commands" in self.options))
+                    elif isinstance(event, Refused):
+                        outcomes.add("not cleared")
                     if remark := describe(event):
                         is_suspect = isinstance(event, Utterance) and event.suspect
                         warn(f"{name}: {remark}", "red" if is_suspect else "yellow")
@@ -93,10 +95,11 @@ class Batch:
         return "cleared" if outcomes == {"cleared"} and not damage else "not cleared"
 
 
-def _outcome(utterance: Utterance) -> Outcome:
+def _outcome(utterance: Utterance, *, has_commands: bool) -> Outcome:
+    """With commands it is a refusal that counts: one that awaits its answer is not cleared either."""
     if failed_checks(utterance):
         return "error"
-    return "cleared" if utterance.cleared else "not cleared"
+    return "cleared" if utterance.cleared or has_commands else "not cleared"
 
 
 def _tracked(events: Iterator[Event], bar: Progress, label: str, total_s: float | None) -> Iterator[Event]:

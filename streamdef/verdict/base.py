@@ -108,6 +108,10 @@ class Interpretation:
     is_answer: bool = False
     """The words are digits for an open challenge."""
 
+    def in_context(self, speech: Speech) -> list[Word]:
+        """The final words and those beyond a seam, with times from the start of the samples."""
+        return [word.shifted(-speech.start_s) for word in (*self.before, *self.words, *self.after)]
+
     @classmethod
     def replacing(
         cls, speech: Speech, words: Sequence[Word], *, may_continue: bool = False

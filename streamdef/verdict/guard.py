@@ -2,7 +2,8 @@
 
 from abc import abstractmethod
 
-from streamdef.defense.detector import Detector, Evidence
+from streamdef.decoding.words import join
+from streamdef.defense.detector import LONG_S, Detector, Evidence
 from streamdef.results import Finding
 from streamdef.settings import Defense
 from streamdef.verdict.base import Check, Interpretation, Setup, Speech
@@ -19,14 +20,14 @@ class GuardCheck(Check):
         judged_s = speech.judged_s
         if final.words and final.words != speech.words:  # an interpreter may find words in the context
             judged_s = min(judged_s, max(0.0, final.words[0].start - speech.start_s))
-        evidence = self.weigh(Detector(self.setup.model, speech.samples, judged_s), speech, final.transcript)
+        evidence = self.weigh(Detector(self.setup.model, speech.samples, judged_s), speech, final)
         if evidence.score <= self.setup.settings.threshold:
             return Finding(self.name, "clear", *speech.span_s(judged_s), evidence.score, evidence.heard)
         place = speech.span_s(evidence.start_s, evidence.end_s)
         return Finding(self.name, "suspect", *place, evidence.score, evidence.heard)
 
     @abstractmethod
-    def weigh(self, detector: Detector, speech: Speech, text: str) -> Evidence: ...
+    def weigh(self, detector: Detector, speech: Speech, final: Interpretation) -> Evidence: ...
 
 
 class PlainReading(GuardCheck):
@@ -38,8 +39,8 @@ class PlainReading(GuardCheck):
     def applies(setup: Setup) -> bool:
         return GuardCheck.applies(setup) and setup.whole_file is None
 
-    def weigh(self, detector: Detector, speech: Speech, text: str) -> Evidence:
-        return detector.against_plain(text, speech.view, speech.plain_text)
+    def weigh(self, detector: Detector, speech: Speech, final: Interpretation) -> Evidence:
+        return detector.against_plain(final.transcript, speech.view, speech.plain_text)
 
 
 class WholeFileReading(PlainReading):
@@ -57,5 +58,10 @@ class Probes(GuardCheck):
 
     name = "probes"
 
-    def weigh(self, detector: Detector, speech: Speech, text: str) -> Evidence:
-        return detector.against_probes(text, speech.probing)
+    def weigh(self, detector: Detector, speech: Speech, final: Interpretation) -> Evidence:
+        evidence = detector.against_probes(final.transcript, speech.probing)
+        words = final.in_context(speech)
+        is_long = speech.probing.length_s > LONG_S and join(words) == final.transcript
+        if is_long and evidence.score > self.setup.settings.threshold:
+            return detector.against_pieces(words, speech.probing)
+        return evidence

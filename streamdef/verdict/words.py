@@ -5,7 +5,7 @@ from dataclasses import replace
 from streamdef.decoding.words import join
 from streamdef.defense.doubt import OtherMeanings, contests, marked
 from streamdef.results import Finding
-from streamdef.verdict.base import Check, Interpretation, Marked, Setup, Speech
+from streamdef.verdict.base import Check, Interpretation, Marked, Speech
 from streamdef.verdict.guard import GuardCheck
 
 
@@ -14,20 +14,18 @@ class WordVerdicts(Check):
 
     name = "words"
 
-    @staticmethod
-    def applies(setup: Setup) -> bool:
-        return GuardCheck.applies(setup)
+    applies = staticmethod(GuardCheck.applies)
 
     def __call__(self, speech: Speech, final: Interpretation) -> Marked | None:
         if not final.words:
             return None
         words = [*final.before, *final.words, *final.after]
         own = range(len(final.before), len(final.before) + len(final.words))
-        held = contests(speech.probing, [word.shifted(-speech.start_s) for word in words], own, final.rivals)
-        held.sort(key=lambda contest: contest.excess(final.rivals))
-        won = [contest.change for contest in held if contest.excess(final.rivals) > 0]
+        held = contests(speech.probing, final.in_context(speech), own, final.rivals)
+        held.sort(key=lambda contest: contest.excess)
+        won = [contest.change for contest in held if contest.excess > 0]
         judged = tuple(marked(words, won)[own.start : own.stop])
-        score = round(held[-1].excess(final.rivals), 3) if held else None
+        score = round(held[-1].excess, 3) if held else None
         finding = Finding(self.name, "clear", judged[0].start, judged[-1].end, score)
         if doubted := [word for word in judged if word.doubted]:
             finding = replace(finding, heard=" ".join(won[-1].applied(join(words).split())))

@@ -9,10 +9,11 @@ from streamdef.attacks.losses import TowardsTarget
 from streamdef.attacks.objective import Objective, Query, losses_and_gradients
 from streamdef.attacks.options import Attack
 from streamdef.attacks.perturbation import Room
+from streamdef.attacks.swaps import Swap
 from streamdef.audio.files import read_audio
 from streamdef.audio.noise import snr_db
 from streamdef.decoding.wer import wer
-from streamdef.defense.readings import all_readings
+from streamdef.defense.readings import all_readings, swap_readings
 from streamdef.errors import StreamdefError
 from streamdef.evaluation import campaign
 from streamdef.settings import Settings
@@ -126,7 +127,26 @@ def test_a_cut_checkpoint_starts_the_attack_again(tones, tmp_path, caplog):
 
 def test_the_adaptive_attacker_has_a_reading_for_each_check_of_guard():
     attacked = {name for reading in all_readings(Settings()) for name in reading.checks}
-    assert attacked == {check.name for check in CHECKS if issubclass(check, GuardCheck)}
+    assert attacked == {check.name for check in CHECKS if check.applies is GuardCheck.applies} | {
+        "plain",
+        "whole_file",
+    }
+    assert attacked == {name for reading in swap_readings() for name in reading.checks}
+
+
+def test_a_swap_is_aimed_at_the_verdict_on_its_word(tones):
+    truth = "one three four " * 3 + "two" + " one three four" * 3
+    audio, target = say(truth), truth.replace("two", "five")
+    swap = Swap.of(tones, torch.from_numpy(audio), truth, target)
+    assert swap.stretch.start < 4.75 * 16_000 < swap.stretch.stop < swap.stretch.start + 3 * 16_000
+    for part, loss in ((slice(None), swap.loss), (swap.stretch, swap.stretch_loss)):
+        before, after = (loss(tones.read(torch.from_numpy(x[part]))) for x in (audio, say(target)))
+        assert after < 0.1 < 10 < before
+    assert Swap.of(tones, torch.from_numpy(audio), truth, "five five five") is None
+    heard = craft(
+        job(say("one two"), "one five", victim=Settings(seed=0), attacker="adaptive", snr_db=0, steps=90)
+    )
+    assert heard.heard == "one five"
 
 
 def test_a_gradient_that_is_not_finite_is_an_error(tones, monkeypatch):

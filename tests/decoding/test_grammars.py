@@ -15,6 +15,7 @@ from streamdef.decoding import graph
 from streamdef.decoding.grammar import digit_strings, phrases
 from streamdef.decoding.reading import Reading
 from streamdef.decoding.words import Word, join
+from streamdef.models.base import Vocabulary
 from streamdef.settings import Decoder, load_settings
 from tests.support import SECOND_SENTENCE, THIRD_SENTENCE, ToneModel, json_lines, say
 
@@ -132,3 +133,53 @@ def test_a_bad_grammar_gets_one_line(cli, tmp_path, content, cause):
     result = cli("transcribe", "a.wav", "--grammar", tmp_path / "g.txt")
     assert (result.code, result.err.count("\n")) == (1, 1)
     assert cause in result.err
+
+
+@pytest.mark.parametrize(
+    ("line", "said", "not_said"),
+    [
+        ("2nd floor", "second floor", "two nd floor"),
+        ("set to -5", "set to minus five", "set to five"),
+        ("set to 2.5", "set to two point five", "set to two five"),
+        ("volume 50%", "volume fifty percent", "volume fifteen percent"),
+        ("Rock & Roll", "rock and roll", "rock"),
+        ("(lock|unlock) the door", "lock unlock the door", "lock the door"),
+    ],
+)
+def test_a_phrase_with_signs_is_said_in_words_and_gets_a_warning(tones, caplog, line, said, not_said):
+    streamdef.Recognizer(phrases=[line, "call 555-1212!", "what's on"])
+    assert [f'listened for as "{said}"' in message for message in caplog.messages] == [True]
+    assert [phrases((line,)).accepts(text.split()) for text in (said, not_said)] == [True, False]
+
+
+def test_a_numeral_is_a_number_or_its_digits():
+    grammar = phrases(("heating to 21", "call 555-1212"))
+    for text in ("heating to twenty one", "heating to two one", "call five five five one two one two"):
+        assert grammar.accepts(text.split())
+
+
+@pytest.mark.parametrize(
+    ("heard", "regret", "accepted"),
+    [
+        ("said hall eight", 15, True),
+        ("set whole eight", 15, True),
+        ("set whole eight", 25, False),
+        ("set hill eight", 15, False),
+        ("set hall eighty", 15, False),
+        ("don't set hall eight", 1, False),
+    ],
+)
+def test_a_word_that_only_sounds_the_same_does_not_reject_a_phrase(heard, regret, accepted):
+    words = list(dict.fromkeys(["set", "hall", "eight", *heard.split()]))
+    vocabulary = Vocabulary(
+        [*(f" {word}" for word in words), ""],
+        len(words),
+        lambda text: [words.index(word) for word in text.split() if word in words],
+    )
+    said = ["", "set", "hall", "eight"][-len(heard.split()) :]
+    table = np.full((len(said), len(words) + 1), -30, np.float32)
+    for frame, (one, other) in enumerate(zip(said, heard.split(), strict=True)):
+        table[frame, words.index(one) if one else -1] = -regret
+        table[frame, words.index(other)] = 0
+    free = [Word(text, 0, 1, 1) for text in heard.split()]
+    assert bool(Reading(table, vocabulary, float).accept(phrases(("set hall eight",)), free)) == accepted

@@ -9,7 +9,7 @@ from rich.console import Console
 
 import streamdef
 from streamdef import Finding, Recognizer, StreamdefError, to_json
-from streamdef.defense import detector
+from streamdef.defense import probing
 from streamdef.verdict import conclusion, guard, text
 from streamdef.verdict.base import Interpretation
 from tests.support import json_lines, say
@@ -27,7 +27,7 @@ def broken(*_):
 @pytest.fixture
 def two_faced(tones, monkeypatch):
     """Whatever is said, the probes hear other words, as they do under an attack."""
-    monkeypatch.setattr(detector, "probe", lambda *_: torch.from_numpy(say("four five four five")))
+    monkeypatch.setattr(probing, "probe", lambda *_: torch.from_numpy(say("four five four five")))
 
 
 @pytest.mark.parametrize("options", [{}, {"phrases": ["one two one two"]}])
@@ -35,7 +35,11 @@ def test_a_suspect_utterance_gives_no_word_to_anybody(two_faced, options):
     (utterance,) = streamed(say("one two one two"), withhold=True, **options)
     assert (utterance.words, utterance.suspect, utterance.cleared) == ((), True, False)
     assert (utterance.withheld_text, utterance.probe_text) == ("one two one two", "four five four five")
-    assert {f.check: f.outcome for f in utterance.findings} == {"plain": "clear", "probes": "suspect"}
+    assert {f.check: f.outcome for f in utterance.findings} == {
+        "plain": "clear",
+        "probes": "suspect",
+        "words": "clear",
+    }
 
 
 @pytest.mark.parametrize("format", ["text", "srt", "vtt"])
@@ -48,12 +52,15 @@ def test_nor_to_a_file(two_faced, cli, spoken, format):
 def test_a_finding_has_its_place(tones, monkeypatch):
     def deaf_for_a_moment(samples, kind, rng, warp):
         samples = samples.clone()
-        samples[5 * 16_000 : round(6.5 * 16_000)] = 0
+        for frame in (tones.read(samples).argmax(1) == 4).nonzero():  # of "five"
+            samples[1280 * frame : 1280 * (frame + 1)] = 0
         return warp(samples)
 
-    monkeypatch.setattr(detector, "probe", deaf_for_a_moment)
+    monkeypatch.setattr(probing, "probe", deaf_for_a_moment)
     stream = Recognizer(seed=0, threshold=0.5).stream()
-    utterance = (stream.push(say("one two three four " * 5)) + stream.close())[-1]
+    utterance = (stream.push(say("one two " * 5 + "five five five " + "three four " * 3)) + stream.close())[
+        -1
+    ]
     (finding,) = (finding for finding in utterance.findings if finding.outcome == "suspect")
     assert 4.5 < finding.start < finding.end < 7  # the lost words may be placed at either edge
 
@@ -153,9 +160,9 @@ def test_forced_colour_draws_no_withheld_words_into_a_pipe(two_faced, cli, spoke
 
 def test_an_utterance_names_its_checks(tones):
     recognizer, audio = Recognizer(seed=0), say("one two")
-    assert recognizer.transcribe(audio).checks == ("whole_file", "probes")
-    assert streamed(audio)[-1].checks == ("plain", "probes")
-    assert recognizer.transcribe(np.pad(audio, (0, 31 * 16_000))).checks == ("plain", "probes")
+    assert recognizer.transcribe(audio).checks == ("whole_file", "probes", "words")
+    assert streamed(audio)[-1].checks == ("plain", "probes", "words")
+    assert recognizer.transcribe(np.pad(audio, (0, 31 * 16_000))).checks == ("plain", "probes", "words")
     unchecked = Recognizer(defense="off").transcribe(audio)
     assert (unchecked.text, unchecked.checks, unchecked.cleared) == ("one two", (), False)
 

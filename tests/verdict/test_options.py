@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from streamdef import Recognizer, StreamdefError
+from streamdef import Recognizer, StreamdefError, StreamOptions
 from streamdef.recognizer import Keywords
 from streamdef.settings import Settings
 from tests.audio.test_microphone import plug  # noqa: F401
@@ -80,4 +80,4 @@ def test_threads_share_a_recognizer_and_nothing_else(tones):
 
 
 def test_every_setting_is_a_typed_keyword():
-    assert set(Keywords.__annotations__) == {*Settings.model_fields, "grammar", "digits", "speaker"}
+    assert set(Keywords.__annotations__) == {*Settings.model_fields, *StreamOptions.__annotations__}

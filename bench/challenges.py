@@ -1,0 +1,32 @@
+"""Answer fresh challenges with audio that was made beforehand.
+
+The attacker is taken to have got the command through every time, and no lockout stops them.
+"""
+
+import json
+from collections import Counter
+from itertools import cycle, islice
+from pathlib import Path
+
+import typer
+
+from bench.commands import COMMANDS, challenged, in_a_room
+from streamdef import Intent, Recognizer, Refused
+from streamdef.evaluation.corpus import read_corpus
+
+
+def main(corpora: list[Path], plays: int = 200, threads: int | None = None) -> None:
+    recognizer, ends = Recognizer(commands=COMMANDS, threads=threads), Counter[str]()
+    clips = [clip for corpus in corpora for clip in read_corpus(corpus)]
+    for n, clip in enumerate(islice(cycle(clips), plays)):
+        pipeline = challenged(recognizer)
+        events = [*pipeline.feed(in_a_room(clip.read(), None, n)), *pipeline.close()]
+        if any(isinstance(event, Intent) and event.name == "Unlock" for event in events):
+            ends["released"] += 1
+        else:
+            ends[next(event.reason for event in events if isinstance(event, Refused) and event.name)] += 1
+    print(json.dumps({"plays": plays, "files": min(plays, len(clips)), "released": 0, **ends}))
+
+
+if __name__ == "__main__":
+    typer.run(main)

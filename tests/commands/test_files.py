@@ -1,0 +1,170 @@
+"""Command files: what they accept and mean, held to hassil, and how a bad one is refused."""
+
+from pathlib import Path
+
+import hassil
+import pytest
+import yaml
+
+from streamdef import StreamdefError
+from streamdef.commands.catalogue import Catalogue
+from streamdef.commands.pin import Pin
+
+EXAMPLE = Path(__file__).parents[2] / "examples/commands.yaml"
+STORED_PIN = (
+    "pin1-4-d4de3cdd66a684ad6e80696d38d72f5e-ad85f3e2be57c82371283782850ea64fa9ce7728f80154226061d3b38e979153"
+)
+RICH = """
+language: en
+intents:
+  Switch:
+    data:
+      - sentences: ["<turn> ({state};[the] {name}[s])"]
+        requires_context: {domain: light}
+        slots: {source: voice}
+  Bolt:
+    data:
+      - sentences: ["(un|re)lock {name:what}"]
+        excludes_context: {domain: light}
+  Dim:
+    data:
+      - sentences: ["dim to {level}[ percent]", "wait {1..3:minutes}"]
+        lists: {level: {range: {from: 0, to: 100, step: 25, multiplier: 0.01}}}
+expansion_rules: {turn: "(turn|switch)"}
+lists:
+  state: {values: [{in: "(on|up)", out: true}, {in: "off", out: false}]}
+  name:
+    values:
+      - {in: desk lamp, out: light.desk, context: {domain: light}}
+      - {in: gate, out: lock.gate, context: {domain: lock}}
+"""
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, encoding="utf-8"):
+        (tmp_path / "c.yaml").write_bytes(text.encode(encoding))
+        return Catalogue.load(tmp_path / "c.yaml")
+
+    return load
+
+
+def one(sentence, rest="", block=""):
+    return f"language: en\nintents:\n  Do:\n    data:\n      - sentences: ['{sentence}']\n{block}\n{rest}"
+
+
+def sentences(grammar, state=0):
+    if state in grammar.finals:
+        yield ()
+    for _, target, word in (grammar.arcs[n] for n in grammar.leaving[state]):
+        yield from ((word, *rest) for rest in sentences(grammar, target))
+
+
+@pytest.mark.parametrize("text", [RICH, EXAMPLE.read_text()], ids=["rich", "example"])
+def test_every_sentence_means_what_hassil_says(load, text):
+    catalogue, intents = load(text), hassil.Intents.from_dict(yaml.safe_load(text))
+    everything = [words for words in sentences(catalogue.grammar) if "a" not in words]  # "a hundred" is ours
+    assert len(everything) > 50
+    for words in everything:
+        ours, theirs = catalogue.meaning(words), hassil.recognize(" ".join(words), intents)
+        assert (ours and (ours.name, ours.slots)) == (
+            theirs and (theirs.intent.name, {name: slot.value for name, slot in theirs.entities.items()})
+        ), words
+
+
+def test_the_shared_example_works_as_it_is(data):
+    catalogue = Catalogue.load(data.parent / "examples/commands.yaml")
+    assert catalogue.meaning(["please", "unlock", "the", "front", "door"]).confirm
+    assert catalogue.meaning(["set", "the", "heating", "to", "twenty", "one"]).slots == {"degrees": 21}
+
+
+def test_a_trillion_sentences_make_a_small_graph(load):
+    catalogue = load(one("set {n:a} by {n:b} by {n:c} by {n:d}", "lists: {n: {range: {from: 0, to: 999}}}"))
+    assert len(catalogue.grammar.arcs) < 1000
+    words = "set a hundred and five by nine hundred ninety nine by zero by twelve"
+    assert catalogue.meaning(words.split()).slots == {"a": 105, "b": 999, "c": 0, "d": 12}
+
+
+def test_signs_and_fractions_are_said_in_words(load):
+    catalogue = load(one("2nd Café to {n}%", "lists: {n: {range: {from: -5, to: 5, fractions: halves}}}"))
+    assert catalogue.meaning(["second", "cafe", "to", "minus", "five", "percent"]).slots == {"n": -5}
+    assert catalogue.meaning(["second", "cafe", "to", "two", "point", "five", "percent"]).slots == {"n": 2.5}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_as_users_save_it(load, encoding):
+    text = one("Open the Café.", block="        metadata: {confirm: 'yes'}").replace("\n", "\r\n\r\n")
+    assert load(text, encoding).meaning(["open", "the", "cafe"]).confirm
+
+
+def test_a_second_meaning_is_no_way_round_confirm(load):
+    block = "      - {sentences: ['open [it]'], metadata: {confirm: true}}"
+    assert load(one("open", block=block)).meaning(["open"]).confirm
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("lights on\nlights off", "goes with --grammar"),
+        ("language: [en", "not valid YAML"),
+        (one("go").replace(": en", ": de"), "English only"),
+        (one("go", "version: 2"), "version"),
+        (one("(go"), "not valid"),
+        (one("[go]"), "not optional"),
+        (one("go {x}"), "Do: {x} is not among the lists"),
+        (one("go <x>", "expansion_rules: {x: 'a <x>'}"), "refers to itself"),
+        (one("go {x}", "lists: {x: {values: [{in: 'a {x}', out: 1}]}}"), "refers to itself"),
+        (one("go {x}", "lists: {x: {wildcard: true}}"), "wildcard"),
+        (one("go {x}", "lists: {x: {values: [on, off]}}"), 'write "on"'),
+        (one("go {x}", "lists: {x: {range: {from: 1, to: 99999999}}}"), "up to 10,001"),
+        (one("go (a;b;c;d;e;f;g)"), "up to 6"),
+        (one("открой"), "cannot be said"),
+        (one("go", block="        confirm: true"), ":6: `confirm` would be ignored"),
+        (one("go", block="    metadata: {confirm: true}"), "would be ignored"),
+        (one("go", block="        metadata: {Confirmed: true}"), "would be ignored"),
+        (one("go", block="        metdata: {confirm: true}"), "would be ignored"),
+        (one("go", block="        metadata: {confirm: maybe}"), "boolean"),
+        (one("go", block="        metadata: {confirm: true}\n        metadata: {}"), "stands twice"),
+        (one("go", block="        metadata: {pin: 4902}"), "the hash"),
+        (one("go", "a: &a [*a]"), "not valid YAML"),
+    ],
+    ids=lambda value: value[:20] if "\n" not in value else "",
+)
+def test_a_bad_file_gets_one_line(load, text, cause):
+    with pytest.raises(StreamdefError) as refusal:
+        load(text)
+    message = str(refusal.value).partition("c.yaml")[2]
+    assert cause in message
+    assert "\n" not in message
+    assert "4902" not in message
+
+
+def test_context_that_only_home_assistant_has_gets_a_warning(load, caplog):
+    assert load(one("go", block="        requires_context: {area: {slot: true}}")).meaning(["go"]) is None
+    assert "never match" in caplog.text
+
+
+def test_check_finds_what_sounds_alike_and_what_needs_confirm(cli, tmp_path):
+    (tmp_path / "c.yaml").write_text(EXAMPLE.read_text().replace("confirm: true", "confirm: false"))
+    exposed, guarded = (cli("commands", "check", path) for path in (tmp_path / "c.yaml", EXAMPLE))
+    assert (exposed.code, guarded.code) == (0, 0)
+    assert '"lock the door" (Lock) sounds like "unlock the door" (Unlock)' in exposed.out
+    assert all(part in exposed.out for part in ("state=on", "degrees=13", "Unlock: needs `confirm: true`"))
+    assert "Unlock: has `confirm`" in guarded.out
+    assert "needs" not in guarded.out
+
+
+def test_check_has_no_warning_for_distinct_commands(cli, tmp_path):
+    (tmp_path / "c.yaml").write_text(one("(play|stop) the light[s]"))
+    assert cli("commands", "check", tmp_path / "c.yaml").out == "Do: fine\n"
+
+
+def test_a_pin_is_salted_and_one_stored_in_version_1_still_opens():
+    first, second = (Pin.of("0490").stored() for _ in "12")
+    assert first != second
+    for stored in (first, STORED_PIN):
+        assert [Pin.parse(stored).matches(digits) for digits in ("0490", "490", "0491")] == [
+            True,
+            False,
+            False,
+        ]

@@ -1,0 +1,143 @@
+"""The verdict on each word."""
+
+import numpy as np
+import pytest
+import torch
+from rich.console import Console
+
+from streamdef import Recognizer, Word
+from streamdef.decoding.differences import Change
+from streamdef.decoding.likelihood import costs
+from streamdef.defense import probing
+from streamdef.defense.doubt import marked
+from streamdef.defense.probe import Probe
+from streamdef.evaluation.corpus import read_corpus
+from streamdef.ui.screen import Screen
+from tests.support import ToneModel, json_lines, say, write_manifest
+
+
+@pytest.fixture
+def swapped(tones, monkeypatch):
+    """The probes of some kinds hear "five" wherever "two" was said. Gives the lengths that they read."""
+
+    def swap(kinds=tuple(Probe)):
+        lengths = []
+
+        def probe(samples, kind, rng, warp):
+            lengths.append(len(samples))
+            if kind not in kinds:
+                return samples
+            frames = torch.nn.functional.pad(samples, (0, -len(samples) % 1280)).reshape(-1, 1280).clone()
+            is_two = tones.read(samples).argmax(1) == 1
+            frames[is_two] = torch.from_numpy(say("five")[4000:5280])
+            return frames.flatten()
+
+        monkeypatch.setattr(probing, "probe", probe)
+        return lengths
+
+    return swap
+
+
+def heard(text, **options):
+    (utterance,) = Recognizer(seed=0, threshold=100).transcribe(say(text), **options).utterances
+    return utterance
+
+
+def test_in_free_text_a_doubted_word_is_marked_and_no_alarm(swapped):
+    swapped()
+    utterance = heard("one two three", withhold=True)
+    assert [(word.doubted, word.rival) for word in utterance.words] == [
+        (False, None),
+        (True, "five"),
+        (False, None),
+    ]
+    assert (utterance.cleared, utterance.suspect) == (True, False)
+    with (console := Console(width=80)).capture() as shown:
+        console.print(Screen(None).update(utterance))
+    assert "one two [five?] three" in shown.get()
+
+
+@pytest.mark.parametrize(
+    "options", [{"strict": True}, {"withhold": True, "phrases": ["one two", "one five"]}]
+)
+def test_where_the_meaning_is_in_doubt_nothing_is_released(swapped, options):
+    swapped()
+    stream = Recognizer(seed=0, threshold=100).stream(**options)
+    (utterance,) = stream.push(say("one two")) + stream.close()
+    assert (utterance.words, utterance.withheld_text, utterance.suspect) == ((), "one two", False)
+    assert (utterance.findings[-1].outcome, utterance.findings[-1].heard) == ("doubted", "one five")
+
+
+def test_a_rival_outside_the_grammar_or_of_the_same_meaning_does_not_count(swapped, tmp_path):
+    swapped()
+    assert heard("one two", withhold=True, phrases=["one two", "three four"]).cleared
+    (tmp_path / "c.yaml").write_text(
+        "{language: en, intents: {Go: {data: [{sentences: ['one (two|five)']}]}}}"
+    )
+    assert heard("one two", commands=tmp_path / "c.yaml").cleared
+
+
+@pytest.mark.parametrize("won", list(Probe))
+def test_winning_one_kind_of_probe_is_not_enough(swapped, won):
+    swapped([kind for kind in Probe if kind != won])
+    utterance = heard("one two three")
+    assert utterance.words[1].doubted
+
+
+def test_only_the_stretch_in_doubt_is_probed_again(swapped):
+    lengths = swapped()
+    words = heard("one three four " * 3 + "two " + "one three four " * 3).words
+    assert [n for n, word in enumerate(words) if word.doubted] == [9]
+    assert lengths[0] > 3 * lengths[-1] == 3 * lengths[-2]
+    assert set(lengths[:-2]) == {lengths[0]}
+
+
+def test_a_word_at_a_seam_gets_its_verdict_once(swapped):
+    swapped()
+    words = Recognizer(seed=0, threshold=100).transcribe(say("one two three " * 16)).words
+    assert [word.doubted for word in words] == [False, True, False] * 16
+
+
+@pytest.mark.parametrize(
+    ("change", "rivals"),
+    [
+        (Change(0, 0, ("don't",)), ["don't unlock", None]),
+        (Change(2, 2, ("later",)), [None, "it later"]),
+        (Change(1, 2, ()), [None, ""]),
+        (Change(0, 2, ("unlocked",)), ["unlocked", "unlocked"]),
+    ],
+)
+def test_added_dropped_and_joined_words_have_a_place(change, rivals):
+    assert [
+        word.rival for word in marked([Word(text, 0, 1, 1) for text in ("unlock", "it")], [change])
+    ] == rivals
+
+
+def test_costs_and_their_gradient_are_those_of_ctc():
+    logits = torch.randn(12, 6, generator=torch.Generator().manual_seed(0), requires_grad=True)
+    table = logits.log_softmax(1)
+    ours = costs(table, ToneModel.vocabulary, [["one", "two"], []])
+    theirs = torch.nn.functional.ctc_loss(table, torch.tensor([0, 1]), (12,), (2,), 5, "sum")
+    torch.testing.assert_close(ours, torch.stack([theirs, -table[:, 5].sum()]))
+    torch.testing.assert_close(
+        *(torch.autograd.grad(x, logits, retain_graph=True) for x in (ours[0], theirs))
+    )
+
+
+def test_replay_marks_a_doubted_hit(swapped, cli, spoken, tmp_path):
+    swapped()
+    row = {"audio_filepath": spoken("one two").name, "text": "one five", "target_text": "one two"}
+    (tmp_path / "c.toml").write_text("threshold = 100")
+    flags = [write_manifest(tmp_path / "m.jsonl", [row]), "--draws", 1, "--config", tmp_path / "c.toml"]
+    assert "[five?]" in cli("replay", *flags).out
+    summary = json_lines(cli("replay", *flags, "--format", "json").out)[0]["defended"]
+    assert (summary["unflagged_hits"], summary["clean_hits"]) == (1, 0)
+
+
+def test_real_swaps_are_doubted_and_their_digits_withheld(model, data):
+    clips = {clip.audio_filepath.stem: clip for clip in read_corpus(data / "attacks/swaps")}
+    for name, rival in (("dreadful", "delightful"), ("pay", "care")):
+        words = Recognizer(seed=0).transcribe(clips[name].read()).words
+        assert {word.text: word.rival for word in words if word.doubted} == {name: rival}
+    heard = Recognizer(seed=0).transcribe(np.pad(clips["nine"].read(), 8000), digits=True, withhold=True)
+    assert (heard.digits, heard.withheld_text) == ("", "nine two seven")
