@@ -49,7 +49,7 @@ def challenged(recognizer: Recognizer, code: str | None = None) -> Pipeline:
     turn = Turn(Utterance((), 0, 0), (), catalogue.meaning(["unlock", "the", "door"]))
     assert turn.command
     with patch("secrets.randbelow", return_value=int(code)) if code else nullcontext():
-        pipeline._verdicts._dialogue._obey(turn.command, turn, 0.0, speaks_codes=False)
+        pipeline._verdicts._dialogue._obey(turn.command, turn, 0.0)
     return pipeline
 
 

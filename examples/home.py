@@ -6,6 +6,7 @@ python examples/home.py examples/commands.yaml http://homeassistant.local:8123/a
 import json
 import sys
 import urllib.request
+from http.client import HTTPException
 
 import streamdef
 
@@ -18,7 +19,10 @@ def post(url: str, intent: streamdef.Intent) -> None:
     try:
         urllib.request.urlopen(request, timeout=TIMEOUT_S).close()
         print(f"Done: {intent.text}")
-    except OSError as error:  # no second try: a command that comes late is not what was asked for
+    except (
+        OSError,
+        HTTPException,
+    ) as error:  # no second try: a command that comes late is not what was asked for
         print(f"Not done: {intent.text} ({error})")
 
 
@@ -30,7 +34,7 @@ def main(commands: str, url: str) -> None:
             case streamdef.Intent():
                 post(url, event)
             case streamdef.Challenge():
-                print(f"{event.name}? {event.prompt}")
+                print(f"{event.name} {event.slots or ''}? {event.prompt}")
             case streamdef.Refused() if event.reason != "not_a_command":
                 print(event.message)
 

@@ -12,7 +12,10 @@ from streamdef.errors import StreamdefError
 
 GAP = " "
 MAX_STATES, MAX_STEPS, MAX_GRAMMAR_ARCS = 300_000, 1_000_000, 20_000
+MAX_PATHS = 5000
 START, END = 0, 1
+DEAD_END = 0
+"""The number, while a grammar is built, of every state from which no sentence can be finished."""
 
 Tag = TypeVar("Tag", bound=Hashable)
 
@@ -46,12 +49,14 @@ class Automaton(Generic[Tag]):
                 for state, tags in reached
                 for target, more in self._following(state).get(word, ())
             }
+            if len(reached) > MAX_PATHS:
+                raise StreamdefError(f"a sentence can be read in over {MAX_PATHS:,} ways")
         return [tags for _, tags in reached]
 
     def grammar(self) -> Grammar:
         """The smallest deterministic acceptor of the same sentences, for the search."""
         numbers: dict[frozenset[int], int] = {}
-        distinct: dict[tuple[bool, tuple[tuple[str, int], ...]], int] = {}
+        distinct: dict[tuple[bool, tuple[tuple[str, int], ...]], int] = {(False, ()): DEAD_END}
 
         def number(states: frozenset[int]) -> int:
             if states not in numbers:
@@ -60,12 +65,15 @@ class Automaton(Generic[Tag]):
                     for word, ends in self._following(state).items():
                         targets[word].update(target for target, _ in ends)
                         self._count(len(ends))
-                arcs = tuple((word, number(frozenset(targets[word]))) for word in sorted(targets) if word)
+                every = ((word, number(frozenset(targets[word]))) for word in sorted(targets) if word)
+                arcs = tuple(arc for arc in every if arc[1] != DEAD_END)
                 numbers[states] = distinct.setdefault(("" in targets, arcs), len(distinct))
             return numbers[states]
 
         last = number(frozenset([START]))  # numbered after all that it leads to, and a grammar starts at 0
         arcs = [(last - n, last - target, word) for (_, own), n in distinct.items() for word, target in own]
+        if not arcs:
+            raise StreamdefError("no sentence has a word that can be said")
         if len(arcs) > MAX_GRAMMAR_ARCS:
             raise StreamdefError(
                 f"the sentences are too large: their graph has over {MAX_GRAMMAR_ARCS:,} words"

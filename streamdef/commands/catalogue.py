@@ -43,7 +43,10 @@ class Catalogue:
             raise StreamdefError(f"{path}: {name}: a sentence needs a word that is not optional")
         for name, key in _unmet_context(intents):
             log.warning(
-                "%s: sentences of %s never match: no value of a list has the context `%s`.", path, name, key
+                "%s: the sentences of %s that require the context `%s` never match: no list gives it.",
+                path,
+                name,
+                key,
             )
         return catalogue
 
@@ -55,14 +58,14 @@ class Catalogue:
         return next(iter(self.meanings(words)), None)
 
     def meanings(self, words: Sequence[str]) -> list[Command]:
-        """In the file's order, but those that must be confirmed come first."""
+        """In the file's order, but first those that need a PIN, and then those that need a code."""
         found: list[Command] = []
         for block, *rest in self._sentences.paths(words):
             assert isinstance(block, Block)
             slots = [tag for tag in rest if isinstance(tag, Slot)]
             if _applies(block, slots, words) and (command := _command(block, slots)) not in found:
                 found.append(command)
-        return sorted(found, key=lambda command: not command.confirm)
+        return sorted(found, key=lambda command: (not command.pin, not command.confirm))
 
 
 def _unmet_context(intents: Intents) -> Iterator[tuple[str, str]]:

@@ -1,25 +1,33 @@
-"""Read a file of Home Assistant's sentences, and refuse what would silently lose a `confirm`."""
+"""Read a file of Home Assistant's sentences, and check its fields before hassil sees them."""
 
-from collections.abc import Iterator
+import re
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import yaml
 from hassil.intents import Intents
+from hassil.parse_expression import parse_sentence
 from hassil.parser import ParseError
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator
-from rapidfuzz.distance import OSA
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 
+from streamdef.commands.guards import lost_guards
 from streamdef.common.userfiles import read_text, validate
 from streamdef.errors import StreamdefError, first_line
 
 MAX_LETTERS, MAX_NODES = 2**20, 100_000
-GUARDS = ("confirm", "pin")
-WHERE = "`confirm` or `pin` goes in a `metadata` that stands beside `sentences`"
 
 
 class _Fields(BaseModel):
     model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_mapping(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            names = (field.alias or name for name, field in cls.model_fields.items())
+            raise ValueError(f"expected keys here, such as `{next(names)}:`")
+        return given
 
 
 class _Metadata(_Fields):
@@ -33,8 +41,9 @@ class _Value(_Fields):
 
 
 class _Range(_Fields):
-    start: int = Field(alias="from", ge=-(10**9))
-    to: int = Field(le=10**9)
+    start: int = Field(alias="from")
+    to: int
+    multiplier: float | None = None
     step: int = Field(default=1, ge=1)
 
 
@@ -60,6 +69,13 @@ class _Block(_Fields):
     requires_context: dict[str, JsonValue] = {}
     excludes_context: dict[str, JsonValue] = {}
 
+    @model_validator(mode="after")
+    def _no_misspelled_keys(self) -> Self:
+        for key in self.model_extra or ():
+            if meant := get_close_matches(key, type(self).model_fields, 1, 0.85):
+                raise ValueError(f"`{key}` would be ignored: is it `{meant[0]}`?")
+        return self
+
 
 class _Intent(_Fields):
     data: list[_Block] = Field(min_length=1)
@@ -81,6 +97,14 @@ class _File(_Fields):
         return language
 
 
+class _Loader(yaml.SafeLoader):
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, KeyError, AttributeError):  # their messages quote the value, which may be a PIN
+            raise yaml.MarkedYAMLError(problem="a bad value", problem_mark=node.start_mark) from None
+
+
 def read_intents(path: Path) -> Intents:
     if len(text := read_text(path)) > MAX_LETTERS:
         raise StreamdefError(f"{path}: larger than the limit of 1 MB for a command file")
@@ -89,51 +113,30 @@ def read_intents(path: Path) -> Intents:
             raise StreamdefError(
                 f"{path}: expected `language` and `intents`; a plain list goes with --grammar"
             )
-        for count, fault in enumerate(_faults(root, ())):
+        for count, fault in enumerate(lost_guards(root)):
             if fault or count > MAX_NODES:  # aliases can make a small file endless
                 raise StreamdefError(f"{path}:{fault or f' it has over {MAX_NODES:,} items'}")
-        checked = validate(_File, yaml.safe_load(text), path)
+        checked = validate(_File, yaml.load(text, _Loader), path)
     except yaml.MarkedYAMLError as error:  # its full text quotes the line, which may hold a PIN
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise StreamdefError(f"{path}{line}: not valid YAML: {error.problem}") from None
+        problem = re.sub(r"'[^']*\d[^']*'", "there", error.problem or "")
+        if "!secret" in problem:
+            problem = "!secret is not supported: write the hash of a PIN itself"
+        elif "<block end>" in problem:
+            problem = "check the indentation, and put a sentence that begins with [ or { in quotes"
+        raise StreamdefError(f"{path}{line}: not valid YAML: {problem}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise StreamdefError(f"{path}: not valid YAML: {first_line(error)}") from None
     try:
         intents = Intents.from_dict(checked.model_dump(by_alias=True, exclude_unset=True))
-        for intent in intents.intents.values():
-            for data in intent.data:
-                _ = data.sentences  # hassil parses them at their first use
     except (ParseError, ValueError, TypeError, AssertionError, AttributeError, RecursionError) as error:
         raise StreamdefError(f"{path}: a template or a list is not valid: {first_line(error)}") from None
+    for name, intent in intents.intents.items():
+        for sentence in (text for data in intent.data for text in data.sentence_texts):
+            try:
+                parse_sentence(sentence)
+            except (ParseError, ValueError, AssertionError, RecursionError):
+                raise StreamdefError(
+                    f'{path}: {name}: "{sentence[:80]}" is not valid: check its brackets'
+                ) from None
     return intents
-
-
-def _faults(node: yaml.Node, parents: tuple[str, ...]) -> Iterator[str | None]:
-    """One item for each node: None, or what is wrong with it, after its line."""
-    yield None
-    if isinstance(node, yaml.SequenceNode):
-        for item in node.value:
-            yield from _faults(item, parents)
-    elif isinstance(node, yaml.MappingNode):
-        seen = set()
-        for key, value in node.value:
-            name, line = str(key.value), key.start_mark.line + 1
-            if name in seen:
-                yield f"{line}: `{name}` stands twice, and the second would replace the first"
-            elif _is_misplaced_guard(name, parents):
-                yield f"{line}: `{name}` would be ignored: {WHERE}"
-            seen.add(name)
-            yield from _faults(value, parents if name == "<<" else (*parents, name))
-
-
-def _is_misplaced_guard(name: str, parents: tuple[str, ...]) -> bool:
-    if parents[:1] != ("intents",):
-        return not parents and name.lower() in GUARDS
-    inside = parents[2:]
-    if len(parents) == 1 or inside not in ((), ("data",), ("metadata",), ("data", "metadata")):
-        # Under a misspelled `metadata`. Lists, rules and slots may have any name.
-        is_named_by_user = len(parents) == 1 or {"lists", "expansion_rules", "slots"} & set(inside)
-        return name in GUARDS and not is_named_by_user
-    lower = name.lower()
-    is_like_one = "confirm" in lower or OSA.distance(lower, "confirm") <= 2 or "pin" in lower.split("_")
-    return is_like_one and not (name in GUARDS and inside == ("data", "metadata"))

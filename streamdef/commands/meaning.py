@@ -16,6 +16,11 @@ class Command:
     """Whether it must be confirmed: with the PIN if there is one, or else with a fresh code."""
     pin: Pin | None = None
 
+    @property
+    def lock(self) -> str | bytes:
+        """What its failures count against. Guesses at a PIN add up over all the intents that have it."""
+        return self.pin.hash if self.pin else self.name
+
 
 def spelled_out(name: str, slots: Mapping[str, Any]) -> str:
     """On one line, as in: Lights state=on room="living room"."""

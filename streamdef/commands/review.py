@@ -16,7 +16,7 @@ from streamdef.decoding.sounds import sound_of
 
 RISKY = frozenset(
     {"unlock", "open", "disarm", "disable", "deactivate", "buy", "order", "pay", "transfer", "send"}
-    | {"call", "delete", "erase", "wipe", "reset", "oven", "stove"}
+    | {"call", "delete", "erase", "wipe", "reset", "oven", "stove", "alarm"}
 )
 PREFIXES = ("un", "dis", "de", "re", "in")
 MOST_PAIRS = 30
@@ -35,15 +35,17 @@ class Example:
 
 def review(catalogue: Catalogue) -> Iterator[str]:
     names = list(dict.fromkeys(block.name for block in catalogue.blocks))
-    graph, needs = _Graph(catalogue.grammar), dict[str, str]()
+    graph, needs = _Graph(catalogue.grammar), dict[str, dict[str, str]]()
     ambiguous: dict[tuple[str, ...], Sentence] = {}
+    reached: set[str] = set()
     for words in graph.examples():
         commands = catalogue.meanings(words)
+        reached.update(command.name for command in commands[:1])
         if len(commands) > 1:
             ambiguous.setdefault(tuple(command.name for command in commands), words)
-        for command in commands:
+        for command in commands[:1]:
             if not command.confirm and (risky := RISKY & {*words}):
-                needs.setdefault(command.name, f'"{min(risky)}" is hard to undo')
+                needs.setdefault(command.name, {}).setdefault(min(risky), f'"{" ".join(words)}"')
     for words in ambiguous.values():
         chosen, other = (Example(words, command) for command in catalogue.meanings(words)[:2])
         yield f"warning: {chosen} hides the other meaning of {other}"
@@ -55,12 +57,15 @@ def review(catalogue: Catalogue) -> Iterator[str]:
     exposed = {example.command.name for pair in pairs for example in pair if not example.command.confirm}
     for name in names:
         guarded = [block.confirm for block in catalogue.blocks if block.name == name]
-        if name in needs or (any(guarded) and not all(guarded)):
-            yield f"{name}: needs `confirm: true`: {needs.get(name, 'some of its sentences go without')}"
+        if name in needs:
+            yield f"{name}: needs `confirm: true` for {' and '.join(needs[name].values())}"
         elif all(guarded):
-            yield f"{name}: has `confirm`"
+            has_pin = any(block.pin for block in catalogue.blocks if block.name == name)
+            yield f"{name}: has `{'pin' if has_pin else 'confirm'}`"
         elif name in exposed:
             yield f"{name}: can be reached by one changed word: add `confirm: true` if that would do harm"
+        elif name not in reached:
+            yield f"{name}: may be out of reach: none of the sentences that were tried gave it"
         else:
             yield f"{name}: fine"
 

@@ -8,13 +8,16 @@ from itertools import combinations
 from typing import Any
 
 from hassil import expression as syntax
-from hassil.intents import IntentData, Intents, RangeSlotList, SlotList, TextSlotList
+from hassil.intents import IntentData, Intents, RangeSlotList, SlotList, TextSlotList, TextSlotValue
+from hassil.util import check_excluded_context, check_required_context
 
 from streamdef.commands.automaton import END, GAP, START, Automaton
-from streamdef.decoding.spoken import TOKEN, Form, forms, is_word, number_forms, plain
+from streamdef.decoding.spoken import TOKEN, Form, forms, is_word, number_forms, plain, tokens
 from streamdef.errors import StreamdefError
 
-MAX_RANGE, MAX_PERMUTED = 10_001, 6
+MAX_RANGE, MAX_NUMBER, MAX_PERMUTED = 10_001, 10**9, 6
+UNSAID = r"[$€£¥#]|\d[,:/]\d"
+"""Signs that change the meaning, and that have no one way to be said."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +44,7 @@ def compile_sentences(intents: Intents) -> Sentences:
     automaton = Sentences()
     skipped = syntax.Alternative([syntax.TextChunk(f" {text} ") for text in ("", *intents.skip_words)])
     first, last = automaton.new_state(), automaton.new_state()
-    outer = _Compiler(automaton, {}, {})
+    outer = _Compiler(automaton, {}, {}, IntentData([]))
     automaton.add(outer.add(skipped, START), target=first)
     automaton.add(outer.add(skipped, last), GAP, target=END)
     for name, intent in intents.intents.items():
@@ -50,7 +53,10 @@ def compile_sentences(intents: Intents) -> Sentences:
                 intents.expansion_rules | data.expansion_rules,
                 intents.slot_lists | data.slot_lists,
             )
-            compiler, start = _Compiler(automaton, rules, lists), automaton.add(first, tag=Block(name, data))
+            compiler, start = (
+                _Compiler(automaton, rules, lists, data),
+                automaton.add(first, tag=Block(name, data)),
+            )
             try:
                 for sentence in data.sentences:
                     automaton.add(compiler.add(sentence.expression, start), target=last)
@@ -64,6 +70,7 @@ class _Compiler:
     automaton: Sentences
     rules: Mapping[str, syntax.Sentence]
     lists: Mapping[str, SlotList]
+    data: IntentData
     _open_rules: list[str] = field(default_factory=list)
 
     @singledispatchmethod
@@ -74,7 +81,7 @@ class _Compiler:
     @add.register
     def _text(self, part: syntax.TextChunk, source: int) -> int:
         text = plain(part.text)
-        if any(c.isalnum() and not c.isascii() for c in text) or re.search(r"[$€£¥]|\d[,:/]\d", text):
+        if any(c.isalnum() and not c.isascii() for c in text) or re.search(UNSAID, text):
             raise StreamdefError(f'"{part.text.strip()}" cannot be said: write it in English words')
         state, end = source, 0
         for match in TOKEN.finditer(text):
@@ -86,6 +93,9 @@ class _Compiler:
 
     @add.register
     def _sequence(self, part: syntax.Sequence, source: int) -> int:
+        shape = "".join(item.text if isinstance(item, syntax.TextChunk) else "{" for item in part.items)
+        if re.search(r"\s-\{", shape):
+            raise StreamdefError('a minus sign before a list cannot be said: write "minus"')
         for item in part.items:
             source = self.add(item, source)
         return source
@@ -118,7 +128,8 @@ class _Compiler:
 
     @add.register
     def _list(self, part: syntax.ListReference, source: int) -> int:
-        inline = part.get_inline_range()
+        if (inline := part.get_inline_range()) and not (inline[0] <= inline[1] and inline[2]):
+            raise StreamdefError(f"{{{part.list_name}}} has no values")
         values = RangeSlotList(None, *inline) if inline else self.lists.get(part.list_name)
         if isinstance(values, RangeSlotList):
             ends = self._numbers(values, part, source)
@@ -130,27 +141,40 @@ class _Compiler:
             raise StreamdefError(
                 f"{{{part.list_name}}} is a wildcard, which would let any speech in: list its values"
             )
-        if not ends:
+        if not ends and not (isinstance(values, TextSlotList) and values.values):
             raise StreamdefError(f"{{{part.list_name}}} has no values")
         return self._joined(ends)
 
     def _numbers(self, values: RangeSlotList, part: syntax.ListReference, source: int) -> list[int]:
         if (values.stop - values.start) // values.step >= MAX_RANGE:
             raise StreamdefError(f"{{{part.list_name}}}: a range may have up to {MAX_RANGE:,} numbers")
+        if max(abs(values.start), abs(values.stop)) > MAX_NUMBER:
+            raise StreamdefError(f"{{{part.list_name}}}: a number may be up to {MAX_NUMBER:,}")
         ends = []
-        for number in (round(number, 1) for number in values.get_numbers()):
+        for number in (round(number, 1) for number in values.get_numbers() if number <= values.stop):
             value = number if values.multiplier is None else number * values.multiplier
             ends.append(self._any_of(number_forms(str(number)), self._tagged(source, part, value)))
         return ends
 
     def _texts(self, values: TextSlotList, part: syntax.ListReference, source: int) -> list[int]:
-        ends = []
-        for one in values.values:
+        ends, meant = [], dict[object, Any]()
+        for one in filter(self._fits_context, values.values):
             if one.value_out is None and not isinstance(one.text_in, syntax.TextChunk):
                 raise StreamdefError(f"{{{part.list_name}}}: a value that is a template needs `in` and `out`")
             value = one.text_in.text if one.value_out is None else one.value_out  # type: ignore[attr-defined]
+            if isinstance(one.text_in, syntax.TextChunk):
+                said = (*tokens(one.text_in.text), str(one.context))
+                if meant.setdefault(said, value) != value:
+                    raise StreamdefError(
+                        f"{{{part.list_name}}}: {meant[said]!r} and {value!r} are said alike"
+                    )
             ends.append(self.add(one.text_in, self._tagged(source, part, value, one.context)))
         return ends
+
+    def _fits_context(self, value: TextSlotValue) -> bool:
+        """Others stay out of the graph, where they could win the search from one that fits."""
+        fits = check_required_context(self.data.requires_context, value.context, allow_missing_keys=True)
+        return fits and check_excluded_context(self.data.excludes_context, value.context)
 
     def _tagged(
         self, source: int, part: syntax.ListReference, value: Any, context: Mapping[str, Any] | None = None

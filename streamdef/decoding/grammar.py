@@ -8,7 +8,7 @@ from functools import cache, cached_property, lru_cache
 from itertools import count, pairwise
 
 from streamdef.decoding.spoken import DIGITS as DIGITS
-from streamdef.decoding.spoken import forms, is_word, tokens
+from streamdef.decoding.spoken import SIGNS, forms, is_word, tokens
 from streamdef.errors import StreamdefError
 
 MAX_LENGTH = 24
@@ -76,7 +76,7 @@ def phrases(lines: tuple[str, ...]) -> Grammar:
     children: dict[tuple[int, str], int] = {}
     arcs: list[tuple[int, int, str]] = []
     finals, new_states = set(), count(1)
-    for line in lines:
+    for line in dict.fromkeys([*lines, *map(_without_signs, lines)]):
         state = 0
         for token in tokens(line):
             if (state, token) not in children:
@@ -87,6 +87,12 @@ def phrases(lines: tuple[str, ...]) -> Grammar:
             state = children[state, token]
         finals.add(state)
     return Grammar(tuple(arcs), frozenset(finals))
+
+
+def _without_signs(phrase: str) -> str:
+    """Signs may go unsaid, as in "volume 50%" and "555.1234", but not the minus or the point of a number."""
+    bare = re.sub(rf"[{''.join(SIGNS)}]|(?<=\d{{3}})\.(?=\d{{3}})", " ", phrase)
+    return bare if tokens(bare) else phrase
 
 
 def remark_on(phrase: str) -> str | None:

@@ -1,6 +1,6 @@
 """Roughly how an English word sounds, from its spelling.
 
-Metaphone and its kin drop the vowels, and would take "like" for "lock". This keeps two classes of them.
+Metaphone and its kin drop the vowels, and would take "like" for "lock". This keeps them.
 """
 
 import re
@@ -9,18 +9,25 @@ from functools import lru_cache
 
 RULES = [
     *(("'", ""), ("wh(?=o)", "h"), ("wh", "w"), ("^kn", "n"), ("wr", "r"), ("ph", "f"), ("gh", "")),
-    *(("th", "T"), ("t?ch|sh", "C"), ("c(?=[eiy])", "s"), ("[cq]", "k"), ("x", "ks"), ("ng$", "n")),
-    *(("a(?=l[lk])|a[uw]|ow", "o"), ("(?<=[aeiou][^aeiou])e(?=s?$)", ""), ("h", "")),
-    *(("[ou][aeiouy]*", "O"), ("[aeiy][aeiouy]*", "E")),
+    *(
+        ("th", "T"),
+        ("t?ch|sh", "C"),
+        ("c(?=[eiy])", "s"),
+        ("[cq]", "k"),
+        ("x", "ks"),
+        ("ng$", "n"),
+        ("d$", "t"),
+    ),
+    *(("a(?=l[lk])|a[uw]|ow", "o"), ("(?<=[aeiou][^aeiou])e(?=s?$)", ""), ("z", "s")),
+    *(("o[aeiouy]*", "O"), ("u[aeiouy]*", "U"), ("e[ae]|[iy][ae]?", "I"), ("aI|eI?", "E"), ("a", "A")),
 ]
-UNVOICED = str.maketrans("bdgvz", "ptkfs")
 
 
 @lru_cache(maxsize=2**14)
 def _sound_of_word(word: str) -> str:
     for pattern, sound in RULES:
         word = re.sub(pattern, sound, word)
-    return word.translate(UNVOICED)
+    return word
 
 
 def sound_of(words: Sequence[str]) -> str:

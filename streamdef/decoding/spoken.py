@@ -15,6 +15,7 @@ TOKEN = re.compile(
     rf"""
       \d{{1,{NUMBER_DIGITS}}}(?:st|nd|rd|th)\b
     | (?:(?<![^\s(])-)? (?<!\d\.)(?<!\d) \d{{1,{NUMBER_DIGITS}}} (?:\.\d{{1,{NUMBER_DIGITS}}})? (?!\.?\d)
+    | (?<![^\s(])-?\.\d{{1,{NUMBER_DIGITS}}}(?!\.?\d)
     | \d
     | [{"".join(SIGNS)}]
     | '?[^\W\d_]+(?:'[^\W\d_]+)*
@@ -48,6 +49,9 @@ def forms(token: str) -> list[Form]:
         return [((SIGNS.get(token, token),),)]
     if token[-1].isalpha():
         return [_fixed(_spelled(token[:-2], is_ordinal=True))]
+    if token.lstrip("-").startswith("."):
+        whole = number_forms(token.replace(".", "0."))
+        return [*whole, _fixed(_spelled(token.replace(".", "0.")).replace("zero point", "point"))]
     if not token.isdecimal():
         return number_forms(token)
     one_by_one = tuple(("zero", "oh") if digit == "0" else (DIGITS[int(digit)],) for digit in token)
@@ -60,6 +64,7 @@ def number_forms(number: str) -> list[Form]:
     text = _spelled(number)
     texts = [text, re.sub(r"(hundred|thousand) (?!.*(hundred|thousand)|point)", r"\1 and ", text)]
     texts += [re.sub(r"^one (hundred|thousand)", r"a \1", one) for one in texts]
+    texts += [re.sub(" point five$", " and a half", one) for one in texts]
     texts += [one.replace("minus", "negative") for one in texts]
     return [_fixed(one) for one in dict.fromkeys(texts)]
 
@@ -68,7 +73,9 @@ def _spelled(number: str, *, is_ordinal: bool = False) -> str:
     from unicode_rbnf import FormatPurpose
 
     purpose = FormatPurpose.ORDINAL if is_ordinal else FormatPurpose.CARDINAL
-    return _speller().format_number(number, purpose).text.replace("-", " ")
+    # The speller drops the fraction of a negative number, so it never sees the sign.
+    text = _speller().format_number(number.lstrip("-"), purpose).text.replace("-", " ")
+    return f"minus {text}" if number.startswith("-") else text
 
 
 @cache

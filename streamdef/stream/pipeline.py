@@ -95,6 +95,7 @@ class Pipeline:
         if self._segment:
             yield from self._finish(self._segment, self._tape.now)
         yield from self._verdicts.wait(self._tape.now_s, self._conclusion.setup.choices)
+        self._verdicts.note_break()
         self._endpointer = Endpointer(self.settings.pause_s, origin=self._tape.now)
 
     def close(self) -> Iterator[Event]:

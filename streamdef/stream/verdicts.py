@@ -55,6 +55,9 @@ class Verdicts:
             yield from self._dialogue.drop("cancelled")
         yield from self._dialogue.wait(now_s)
 
+    def note_break(self) -> None:
+        self._dialogue.note_break()
+
     def close(self) -> Iterator[Event]:
         yield from self._dialogue.drop("cancelled")
 

@@ -107,6 +107,8 @@ class Interpretation:
     command: Command | None = None
     is_answer: bool = False
     """The words are digits for an open challenge."""
+    is_near: bool = False
+    """There are no words, but the speech is close to a command."""
 
     def in_context(self, speech: Speech) -> list[Word]:
         """The final words and those beyond a seam, with times from the start of the samples."""

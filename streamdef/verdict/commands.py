@@ -3,11 +3,15 @@
 from dataclasses import replace
 
 from streamdef.commands.answers import ANSWERS, digits_in
+from streamdef.decoding.differences import NEGATIONS
 from streamdef.decoding.spoken import DIGITS
 from streamdef.decoding.words import join
 from streamdef.defense.doubt import OtherMeanings
 from streamdef.verdict.base import Interpretation, Interpreter, Setup, Speech
 from streamdef.verdict.digits import recognisers_of
+
+NEAR_REGRET = 10.0
+"""Under what one clearly different word mostly costs."""
 
 
 class SpokenCommands(Interpreter):
@@ -31,7 +35,9 @@ class SpokenCommands(Interpreter):
         catalogue = self._catalogue
         final = Interpretation.replacing(speech, speech.view.accept(catalogue.grammar, speech.heard))
         if not (command := catalogue.meaning([word.text for word in final.words])):
-            return Interpretation((), join(speech.heard))
+            is_near = speech.view.match(catalogue.grammar).regret <= NEAR_REGRET
+            is_negated = not NEGATIONS.isdisjoint(word.text for word in speech.heard)
+            return Interpretation((), join(speech.heard), is_near=is_near and not is_negated)
         return replace(final, command=command, rivals=OtherMeanings(catalogue.grammar, catalogue.meaning))
 
     def _answer(self, speech: Speech) -> Interpretation:

@@ -31,7 +31,7 @@ def decide(speech: Speech, final: Interpretation, findings: Sequence[Finding]) -
     if choices.commands and choices.commands.has_pin:
         utterance = _without_pin(utterance, is_command=final.command is not None)
     said = tuple(word.text for word in final.words or speech.words)
-    return Decision(final, utterance, Turn(judged, said, final.command, final.is_answer))
+    return Decision(final, utterance, Turn(judged, said, final.command, final.is_answer, final.is_near))
 
 
 def _without_pin(utterance: Utterance, *, is_command: bool) -> Utterance:

@@ -101,6 +101,10 @@ def test_another_command_ends_the_challenge(talk):
     assert talk.say("unlock", "light", CODE) == ["challenge", "cancelled", "intent", "not_a_command"]
 
 
+def test_the_user_can_call_it_off(talk):
+    assert talk.say("unlock", "cancel", CODE) == ["challenge", "cancelled", "not_a_command"]
+
+
 def test_failures_lock_one_intent_for_a_growing_real_time_in_every_stream(talk):
     locks = []
     for _ in range(5):
@@ -132,6 +136,7 @@ def test_a_challenge_that_was_opened_before_the_lock_is_no_free_guess(talk):
         [("to confirm say", 2), (CODE, 1)],
         [("to confirm say", 2), ("four seven", 1), ("one nine", 2)],
         [(CODE, 0.2)],
+        [(f"your code is {CODE}", 2), (CODE, 1), (CODE, 1)],
     ],
 )
 def test_a_prompt_does_not_confirm_itself(talk, echo):
@@ -151,6 +156,22 @@ def test_a_pin_stands_in_for_the_code(talk):
     assert talk.events("disarm")[0].code is None
     assert talk.say("fifty two", "oh one three") == ["intent"]
     assert talk.say("disarm", "five two oh one four") == ["challenge", "wrong_code"]
+
+
+def test_a_shown_code_does_not_wipe_out_guesses_at_a_pin(talk, monkeypatch):
+    monkeypatch.setitem(COMMANDS, "shed", replace(COMMANDS["disarm"], pin=None))
+    monkeypatch.setitem(COMMANDS, "safe", replace(COMMANDS["disarm"], name="Safe"))
+    for _ in range(3):
+        assert talk.say("disarm", "one one one one one", "shed", CODE)[1::2] == ["wrong_code", "intent"]
+    assert talk.say("disarm", "safe") == ["locked", "locked"]
+
+
+def test_the_user_may_answer_our_prompt_at_once(talk):
+    talk.say("unlock")
+    talk._speaks_codes = True  # as a program may learn only from the challenge
+    assert talk.say(CODE) == []
+    talk.say("unlock", f"to confirm say {CODE} now")
+    assert talk.say(CODE, gap_s=0.8) == ["intent"]
 
 
 def test_codes_are_fresh():

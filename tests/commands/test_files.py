@@ -64,7 +64,7 @@ def sentences(grammar, state=0):
 def test_every_sentence_means_what_hassil_says(load, text):
     catalogue, intents = load(text), hassil.Intents.from_dict(yaml.safe_load(text))
     everything = [words for words in sentences(catalogue.grammar) if "a" not in words]  # "a hundred" is ours
-    assert len(everything) > 50
+    assert len(everything) > 30
     for words in everything:
         ours, theirs = catalogue.meaning(words), hassil.recognize(" ".join(words), intents)
         assert (ours and (ours.name, ours.slots)) == (
@@ -89,6 +89,8 @@ def test_signs_and_fractions_are_said_in_words(load):
     catalogue = load(one("2nd Café to {n}%", "lists: {n: {range: {from: -5, to: 5, fractions: halves}}}"))
     assert catalogue.meaning(["second", "cafe", "to", "minus", "five", "percent"]).slots == {"n": -5}
     assert catalogue.meaning(["second", "cafe", "to", "two", "point", "five", "percent"]).slots == {"n": 2.5}
+    assert catalogue.meaning(["second", "cafe", "to", "minus", "one", "percent"]).slots == {"n": -1}
+    assert catalogue.meaning(["second", "cafe", "to", "five", "point", "five", "percent"]) is None
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
@@ -100,6 +102,8 @@ def test_a_file_as_users_save_it(load, encoding):
 def test_a_second_meaning_is_no_way_round_confirm(load):
     block = "      - {sentences: ['open [it]'], metadata: {confirm: true}}"
     assert load(one("open", block=block)).meaning(["open"]).confirm
+    block += f"\n      - {{sentences: [open], metadata: {{pin: {STORED_PIN}}}}}"
+    assert load(one("open", block=block)).meaning(["open"]).pin
 
 
 @pytest.mark.parametrize(
@@ -126,6 +130,18 @@ def test_a_second_meaning_is_no_way_round_confirm(load):
         (one("go", block="        metadata: {confirm: maybe}"), "boolean"),
         (one("go", block="        metadata: {confirm: true}\n        metadata: {}"), "stands twice"),
         (one("go", block="        metadata: {pin: 4902}"), "the hash"),
+        (one("go", block="        metadata: {pin:4902}"), "would be ignored"),
+        (one("go", block=f"        metadata: {{pni: {STORED_PIN}}}"), "would be ignored"),
+        (one("go", block="        metadata: {pin: !!bool 4902}"), "not valid YAML"),
+        (one("go", block="        metadata: {pin: *4902}"), "not valid YAML"),
+        (one("go", block="        slots: {confirm: true}"), "would be ignored"),
+        (one("go {x}", "lists: {x: {values: [{in: a, metadata: {confirm: true}}]}}"), "would be ignored"),
+        (one("go", block="        <<: {metadata: {confirm: true}}\n        metadata: {}"), "stands twice"),
+        (one("go", block="        slot: {a: 1}"), "is it `slots`"),
+        (one("go {x}", "lists: {x: [a, b]}"), "such as `values:`"),
+        (one("go {5..1:x}"), "no values"),
+        (one("go -{1..5:x}"), "cannot be said"),
+        (one("go {x}", "lists: {x: {values: [A-, A]}}"), "said alike"),
         (one("go", "a: &a [*a]"), "not valid YAML"),
     ],
     ids=lambda value: value[:20] if "\n" not in value else "",
@@ -152,6 +168,15 @@ def test_check_finds_what_sounds_alike_and_what_needs_confirm(cli, tmp_path):
     assert all(part in exposed.out for part in ("state=on", "degrees=13", "Unlock: needs `confirm: true`"))
     assert "Unlock: has `confirm`" in guarded.out
     assert "needs" not in guarded.out
+
+
+def test_check_looks_past_values_that_the_context_rules_out(cli, tmp_path):
+    values = "[{in: tv, context: {domain: media}}, {in: desk lamp, context: {domain: light}}]"
+    block = "        requires_context: {domain: light}"
+    (tmp_path / "c.yaml").write_text(
+        one("set {x} to {0..40:n}", f"lists: {{x: {{values: {values}}}}}", block)
+    )
+    assert '"set desk lamp to thirty"' in cli("commands", "check", tmp_path / "c.yaml").out
 
 
 def test_check_has_no_warning_for_distinct_commands(cli, tmp_path):

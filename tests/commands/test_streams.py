@@ -15,6 +15,7 @@ from streamdef.audio.sources import Replay
 from streamdef.commands import dialogue
 from streamdef.commands.pin import Pin
 from streamdef.digits.crosscheck import CrossCheck
+from streamdef.recognizer import open_pipeline
 from streamdef.settings import Settings
 from streamdef.verdict.words import WordVerdicts
 from tests.support import SECOND_SENTENCE, json_lines, say
@@ -87,6 +88,13 @@ def test_a_challenge_expires_in_silence_and_ends_with_its_file(commands):
     stream.push(say("two two,"))
     stream.update(commands=commands)
     assert outcomes(stream.push(say(f"{CODE},"))) == ["cancelled", "not_a_command"]
+
+
+def test_with_push_to_talk_an_answer_is_not_taken_for_an_echo(commands):
+    pipeline, events = open_pipeline(Recognizer(seed=0, commands=commands)), []
+    for said in ("two two", CODE):
+        events += [*pipeline.feed(say(said)), *pipeline.flush()]
+    assert outcomes(events) == ["challenge", "intent"]
 
 
 def test_a_new_stream_is_no_way_round_a_lock(commands):

@@ -14,6 +14,7 @@ from streamdef.audio.noise import add_noise
 from streamdef.decoding import graph
 from streamdef.decoding.grammar import digit_strings, phrases
 from streamdef.decoding.reading import Reading
+from streamdef.decoding.sounds import sound_of
 from streamdef.decoding.words import Word, join
 from streamdef.models.base import Vocabulary
 from streamdef.settings import Decoder, load_settings
@@ -141,6 +142,8 @@ def test_a_bad_grammar_gets_one_line(cli, tmp_path, content, cause):
         ("2nd floor", "second floor", "two nd floor"),
         ("set to -5", "set to minus five", "set to five"),
         ("set to 2.5", "set to two point five", "set to two five"),
+        ("set to -0.5", "set to minus zero point five", "set to minus"),
+        ("dose .5", "dose zero point five", "dose five"),
         ("volume 50%", "volume fifty percent", "volume fifteen percent"),
         ("Rock & Roll", "rock and roll", "rock"),
         ("(lock|unlock) the door", "lock unlock the door", "lock the door"),
@@ -150,6 +153,20 @@ def test_a_phrase_with_signs_is_said_in_words_and_gets_a_warning(tones, caplog, 
     streamdef.Recognizer(phrases=[line, "call 555-1212!", "what's on"])
     assert [f'listened for as "{said}"' in message for message in caplog.messages] == [True]
     assert [phrases((line,)).accepts(text.split()) for text in (said, not_said)] == [True, False]
+
+
+def test_a_sign_that_changes_no_number_may_go_unsaid():
+    grammar = phrases(("volume 50%", "call +1 555.123"))
+    assert all(
+        grammar.accepts(text.split()) for text in ("volume five oh", "call one five five five one two three")
+    )
+
+
+@pytest.mark.parametrize(
+    "pair", ["back big", "ted dad", "gate cat", "heat it", "tom dom", "lock like", "on off"]
+)
+def test_other_words_do_not_sound_the_same(pair):
+    assert len({sound_of([word]) for word in pair.split()}) == 2
 
 
 def test_a_numeral_is_a_number_or_its_digits():
