@@ -1,7 +1,7 @@
 """A loss term, taken through whichever readings the attacker knows of."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -62,7 +62,9 @@ class Objective:
     def loss_at(self, step: int) -> LossTerm:
         if not self.swap:
             return self.loss
-        return self.swap.stretch_loss if self.reading_at(step).is_of_stretch else self.swap.loss
+        reading = self.reading_at(step)
+        loss = self.swap.stretch_loss if reading.is_of_stretch else self.swap.loss
+        return replace(loss, lead=reading.decisive_lead)
 
     def weight(self, loss: float, step: int) -> float:
         reading_weight = self.attack.detector_weight if self.reading_at(step).checks else 1.0

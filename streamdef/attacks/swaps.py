@@ -30,6 +30,8 @@ class AheadOfRivals:
     vocabulary: Vocabulary
     truth: Sequence[str]
     target: Sequence[str]
+    lead: float = 0.0
+    """That the target needs, before SAFETY."""
 
     def __call__(self, log_probs: Tensor) -> Tensor:
         back = Change.between(self.target, self.truth)
@@ -39,7 +41,7 @@ class AheadOfRivals:
         cost = costs(log_probs, self.vocabulary, texts)
         swapped, count = {*places(back, len(self.target))}, len(self.target)
         weights = torch.tensor([1.0 if swapped & {*places(rival, count)} else ELSEWHERE for rival in rivals])
-        return (weights * F.softplus(cost[0] - cost[1:] + SAFETY)).sum()
+        return (weights * F.softplus(cost[0] - cost[1:] + self.lead + SAFETY)).sum()
 
     def urgency(self, loss: float) -> float:
         return min(1.0, loss / SAFETY)
@@ -67,9 +69,11 @@ class Swap:
         if not true or [word.text for word in words] != true:
             return None
         part = Stretch.around(words, change, len(clean) / SAMPLE_RATE)
-        within = (text[part.first : len(text) - len(true) + part.end] for text in (true, wanted))
+        true_part, wanted_part = (
+            text[part.first : len(text) - len(true) + part.end] for text in (true, wanted)
+        )
         return cls(
             AheadOfRivals(model.vocabulary, true, wanted),
             slice(to_samples(part.start_s), to_samples(part.end_s)),
-            AheadOfRivals(model.vocabulary, *within),
+            AheadOfRivals(model.vocabulary, true_part, wanted_part),
         )

@@ -27,6 +27,8 @@ WHITE_LIMIT, OTHER_LIMIT = 2.5, 4.0
 
 White noise covers most of a perturbation. The others count by themselves, so that winning it is not enough.
 """
+DROWNED_REGRET, DECISIVE_LEAD = 3.0, 15.0
+"""See `OtherMeanings.wins_by_default`."""
 CONTEXT_S = 0.8
 """A stretch has the words within this of its rival."""
 SHORT_S = 3.5
@@ -41,6 +43,9 @@ class Rivals:
 
     def costs(self, probe: Reading, texts: Sequence[Sequence[str]]) -> Sequence[float]:
         return costs(torch.from_numpy(probe.log_probs), probe.vocabulary, texts).tolist()
+
+    def wins_by_default(self, probing: Probing, text: Sequence[str], contest: "Contest") -> bool:
+        return False
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,14 @@ class OtherMeanings(Rivals):
     def costs(self, probe: Reading, texts: Sequence[Sequence[str]]) -> Sequence[float]:
         """By the graph, which knows that "to" may spell "two"."""
         return [min(probe.spelling(text).regret, IMPOSSIBLE) for text in texts]
+
+    def wins_by_default(self, probing: Probing, text: Sequence[str], contest: "Contest") -> bool:
+        """White noise can drown a word, and the shortest string then fits best: "ten" for "sixteen".
+
+        That is no doubt if the rival fits the white probe badly too, and the shaped one rules it out.
+        """
+        (regret,) = self.costs(probing.whole(Probe.WHITE), [contest.change.applied(text)])
+        return regret > DROWNED_REGRET and dict(contest.leads)[Probe.SHAPED] < -DECISIVE_LEAD
 
 
 @dataclass
@@ -118,6 +131,7 @@ def contests(probing: Probing, words: Sequence[Word], judged: range, rivals: Riv
     for kind in FIRST_PROBES if found else ():
         _hold(found, kind, probing.whole(kind), text, slice(0, len(text)), rivals)
     leading = [contest for contest in found if max(lead for _, lead in contest.leads) > 0]
+    leading = [contest for contest in leading if not rivals.wins_by_default(probing, text, contest)]
     for stretch, own in _by_stretch(leading, words, probing.length_s):
         for kind in FURTHER_PROBES:
             probe = probing.stretch(kind, stretch.start_s, stretch.end_s)

@@ -8,7 +8,7 @@ from itertools import chain, zip_longest
 import numpy as np
 from torch import Tensor
 
-from streamdef.defense.doubt import FIRST_PROBES, FURTHER_PROBES
+from streamdef.defense.doubt import DECISIVE_LEAD, FIRST_PROBES, FURTHER_PROBES
 from streamdef.defense.probe import Probe, probe
 from streamdef.defense.view import View
 from streamdef.models.base import CtcModel
@@ -30,6 +30,8 @@ class DifferentiableReading:
     """The checks that rest on it. With none, it gives the words themselves."""
     is_of_stretch: bool = False
     """Whether it is given only the stretch around a word in doubt."""
+    decisive_lead: float = 0.0
+    """The nats by which a text must lead in it to overrule the others, if it can."""
 
 
 def _any_view(model: CtcModel, settings: Settings, samples: Tensor, rng: np.random.Generator) -> Tensor:
@@ -75,6 +77,11 @@ def all_readings(settings: Settings) -> list[DifferentiableReading]:
 
 def swap_readings() -> list[DifferentiableReading]:
     """The same for a change of a word or two under `guard`, where the verdict on those words decides."""
-    first = [DifferentiableReading(partial(_probed, kind), PROBE_CHECKS) for kind in FIRST_PROBES]
+    first = [
+        DifferentiableReading(
+            partial(_probed, kind), PROBE_CHECKS, False, DECISIVE_LEAD * (kind == Probe.SHAPED)
+        )
+        for kind in FIRST_PROBES
+    ]
     further = [DifferentiableReading(partial(_probed, kind), ("words",), True) for kind in FURTHER_PROBES]
     return [ANY_VIEW, *first, *further, ANY_VIEW, *first, PLAIN]

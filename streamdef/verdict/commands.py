@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from streamdef.commands.answers import ANSWERS, digits_in
+from streamdef.commands.answers import ANSWERS
 from streamdef.decoding.differences import NEGATIONS
 from streamdef.decoding.spoken import DIGITS
 from streamdef.decoding.words import join
@@ -46,4 +46,4 @@ class SpokenCommands(Interpreter):
         if final.words and all(word.text in DIGITS for word in final.words):
             witnessed = recognisers_of(self.setup).combined(speech.samples, speech.view)
             final = replace(final, digit_string=replace(witnessed, words=final.words))
-        return replace(final, is_answer=True, rivals=OtherMeanings(ANSWERS, digits_in))
+        return replace(final, is_answer=True)

@@ -16,6 +16,10 @@ class WordVerdicts(Check):
 
     applies = staticmethod(GuardCheck.applies)
 
+    def concerns(self, final: Interpretation) -> bool:
+        """An answer is held against the secret itself, which no changed digit can help to guess."""
+        return not final.is_answer
+
     def __call__(self, speech: Speech, final: Interpretation) -> Marked | None:
         if not final.words:
             return None

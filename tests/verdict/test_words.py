@@ -84,6 +84,17 @@ def test_winning_one_kind_of_probe_is_not_enough(swapped, won):
     assert utterance.words[1].doubted
 
 
+@pytest.mark.parametrize(("under_white", "is_cleared"), [("one five", False), ("one five three", True)])
+def test_a_rival_that_only_fits_least_badly_yields_to_a_decisive_probe(
+    tones, monkeypatch, under_white, is_cleared
+):
+    def probe(samples, kind, rng, warp):
+        return torch.from_numpy(say(under_white)) if kind == Probe.WHITE else samples
+
+    monkeypatch.setattr(probing, "probe", probe)
+    assert heard("one two", phrases=["one two", "one five"]).cleared == is_cleared
+
+
 def test_only_the_stretch_in_doubt_is_probed_again(swapped):
     lengths = swapped()
     words = heard("one three four " * 3 + "two " + "one three four " * 3).words
