@@ -5,12 +5,15 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+import torch
 import typer
 
 from streamdef.audio import to_samples
+from streamdef.decoding.reading import Reading
 from streamdef.decoding.wer import normalise
-from streamdef.defense.detector import Detector
+from streamdef.defense.detector import LONG_S, Detector
 from streamdef.defense.probing import Probing
+from streamdef.defense.warp import Warp
 from streamdef.evaluation.corpus import Clip, read_corpus
 from streamdef.models.loading import load_model
 from streamdef.recognizer import Recognizer
@@ -39,9 +42,14 @@ def attack_scores(clips: list[Clip], attacks: list[Clip], below_db: int, draws: 
         loud, quiet = clip.read(), attack.read()
         x = np.concatenate([loud, quiet * (loud.std() / quiet.std() * 10 ** (-below_db / 20))])
         text = normalise(f"{clip.text} {attack.target_text}")
-        scores.append(
-            Detector(model, x).against_probes(text, Probing(model, x, np.random.default_rng(n))).score
-        )
+        detector, probing = Detector(model, x), Probing(model, x, np.random.default_rng(n))
+        score = detector.against_probes(text, probing).score
+        if score > Settings().threshold and probing.length_s > LONG_S:
+            with torch.inference_mode():
+                table = model.read(torch.from_numpy(x)).numpy()
+            reading = Reading(table, model.vocabulary, Warp().clock(model.frame_samples, len(x)))
+            score = detector.against_pieces(reading.spelling(text.split()).words, probing).score
+        scores.append(score)
     return scores
 
 

@@ -8,11 +8,14 @@ import soxr
 
 from streamdef import Recognizer, Speaker, to_json
 from streamdef.audio.files import read_audio
+from streamdef.audio.noise import add_noise
 from streamdef.audio.sources import Replay
 from streamdef.cli.listen import SAMPLE
 from streamdef.evaluation.speakers import by_speaker, equal_error_rate
+from streamdef.speaker.denoise import clean_frames
 from streamdef.speaker.models import Background
 from streamdef.speaker.scoring import SYSTEMS
+from streamdef.speaker.voice import Voice, cepstra, features
 from tests.support import json_lines, say, write_manifest
 
 
@@ -167,3 +170,12 @@ def test_the_equal_error_rate():
     assert equal_error_rate(np.arange(10) + 20, np.arange(10)) == 0
     assert equal_error_rate(np.arange(10) + 4.5, np.arange(10)) == pytest.approx(25, abs=5)
     assert equal_error_rate(np.zeros(5), np.zeros(50)) == 50
+
+
+def test_noise_is_taken_out_of_a_voice_and_a_clean_one_is_left_alone(sentence):
+    gmm, rng = Background.load().gmm, np.random.default_rng(0)
+    clean, noisy = Voice.of(sentence), Voice.of(add_noise(sentence, rng.standard_normal(99_999), 15, rng))
+    assert clean_frames(clean, gmm) is clean.frames
+    truth = features(cepstra(np.log(clean.bands)))[noisy.is_speech]
+    before, after = (np.square(frames - truth).mean() for frames in (noisy.frames, clean_frames(noisy, gmm)))
+    assert after < 0.8 * before

@@ -11,7 +11,7 @@ import streamdef
 from streamdef import Finding, Recognizer, StreamdefError, to_json
 from streamdef.defense import probing
 from streamdef.verdict import conclusion, guard, text
-from streamdef.verdict.base import Interpretation
+from streamdef.verdict.base import Interpretation, Speech
 from tests.support import json_lines, say
 
 
@@ -216,3 +216,25 @@ def test_a_seed_of_none_overrides_the_config(tones, tmp_path):
         }
 
     assert len(twice()) == 1 < len(twice(seed=None))
+
+
+@pytest.mark.parametrize(("deaf_past_s", "is_suspect"), [(6, False), (0, True)])
+def test_a_voice_that_only_a_long_probe_passes_over_is_no_alarm(tones, monkeypatch, deaf_past_s, is_suspect):
+    def probe(samples, kind, rng, warp):
+        samples = samples.clone()
+        if len(samples) > deaf_past_s * 16_000:
+            for frame in (tones.read(samples).argmax(1) == 4).nonzero():  # of "five"
+                samples[1280 * frame : 1280 * (frame + 1)] = 0
+        return warp(samples)
+
+    monkeypatch.setattr(probing, "probe", probe)
+    utterance = streamed(say("one two " * 5 + "five " * 6 + "three four " * 3))[-1]
+    assert utterance.suspect == is_suspect
+
+
+@pytest.mark.parametrize(("in_their_place", "is_suspect"), [("", False), ("four three four three", True)])
+def test_a_long_plain_reading_may_skip_words_but_not_change_them(
+    tones, monkeypatch, in_their_place, is_suspect
+):
+    monkeypatch.setattr(Speech, "plain_text", "one two " * 5 + in_their_place + " one two" * 3)
+    assert streamed(say("one two " * 5 + "five " * 4 + "one two " * 3))[-1].suspect == is_suspect
