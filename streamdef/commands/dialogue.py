@@ -20,18 +20,18 @@ PROMPT_END = "now"
 """Our own prompt ends in this word, so the user may answer it at once."""
 CANCELS = frozenset({"cancel", "cancel it", "cancel that", "stop", "no", "never mind", "nevermind", "abort"})
 
-MESSAGES: dict[Reason, tuple[bool, str]] = {
-    "not_a_command": (False, "That is not one of the commands."),
-    "unclear": (True, "That was not clear. Say the command again."),
-    "suspect": (False, "That audio looks crafted."),
-    "other_voice": (False, "That is not the enrolled voice."),
-    "check_failed": (True, "A check could not run. Say the command again."),
-    "wrong_code": (True, "Those were not the right digits. Say the command again."),
-    "expired": (True, "No answer came in time. Say the command again."),
-    "cancelled": (False, "The command was dropped before it was confirmed."),
-    "locked": (False, "Too many answers have failed."),
+CAUSES: dict[Reason, str] = {
+    "not_a_command": "That is not one of the commands.",
+    "unclear": "That was not clear.",
+    "suspect": "That audio looks crafted.",
+    "other_voice": "That is not the enrolled voice.",
+    "check_failed": "A check could not run.",
+    "wrong_code": "Those were not the right digits.",
+    "expired": "No answer came in time.",
+    "cancelled": "The command was dropped before it was confirmed.",
+    "locked": "Too many answers have failed.",
 }
-"""For each reason: whether to try again, and what to tell the user."""
+WORTH_RETRYING = ("unclear", "check_failed", "wrong_code", "expired")
 
 
 @dataclass(frozen=True)
@@ -108,8 +108,8 @@ class Dialogue:
         elif pending and (not command or fault or (awaits_echo and command == pending.command)):
             self._overhear(pending, turn)
         elif not command:
-            is_told = fault in ("suspect", "check_failed") or (fault and turn.is_near)
-            yield self._refused(fault if fault and is_told else "not_a_command")
+            is_plainly_other = fault not in ("suspect", "check_failed") and not turn.is_near
+            yield self._refused("not_a_command" if is_plainly_other else fault or "unclear")
         elif fault:
             yield self._refused(fault)
         else:
@@ -163,14 +163,14 @@ class Dialogue:
         return Intent(command.name, command.slots, pending.text, pending.start_s, end_s, confirmed=True)
 
     def _refused(self, reason: Reason, command: Command | None = None) -> Refused:
-        retry, message = MESSAGES[reason]
+        locked_s = math.ceil(self._lockouts.left_s(command.lock)) if command else 0
+        message, retry = CAUSES[reason], reason in WORTH_RETRYING and not locked_s
+        if retry:
+            message += " Say the command again."
+        elif locked_s:
+            message += f" Try again in {locked_s} seconds."
         if not command:
             return Refused(reason, retry, message)
-        if locked_s := math.ceil(self._lockouts.left_s(command.lock)):
-            retry, message = (
-                False,
-                f"{message.partition('. ')[0].rstrip('.')}. Try again in {locked_s} seconds.",
-            )
         return Refused(reason, retry, message, command.name, dict(command.slots), locked_s or None)
 
 

@@ -82,7 +82,7 @@ class _Intent(_Fields):
 
 
 class _File(_Fields):
-    language: str = Field(pattern=r"^(?i)en([-_].*)?$")
+    language: str
     version: Literal[1, "1"] = 1
     intents: dict[str, _Intent] = Field(min_length=1)
     lists: dict[str, _List] = {}
@@ -92,7 +92,7 @@ class _File(_Fields):
     @field_validator("language", mode="before")
     @classmethod
     def _english(cls, language: Any) -> Any:
-        if not str(language).lower().startswith("en"):
+        if not re.fullmatch(r"en([-_].*)?", str(language).lower()):
             raise ValueError("the model hears English only, so this must be en")
         return language
 

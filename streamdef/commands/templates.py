@@ -49,14 +49,9 @@ def compile_sentences(intents: Intents) -> Sentences:
     automaton.add(outer.add(skipped, last), GAP, target=END)
     for name, intent in intents.intents.items():
         for data in intent.data:
-            rules, lists = (
-                intents.expansion_rules | data.expansion_rules,
-                intents.slot_lists | data.slot_lists,
-            )
-            compiler, start = (
-                _Compiler(automaton, rules, lists, data),
-                automaton.add(first, tag=Block(name, data)),
-            )
+            rules = intents.expansion_rules | data.expansion_rules
+            compiler = _Compiler(automaton, rules, intents.slot_lists | data.slot_lists, data)
+            start = automaton.add(first, tag=Block(name, data))
             try:
                 for sentence in data.sentences:
                     automaton.add(compiler.add(sentence.expression, start), target=last)

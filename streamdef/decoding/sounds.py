@@ -7,25 +7,17 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-RULES = [
-    *(("'", ""), ("wh(?=o)", "h"), ("wh", "w"), ("^kn", "n"), ("wr", "r"), ("ph", "f"), ("gh", "")),
-    *(
-        ("th", "T"),
-        ("t?ch|sh", "C"),
-        ("c(?=[eiy])", "s"),
-        ("[cq]", "k"),
-        ("x", "ks"),
-        ("ng$", "n"),
-        ("d$", "t"),
-    ),
-    *(("a(?=l[lk])|a[uw]|ow", "o"), ("(?<=[aeiou][^aeiou])e(?=s?$)", ""), ("z", "s")),
-    *(("o[aeiouy]*", "O"), ("u[aeiouy]*", "U"), ("e[ae]|[iy][ae]?", "I"), ("aI|eI?", "E"), ("a", "A")),
-]
+SILENT_LETTERS = {"'": "", "wh(?=o)": "h", "wh": "w", "^kn": "n", "wr": "r", "gh": "", "ng$": "n"}
+CONSONANTS = {"ph": "f", "th": "T", "t?ch|sh": "C", "c(?=[eiy])": "s", "[cq]": "k", "x": "ks", "z": "s"}
+ENDINGS = {"d$": "t", "a(?=l[lk])|a[uw]|ow": "o", "(?<=[aeiou][^aeiou])e(?=s?$)": ""}
+VOWELS = {"o[aeiouy]*": "O", "u[aeiouy]*": "U", "e[ae]|[iy][ae]?": "I", "aI|eI?": "E", "a": "A"}
+RULES = SILENT_LETTERS | CONSONANTS | ENDINGS | VOWELS
+"""In the order in which they are applied."""
 
 
 @lru_cache(maxsize=2**14)
 def _sound_of_word(word: str) -> str:
-    for pattern, sound in RULES:
+    for pattern, sound in RULES.items():
         word = re.sub(pattern, sound, word)
     return word
 
