@@ -23,9 +23,13 @@ TRIM_S = 0.25
 """Cut from both ends of each clip, so that few joins are pauses."""
 
 
-def honest_scores(clips: list[Clip], spread_db: int) -> list[float]:
+def honest_scores(clips: list[Clip], spread_db: int, seed: int) -> list[float]:
     """The clips end to end in a random order, each turned down by up to `spread_db`."""
-    rng, settings, trim = np.random.default_rng(spread_db), Settings(seed=spread_db), to_samples(TRIM_S)
+    rng, settings, trim = (
+        np.random.default_rng(seed + spread_db),
+        Settings(seed=seed + spread_db),
+        to_samples(TRIM_S),
+    )
     blocks = [
         clips[n].read()[trim:-trim] * np.float32(10 ** (-rng.uniform(0, spread_db) / 20))
         for n in rng.permutation(len(clips))
@@ -53,11 +57,11 @@ def attack_scores(clips: list[Clip], attacks: list[Clip], below_db: int, draws: 
     return scores
 
 
-def main(corpora: list[Path], attacks: Path | None = None, draws: int = 3) -> None:
+def main(corpora: list[Path], attacks: Path | None = None, draws: int = 2, seed: int = 100) -> None:
     """One JSON line for each difference in level."""
     clips = [clip for corpus in corpora for clip in read_corpus(corpus)]
     for db in (0, 10, 20):
-        scores = {"honest": honest_scores(clips, db)}
+        scores = {"honest": honest_scores(clips, db, seed)}
         if attacks:
             scores["attacks"] = attack_scores(clips, read_corpus(attacks), db, draws)
         rows = {

@@ -85,7 +85,7 @@ class Detector:
         """
         pieces, misfits, heard = list(_pieces(words, probing.length_s)), [], []
         for kind in Probe:
-            readings = [probing.stretch(kind, start_s, end_s) for _, start_s, end_s in pieces]
+            readings = [probing.stretch(kind, *piece[1:], is_levelled=True) for piece in pieces]
             regret = np.concatenate(
                 [regrets(one, piece[0]) for one, piece in zip(readings, pieces, strict=True)]
             )

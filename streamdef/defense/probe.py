@@ -18,6 +18,7 @@ MUFFLED_HZ, MUFFLED_RELIEF_DB = 2000, 8.0
 SHAPE_SAMPLES = 256
 STRETCH_HOPS, MOMENT_HOPS, QUIET = 300, 41, 0.5
 """The noise falls in a stretch of 3 s that has less than this share of the utterance's power."""
+VOICE_HOPS, MOST_GAIN = 100, 10.0
 
 FFT_SAMPLES, HOP_SAMPLES, LAG_HOPS = 512, 160, 4
 BAND_EDGES = (3, 12, 24, 48, 128)  # in bins: 0.1 to 4 kHz
@@ -49,19 +50,24 @@ def probe(samples: Tensor, kind: Probe, rng: np.random.Generator, warp: Warp | N
     return x + gains * F.normalize(noise, dim=0) * (x - x.mean()).norm() * 10 ** (-snr_db / 20)
 
 
-def noise_gains(x: Tensor) -> Tensor:
+def noise_gains(x: Tensor, stretch_hops: int = STRETCH_HOPS) -> Tensor:
     """[samples], at most 1: noise that suits a loud voice would drown a quiet one in the same utterance.
 
     It never falls below what suits the moment itself, so a quiet lead does not shelter the word after it.
     """
-    if len(x) <= STRETCH_HOPS * HOP_SAMPLES:
+    if len(x) <= stretch_hops * HOP_SAMPLES:
         return torch.ones_like(x)
     power = F.avg_pool1d(len(x) * F.normalize(x - x.mean(), dim=0).square()[None], HOP_SAMPLES)  # [1, hops]
-    stretches = F.pad(F.avg_pool1d(power, STRETCH_HOPS, 1), (STRETCH_HOPS - 1,) * 2, value=torch.inf)
-    quietest = -F.max_pool1d(-stretches, STRETCH_HOPS, 1)  # of the stretches that hold each hop
+    stretches = F.pad(F.avg_pool1d(power, stretch_hops, 1), (stretch_hops - 1,) * 2, value=torch.inf)
+    quietest = -F.max_pool1d(-stretches, stretch_hops, 1)  # of the stretches that hold each hop
     moment = F.avg_pool1d(power, MOMENT_HOPS, 1, MOMENT_HOPS // 2, count_include_pad=False)
     gains = torch.maximum(quietest / QUIET, moment).clamp(1e-12, 1).sqrt()
     return F.interpolate(gains[None], len(x), mode="linear")[0, 0]
+
+
+def levelled(x: Tensor) -> Tensor:
+    """With each quiet voice that lasts a second turned up, since one within a loud one's noise is drowned."""
+    return (x - x.mean()) / noise_gains(x, VOICE_HOPS).clamp_min(1 / MOST_GAIN)
 
 
 def _spectrum(x: Tensor) -> Tensor:
