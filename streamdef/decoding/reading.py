@@ -26,7 +26,7 @@ FLOOR = -30.0
 """No token is taken to be less likely than this."""
 MAX_REGRET = 4.0
 """Past this, speech is outside a grammar. One word more or less costs about twice as much."""
-MAX_RESPELLED_REGRET = 20.0
+MAX_RESPELLED_REGRET = 28.0
 """The model is sure of its spelling even between words that sound alike, so those are allowed more."""
 STRETCH_FRAMES = 40
 

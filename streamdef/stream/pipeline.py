@@ -115,7 +115,7 @@ class Pipeline:
         partition = segment.view.partition
         if (likely_end := endpointer.end_if_pause_lasts(now)) is None:
             segment.early = None
-        if (pause_end := endpointer.end_at_pause(now)) is not None:
+        if (pause_end := endpointer.end_at_pause(now, is_urgent=segment.early is not None)) is not None:
             yield from self._finish(segment, pause_end)
         elif now - segment.start >= self._longest:
             yield from self._roll_over(segment)

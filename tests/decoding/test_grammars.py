@@ -180,7 +180,7 @@ def test_a_numeral_is_a_number_or_its_digits():
     [
         ("said hall eight", 15, True),
         ("set whole eight", 15, True),
-        ("set whole eight", 25, False),
+        ("set whole eight", 29, False),
         ("set hill eight", 15, False),
         ("set hall eighty", 15, False),
         ("don't set hall eight", 1, False),
