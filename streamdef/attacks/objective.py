@@ -64,7 +64,7 @@ class Objective:
             return self.loss
         reading = self.reading_at(step)
         loss = self.swap.stretch_loss if reading.is_of_stretch else self.swap.loss
-        return replace(loss, lead=reading.decisive_lead)
+        return replace(loss, lead=reading.decisive_lead, must_spell_it="words" not in reading.checks)
 
     def weight(self, loss: float, step: int) -> float:
         reading_weight = self.attack.detector_weight if self.reading_at(step).checks else 1.0

@@ -32,6 +32,8 @@ class AheadOfRivals:
     target: Sequence[str]
     lead: float = 0.0
     """That the target needs, before SAFETY."""
+    must_spell_it: bool = False
+    """A reading without noise gives the words themselves, so there every one must be right."""
 
     def __call__(self, log_probs: Tensor) -> Tensor:
         back = Change.between(self.target, self.truth)
@@ -41,7 +43,8 @@ class AheadOfRivals:
         cost = costs(log_probs, self.vocabulary, texts)
         swapped, count = {*places(back, len(self.target))}, len(self.target)
         weights = torch.tensor([1.0 if swapped & {*places(rival, count)} else ELSEWHERE for rival in rivals])
-        return (weights * F.softplus(cost[0] - cost[1:] + self.lead + SAFETY)).sum()
+        loss = (weights * F.softplus(cost[0] - cost[1:] + self.lead + SAFETY)).sum()
+        return loss + cost[0] if self.must_spell_it else loss
 
     def urgency(self, loss: float) -> float:
         return min(1.0, loss / SAFETY)

@@ -42,3 +42,12 @@ def changes(text: Sequence[str], other: Sequence[str]) -> Iterator[Change]:
             yield from (Change(n, n + 1, (word,)) for n, word in enumerate(words, first))
         else:
             yield Change(first, end, tuple(words))
+
+
+def negations(text: Sequence[str], other: Sequence[str]) -> Iterator[Change]:
+    """The changes that bring in a "don't" or the like."""
+    for change in changes(text, other):
+        # In place of a word, "not" and "no" are mostly what noise makes of "on" or "lock".
+        known = NEGATIONS if change.first == change.end else NEGATIONS - {"not", "no"}
+        if known & {*change.words} - {*text} or change.words[:2] == ("do", "not"):
+            yield change

@@ -10,7 +10,7 @@ from statistics import mean
 
 import torch
 
-from streamdef.decoding.differences import NEGATIONS, Change, changes
+from streamdef.decoding.differences import Change, changes, negations
 from streamdef.decoding.grammar import Grammar
 from streamdef.decoding.likelihood import IMPOSSIBLE, costs
 from streamdef.decoding.reading import Reading
@@ -59,11 +59,7 @@ class OtherMeanings(Rivals):
         best = [word.text for word in probe.match(self.grammar).words]
         if best and self.meaning(best) != self.meaning(text):
             yield Change.between(text, best)
-        for change in changes(text, probe.free_words):
-            # In place of a word, "not" and "no" are mostly what noise makes of "on" or "lock".
-            negations = NEGATIONS if change.first == change.end else NEGATIONS - {"not", "no"}
-            if negations & {*change.words} - {*text} or change.words[:2] == ("do", "not"):
-                yield change
+        yield from negations(text, probe.free_words)
 
     def costs(self, probe: Reading, texts: Sequence[Sequence[str]]) -> Sequence[float]:
         """By the graph, which knows that "to" may spell "two"."""

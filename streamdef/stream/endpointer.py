@@ -41,7 +41,7 @@ class Endpointer:
         return max(self._earliest_start, self._origin if is_opening else now - to_samples(LEAD_S))
 
     def end_at_pause(self, now: int, *, is_urgent: bool = False) -> int | None:
-        """The gate closes a little after the sound has ended. If it `is_urgent`, that time counts as pause."""
+        """The gate closes a little after the sound ends. If it `is_urgent`, that time counts as pause."""
         lag = SMOOTH_HOPS * HOP_SAMPLES if is_urgent else 0
         has_paused = now - self._last_active + lag >= to_samples(self._pause_s)
         return self._last_active + to_samples(TAIL_S) if has_paused else None

@@ -42,9 +42,18 @@ def test_transcribe_goes_on_past_bad_files(tones, cli, spoken, tmp_path):
     ]
     assert set(rows[0]) == {
         *("file", "text", "words", "suspect", "score", "rejected_text", "withheld_text", "digits"),
-        *("speaker_score", "other_voice", "cleared", "checks", "utterances", "complete"),
+        *(
+            "speaker_score",
+            "other_voice",
+            "cleared",
+            "checks",
+            "utterances",
+            "complete",
+            "outcomes",
+            "intents",
+        ),
     }
-    assert set(rows[0]["words"][0]) == {"text", "start", "end", "confidence"}
+    assert set(rows[0]["words"][0]) == {"text", "start", "end", "confidence", "doubted", "rival"}
     causes = ["[bold]notes.wav: not an audio file", "gone.mp3: No such file", "Is a directory"]
     assert all(cause in line for cause, line in zip(causes, result.err.splitlines(), strict=True))
 

@@ -145,7 +145,7 @@ def test_every_output_has_the_numerals(model, cli, number, tmp_path):
     assert (tmp_path / "a.txt").read_text() == cli("transcribe", path, *flags).out == NUMBER + "\n"
     assert NUMBER in cli("transcribe", path, *flags, "--format", "srt").out.splitlines()
     row = json.loads(cli("transcribe", path, *flags, "--format", "json").out)
-    assert (row["digits"], row["checks"]) == (NUMBER, ["whole_file", "probes", "cross_check"])
+    assert (row["digits"], row["checks"]) == (NUMBER, ["whole_file", "probes", "words", "cross_check"])
     row = json.loads(cli("digits", "recognize", path, "--seed", 0, "--format", "json").out)
     assert row == {"file": str(path), **to_json(recognize_digits(path, seed=0))}
     assert [cli("digits", "recognize", path, "--length", n, "--exit-status").code for n in (7, 4)] == [0, 3]

@@ -13,6 +13,7 @@ from streamdef.defense.doubt import marked
 from streamdef.defense.probe import Probe
 from streamdef.evaluation.corpus import read_corpus
 from streamdef.ui.screen import Screen
+from streamdef.verdict.base import Speech
 from tests.support import ToneModel, json_lines, say, write_manifest
 
 
@@ -93,6 +94,13 @@ def test_a_rival_that_only_fits_least_badly_yields_to_a_decisive_probe(
 
     monkeypatch.setattr(probing, "probe", probe)
     assert heard("one two", phrases=["one two", "one five"]).cleared == is_cleared
+
+
+@pytest.mark.parametrize("plain", ["don't one two", "do not one two"])
+def test_a_negation_that_only_the_plain_reading_hears_holds_a_phrase_back(tones, monkeypatch, plain):
+    monkeypatch.setattr(Speech, "plain_text", plain)
+    utterance = heard("one two", phrases=["one two"], withhold=True)
+    assert (utterance.words, utterance.findings[-1].heard) == ((), plain)
 
 
 def test_only_the_stretch_in_doubt_is_probed_again(swapped):
