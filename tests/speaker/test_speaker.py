@@ -126,7 +126,7 @@ def test_the_right_voice_is_not_cleared_without_guard(model, profile, prose):
 def test_a_speaker_check_that_fails_accepts_nobody(tones, profile, monkeypatch):
     monkeypatch.setattr("streamdef.speaker.stretches.score_voice", lambda *_: 1 / 0)
     heard = Recognizer(seed=0).transcribe(say("one two"), speaker=profile, withhold=True)
-    assert (heard.text, heard.other_voice, heard.checks) == ("", True, ("whole_file", "probes"))
+    assert (heard.text, heard.other_voice, heard.checks) == ("", True, ("whole_file", "probes", "words"))
 
 
 def test_python_enrols_and_verifies_as_the_commands_do(cli, saved, sentence, stranger, tmp_path):
