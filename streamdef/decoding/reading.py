@@ -85,7 +85,14 @@ class Reading:
 
     def match(self, grammar: Grammar) -> Match:
         """The likeliest string. No words, at infinite regret, if the audio is too short for any."""
-        return self._search(_graph(grammar, self.vocabulary))
+        if grammar not in self._matches:
+            self._matches[grammar] = self._search(_graph(grammar, self.vocabulary))
+        return self._matches[grammar]
+
+    @cached_property
+    def _matches(self) -> dict[Grammar, Match]:
+        """An interpreter may ask for one grammar several times."""
+        return {}
 
     def _search(self, graph: Graph) -> Match:
         table = self._table

@@ -53,7 +53,7 @@ class OtherMeanings(Rivals):
     """Those of a grammar: its strings that mean something else, and a "don't" that the view did not hear."""
 
     grammar: Grammar
-    meaning: Callable[[Sequence[str]], object] = tuple
+    meaning: Callable[[Sequence[str]], object]
 
     def proposed(self, probe: Reading, text: Sequence[str]) -> Iterable[Change]:
         best = [word.text for word in probe.match(self.grammar).words]

@@ -11,7 +11,6 @@ import torch
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.decoding.digit_string import DigitString, unless_stretched
 from streamdef.decoding.grammar import digit_strings, to_numerals
-from streamdef.decoding.greedy import decode
 from streamdef.decoding.reading import MAX_REGRET, Match, Reading
 from streamdef.decoding.words import Word, join
 from streamdef.defense.probe import Probe, probe
@@ -80,7 +79,7 @@ class CrossCheck:
         return _hmm_regret(loop, texts(words)) >= DENIAL
 
     def alone(self, samples: Samples, reading: Reading) -> DigitString:
-        free, loop = _free_text(reading), _any_digits(reading)
+        free, loop = " ".join(reading.free_words), _any_digits(reading)
         rejected = _is_other_speech(loop, samples) or bool(free and not loop.words)
         if rejected or not loop.words:
             return DigitString((), conformer_text=free, rejected=rejected)
@@ -163,7 +162,3 @@ def _any_digits(reading: Reading) -> Match:
 
 def _is_other_speech(loop: Match, samples: Samples) -> bool:
     return loop.worst > (CLEAR_REGRET if clarity_db(samples) >= CLEAR_DB else NOISY_REGRET)
-
-
-def _free_text(reading: Reading) -> str:
-    return join(decode(torch.from_numpy(reading.log_probs), reading.vocabulary))

@@ -37,9 +37,8 @@ class Verdicts:
         with sharing(conclusion.setup.settings):
             decision: Decision = segment.early or conclusion(speech)
         utterance = decision.utterance
-        if (
-            dealt_with := decision.final.words or speech.words
-        ):  # rejected words get no second chance after a seam
+        # Rejected words get no second chance after a seam.
+        if dealt_with := decision.final.words or speech.words:
             self._given_s = dealt_with[-1].end
         if utterance.words and conclusion.words_wait:
             yield Commit(utterance.words)
