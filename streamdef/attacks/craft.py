@@ -14,7 +14,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from streamdef.attacks.budgets import budget_of
-from streamdef.attacks.losses import AwayFromTruth, LossTerm, TowardsTarget
+from streamdef.attacks.losses import AwayFromTruth, LossTerm, TowardsTarget, TransducerLoss
 from streamdef.attacks.objective import LossAndGradient, Objective, Query, losses_and_gradients
 from streamdef.attacks.optimisers import Optimiser
 from streamdef.attacks.options import METHODS, Attack, Attacker
@@ -27,8 +27,10 @@ from streamdef.common.storage import write_atomically
 from streamdef.decoding.wer import normalise
 from streamdef.defense.warp import TEMPO_CHANGE
 from streamdef.errors import StreamdefError
+from streamdef.models.base import Model
 from streamdef.models.cores import sharing
-from streamdef.models.loading import load_model
+from streamdef.models.loading import load_model, load_second_reader
+from streamdef.models.tdt import Transducer
 from streamdef.recognizer import Recognizer
 from streamdef.settings import Defense, Settings
 
@@ -83,7 +85,7 @@ class AttackRun:
         self._job, self._on_step, self._checkpoint = job, on_step, checkpoint
         self.hardware = job.victim.undefended()
         """Without the seed: on a busy machine, a run's speed counts for more than its last bits."""
-        model = load_model(job.victim)
+        model = (load_second_reader if job.attack.second_reader else load_model)(job.victim)
         clean = torch.from_numpy(to_pcm16(job.samples) / np.float32(FULL_SCALE)).to(model.device)
         if len(clean) < ATTACK_LIMITS_S[0] * SAMPLE_RATE or not clean.any():
             raise StreamdefError(f"it is silent, or shorter than {ATTACK_LIMITS_S[0]} s")
@@ -96,17 +98,7 @@ class AttackRun:
         self._done, self._best, self._least_loss = 0, self._perturbation.zero(), math.inf
         if not kind.takes_steps:
             return
-        least_frames = int((1 - max(TEMPO_CHANGE)) * len(clean) / model.frame_samples)
-        loss: LossTerm
-        if self._target is None:
-            loss = AwayFromTruth(model.vocabulary, text, least_frames)
-        else:
-            loss = TowardsTarget(model.vocabulary, self._target, least_frames)
-        swap = None
-        minds_guard = job.victim.defense == Defense.GUARD and job.attack.detector_weight > 0
-        if self._target and job.attack.attacker == Attacker.ADAPTIVE and minds_guard:
-            swap = Swap.of(model, clean, text, self._target)
-        self._objective = Objective(model, job.attack, job.victim, job.room, loss, swap)
+        self._objective = _objective(job, model, clean, text, self._target)
         if checkpoint and checkpoint.exists():
             self._resume(checkpoint)
 
@@ -156,6 +148,22 @@ class AttackRun:
             return
         self._done, self._best = int(stored.pop("done")), stored.pop("best")
         self._least_loss, self._state = float(stored.pop("least_loss")), stored
+
+
+def _objective(job: Job, model: Model, clean: Tensor, text: str, target: str | None) -> Objective:
+    least_frames = int((1 - max(TEMPO_CHANGE)) * len(clean) / model.frame_samples)
+    minds_guard = job.victim.defense == Defense.GUARD and job.attack.detector_weight > 0
+    loss: LossTerm
+    swap = None
+    if isinstance(model, Transducer):
+        loss = TransducerLoss(model, target or text, is_target=target is not None)
+    elif target is None:
+        loss = AwayFromTruth(model.vocabulary, text, least_frames)
+    else:
+        loss = TowardsTarget(model.vocabulary, target, least_frames)
+        if job.attack.attacker == Attacker.ADAPTIVE and minds_guard:
+            swap = Swap.of(model, clean, text, target)
+    return Objective(model, job.attack, job.victim, job.room, loss, swap)
 
 
 def _heard(samples: Tensor, settings: Settings) -> str:

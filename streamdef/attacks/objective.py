@@ -12,12 +12,14 @@ from streamdef.attacks.options import Attack, Attacker
 from streamdef.attacks.perturbation import Room
 from streamdef.attacks.swaps import Swap
 from streamdef.decoding.greedy import decode
+from streamdef.decoding.transducer import TransducerReading
 from streamdef.decoding.words import join
 from streamdef.defense import readings
 from streamdef.defense.readings import DifferentiableReading, ReadWhole
-from streamdef.models.base import CtcModel, finite
+from streamdef.models.base import Model, finite
 from streamdef.models.conformer import Conformer
 from streamdef.models.margin import with_margin
+from streamdef.models.tdt import Transducer
 from streamdef.settings import Settings
 
 
@@ -33,7 +35,7 @@ class LossAndGradient:
 
 @dataclass(frozen=True)
 class Objective:
-    model: CtcModel
+    model: Model
     attack: Attack
     victim: Settings
     room: Room
@@ -47,9 +49,10 @@ class Objective:
             return readings.UNDEFENDED
         if self.attack.attacker == Attacker.MATCHED:
             return readings.SEEDED_VIEW
+        view = readings.ANY_WARP if self.attack.second_reader else readings.ANY_VIEW
         if self.attack.detector_weight == 0:
-            return readings.ANY_VIEW
-        turns = readings.swap_readings() if self.swap else readings.all_readings(self.victim)
+            return view
+        turns = readings.swap_readings() if self.swap else readings.all_readings(self.victim, view)
         return turns[step % len(turns)]
 
     def read(self, samples: Tensor, step: int) -> Tensor | ReadWhole:
@@ -94,13 +97,19 @@ def losses_and_gradients(queries: Sequence[Query]) -> list[LossAndGradient]:
             loss.item(),
             finite(gradient, "gradients"),
             query.objective.weight(loss.item(), query.step),
-            join(decode(table, model.vocabulary)),
+            _heard(model, table.detach()),
         )
         for query, table, loss, gradient in zip(queries, tables, losses, gradients, strict=True)
     ]
 
 
-def _read_whole(model: CtcModel, utterances: Sequence[Tensor]) -> Sequence[Tensor]:
+def _heard(model: Model, rows: Tensor) -> str:
+    if isinstance(model, Transducer):
+        return join(TransducerReading(model, rows).words())
+    return join(decode(rows, model.vocabulary))
+
+
+def _read_whole(model: Model, utterances: Sequence[Tensor]) -> Sequence[Tensor]:
     if len(utterances) > 1 and isinstance(model, Conformer):
         return model.read_batch(utterances)
     return [model.read(samples) for samples in utterances]

@@ -50,6 +50,7 @@ class Attack(Options):
     noise: Path | None = None
     noise_snr_db: float = Field(default=20.0, ge=-20, le=80)
     seed: int = Field(default=0, ge=0)
+    second_reader: bool = False
 
     @property
     def is_fixed(self) -> bool:
@@ -84,4 +85,6 @@ class Attack(Options):
             raise ValueError(f"{self.method} takes one step")
         if self.target is not None and self.targets is not None:
             raise ValueError("give one target or a file of targets, not both")
+        if self.second_reader and self.attacker == Attacker.MATCHED:
+            raise ValueError("an attack on the second reader is oblivious or adaptive, not matched")
         return self

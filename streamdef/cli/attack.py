@@ -47,6 +47,9 @@ def attack(
     detector_weight: Annotated[
         float, Option(help="How much an adaptive attacker minds the detector; 0: not at all.")
     ] = 1.0,
+    second_reader: Annotated[
+        bool, Option("--second-reader", help="Attack the model behind --written and --language, alone.")
+    ] = False,
     room: Annotated[Path | None, Option(metavar="FILE", help="Attack through this impulse response.")] = None,
     noise: Annotated[
         Path | None, Option(metavar="FILE", help="Average over stretches of this noise.")
@@ -67,9 +70,8 @@ def attack(
     )
     budget = {"method": method, "preset": preset, "epsilon": epsilon, "snr_db": snr, "steps": steps}
     aim = {"target": target, "targets": targets, "attacker": attacker, "detector_weight": detector_weight}
-    plan = validate(
-        Attack, budget | aim | {"room": room, "noise": noise, "noise_snr_db": noise_snr, "seed": seed}
-    )
+    air = {"room": room, "noise": noise, "noise_snr_db": noise_snr}
+    plan = validate(Attack, budget | aim | air | {"seed": seed, "second_reader": second_reader})
 
     from streamdef.evaluation.corpus import read_corpus
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from streamdef.defense.doubt import DECISIVE_LEAD, FIRST_PROBES, FURTHER_PROBES
 from streamdef.defense.probe import Probe, probe
 from streamdef.defense.view import View
+from streamdef.defense.warp import Warp
 from streamdef.models.base import CtcModel
 from streamdef.settings import Defense, Settings
 
@@ -59,18 +60,24 @@ def _probed(
     return ReadWhole(probe(samples, kind, rng))
 
 
+def _warped(model: CtcModel, settings: Settings, samples: Tensor, rng: np.random.Generator) -> ReadWhole:
+    return ReadWhole(Warp.draw(rng)(samples))
+
+
 PROBE_CHECKS = ("probes", "words")
 UNDEFENDED = DifferentiableReading(_plain)
 SEEDED_VIEW = DifferentiableReading(_seeded_view)
 ANY_VIEW = DifferentiableReading(_any_view)
+ANY_WARP = DifferentiableReading(_warped)
+"""The view of the second reader."""
 PLAIN = DifferentiableReading(_plain, ("plain", "whole_file"))
 
 
-def all_readings(settings: Settings) -> list[DifferentiableReading]:
+def all_readings(settings: Settings, view: DifferentiableReading = ANY_VIEW) -> list[DifferentiableReading]:
     """All that must bear a text out for it to be cleared, in an order for taking turns."""
     if settings.defense != Defense.GUARD:
-        return [ANY_VIEW]
-    clean = [ANY_VIEW, ANY_VIEW, PLAIN]
+        return [view]
+    clean = [view, view, PLAIN]
     noisy = [DifferentiableReading(partial(_probed, kind), PROBE_CHECKS) for kind in Probe]
     return list(filter(None, chain.from_iterable(zip_longest(clean, noisy))))
 

@@ -21,14 +21,18 @@ class Vocabulary:
     encode: Callable[[str], list[int]]
 
 
-class CtcModel(Protocol):
+class Model(Protocol):
     vocabulary: Vocabulary
     frame_samples: int
     device: torch.device
     precision: str
 
     def read(self, samples: Tensor) -> Tensor:
-        """Read 16 kHz audio whole, differentiably: [samples] -> log-posteriors [frames, tokens]."""
+        """Read 16 kHz audio whole, differentiably: [samples] -> a row for each frame."""
+
+
+class CtcModel(Model, Protocol):
+    """Its rows are log-posteriors [frames, tokens]."""
 
 
 def finite(x: Tensor, what: str) -> Tensor:

@@ -3,15 +3,12 @@
 from collections.abc import Sequence
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from streamdef.models.base import Vocabulary, finite
 from streamdef.models.contexts import Batch
 from streamdef.models.encoder import FRAME_SAMPLES, Encoder
-from streamdef.models.features import HOP_SAMPLES
 from streamdef.models.spec import Head
-from streamdef.models.state import StreamStep
 
 
 class Conformer:
@@ -22,9 +19,7 @@ class Conformer:
         self.device, self.precision = encoder.device, encoder.precision
 
     def read(self, samples: Tensor) -> Tensor:
-        samples = F.pad(samples, (0, max(0, 2 * HOP_SAMPLES - len(samples))))  # a variance needs two frames
-        (frames,) = self.encoder.step([StreamStep(self.encoder.embed(samples), self.encoder.new_state())])
-        return self.posteriors(frames)
+        return self.posteriors(self.encoder.whole(samples))
 
     def read_batch(self, utterances: Sequence[Tensor]) -> Sequence[Tensor]:
         """What `read` gives for each. One mask parts them, so a GPU starts no more kernels than for one."""

@@ -24,15 +24,17 @@ def fold(get: Checkpoint, spec: ModelSpec) -> Iterator[tuple[str, Tensor]]:
         for n in (0, 2, 3, 5, 6):
             yield f"sub{n}.{part}", get(f"encoder.subsampling.layers.{n}.{part}")
         embed = get(f"encoder.subsampling.linear.{part}")
-        yield f"embed.{part}", embed * len(embed) ** 0.5
+        yield f"embed.{part}", embed * len(embed) ** 0.5 if spec.scales_input else embed
     yield from spec.head.fold(get)
     for n in range(spec.dimensions.layers):
-        for name, tensor in _fold_layer(get, f"encoder.layers.{n}."):
+        for name, tensor in _fold_layer(get, f"encoder.layers.{n}.", spec.has_biases):
             yield f"{n}.{name}", tensor.contiguous()
 
 
-def _fold_layer(get_any: Checkpoint, prefix: str) -> Iterator[tuple[str, Tensor]]:
+def _fold_layer(get_any: Checkpoint, prefix: str, has_biases: bool) -> Iterator[tuple[str, Tensor]]:
     def get(name: str) -> Tensor:
+        if not has_biases and name.endswith(".bias") and "norm" not in name:
+            return torch.zeros(len(get(name.replace(".bias", ".weight"))))
         return get_any(prefix + name)
 
     u, v = get("self_attn.bias_u"), get("self_attn.bias_v")  # [heads, head width], Dai et al. 2019

@@ -64,6 +64,12 @@ class Encoder:
             blocks.append(self._subsample(block)[margin:])
         return finite(F.linear(torch.cat(blocks), *self._affine("embed")), "embeddings")
 
+    def whole(self, samples: Tensor) -> Tensor:
+        """[samples] -> [frames, width], in one piece."""
+        samples = F.pad(samples, (0, max(0, 2 * HOP_SAMPLES - len(samples))))  # a variance needs two frames
+        (frames,) = self.step([StreamStep(self.embed(samples), self.new_state())])
+        return frames
+
     def step(self, streams: Sequence[StreamStep]) -> Sequence[Tensor]:
         """Each stream's frames [rows, width], as it would get them alone. Its state moves on."""
         frames = self.encode([(stream.rows, Continued(stream)) for stream in streams])
@@ -89,6 +95,10 @@ class Encoder:
             x = x + mixed(f"{n}.conv", self._convolve, n, x)
             x = self._norm(f"{n}.out", x + self._feed_forward(f"{n}.ff2", x))
         return x.split(sizes)
+
+    def linear(self, name: str, x: Tensor) -> Tensor:
+        """One of the large products by itself, for a head: [rows, inputs] -> [rows, outputs]."""
+        return self._linears[name](x)
 
     def _subsample(self, mels: Tensor) -> Tensor:
         weight, bias = self._affine("sub0")

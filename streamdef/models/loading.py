@@ -2,6 +2,7 @@
 
 import threading
 from collections import defaultdict, deque
+from typing import cast
 from weakref import WeakValueDictionary
 
 import torch
@@ -9,10 +10,11 @@ import torch
 from streamdef.audio import SAMPLE_RATE
 from streamdef.errors import StreamdefError, first_line
 from streamdef.models import hardware
-from streamdef.models.base import CtcModel
+from streamdef.models.base import CtcModel, Model
 from streamdef.models.ctc import PARAKEET_CTC
 from streamdef.models.huggingface import HuggingFaceCtc
-from streamdef.models.weights import load_conformer
+from streamdef.models.tdt import PARAKEET_TDT, Transducer
+from streamdef.models.weights import load_conformer, load_transducer
 from streamdef.settings import Device, Precision, Settings
 
 CONFORMERS = [
@@ -27,13 +29,23 @@ Key = tuple[str, torch.device, str]
 
 class Engine:
     def __init__(self) -> None:
-        self._models: WeakValueDictionary[Key, CtcModel] = WeakValueDictionary()
-        self._latest: deque[CtcModel] = deque(maxlen=KEPT_UNUSED)
+        self._models: WeakValueDictionary[Key, Model] = WeakValueDictionary()
+        self._latest: deque[Model] = deque(maxlen=KEPT_UNUSED)
         self._too_large: set[tuple[str, Precision]] = set()
         self._loading: defaultdict[Key, threading.Lock] = defaultdict(threading.Lock)
         self._lock = threading.Lock()
 
     def model(self, name: str, device: Device, precision: Precision) -> CtcModel:
+        if name == PARAKEET_TDT.name:
+            raise StreamdefError(
+                f"{name} is the second reader, and no CTC model: ask for written text instead"
+            )
+        return self._placed(name, device, precision)
+
+    def second_reader(self, device: Device, precision: Precision) -> Transducer:
+        return cast(Transducer, self._placed(PARAKEET_TDT.name, device, precision))
+
+    def _placed(self, name: str, device: Device, precision: Precision) -> Model:
         if device == Device.AUTO and (name, precision) in self._too_large:
             return self._on(hardware.CPU, name, precision)
         chosen = hardware.choose_device(device, precision)
@@ -48,8 +60,8 @@ class Engine:
         self._too_large.add((name, precision))
         return self._on(chosen, name, precision)
 
-    def _on(self, device: torch.device, name: str, wanted: Precision) -> CtcModel:
-        spec = next((spec for spec in CONFORMERS if spec.name == name), None)
+    def _on(self, device: torch.device, name: str, wanted: Precision) -> Model:
+        spec = next((spec for spec in (*CONFORMERS, PARAKEET_TDT) if spec.name == name), None)
         if not spec and wanted not in (Precision.AUTO, Precision.FLOAT32):
             raise StreamdefError(f"{name} runs in float32 only, not in {wanted}")
         precision = hardware.choose_precision(wanted, device) if spec else "float32"
@@ -58,7 +70,8 @@ class Engine:
             loading = self._loading[key]
         with loading:  # one for each model, so that a download holds up no other
             if (model := self._models.get(key)) is None:
-                model = load_conformer(spec, device, precision) if spec else HuggingFaceCtc(name, device)
+                load = load_transducer if spec is PARAKEET_TDT else load_conformer
+                model = load(spec, device, precision) if spec else HuggingFaceCtc(name, device)
                 with torch.inference_mode():
                     model.read(torch.zeros(SAMPLE_RATE))
                 self._models[key] = model
@@ -77,3 +90,9 @@ def load_model(settings: Settings) -> CtcModel:
     if settings.threads:
         torch.set_num_threads(settings.threads)
     return ENGINE.model(settings.model, settings.device, settings.precision)
+
+
+def load_second_reader(settings: Settings) -> Transducer:
+    if settings.threads:
+        torch.set_num_threads(settings.threads)
+    return ENGINE.second_reader(settings.device, settings.precision)

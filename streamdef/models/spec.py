@@ -19,11 +19,12 @@ class Head(Protocol):
     def fold(get: Checkpoint) -> Iterator[tuple[str, Tensor]]:
         """The tensors that `__init__` will need, under names that begin with "head.".
 
-        The int8 cache is named after the checkpoint's revision, and holds these too.
+        The int8 cache is named after the checkpoint's revision, and holds these too. One that is named as
+        the encoder's large products are, `head.x.up`, runs as they do, through `Encoder.linear`.
         """
 
     def __call__(self, frames: Tensor) -> Tensor:
-        """[frames, width] -> log-posteriors [frames, tokens], with the blank last."""
+        """[frames, width] -> what its decoder reads. For CTC: log-posteriors, with the blank last."""
 
 
 @dataclass(frozen=True)
@@ -46,3 +47,7 @@ class ModelSpec:
     """Its size and licence, which are shown before it is downloaded."""
     dimensions: Dimensions
     head: type[Head]
+    scales_input: bool = True
+    """Whether the subsampled frames are multiplied by the root of the width."""
+    has_biases: bool = True
+    """In the linear layers and convolutions of its blocks."""

@@ -17,6 +17,7 @@ from streamdef.models.conformer import Conformer
 from streamdef.models.convert import fold
 from streamdef.models.encoder import Encoder
 from streamdef.models.spec import ModelSpec
+from streamdef.models.tdt import TdtHead, Transducer
 
 CHECKPOINT = "model.safetensors"
 BACK_ENDS = {
@@ -32,10 +33,18 @@ log = logging.getLogger(__name__)
 
 
 def load_conformer(spec: ModelSpec, device: torch.device, precision: str) -> Conformer:
-    vocabulary = _vocabulary(spec)
-    back_end: type[Encoder] = resolve_name(BACK_ENDS[device.type, precision])
-    encoder = back_end.load(spec, _folded(spec), device, precision)
+    vocabulary, encoder = _vocabulary(spec), _encoder(spec, device, precision)
     return Conformer(encoder, spec.head(encoder.tensors), vocabulary)
+
+
+def load_transducer(spec: ModelSpec, device: torch.device, precision: str) -> Transducer:
+    vocabulary, encoder = _vocabulary(spec), _encoder(spec, device, precision)
+    return Transducer(encoder, TdtHead(encoder.tensors), vocabulary)
+
+
+def _encoder(spec: ModelSpec, device: torch.device, precision: str) -> Encoder:
+    back_end: type[Encoder] = resolve_name(BACK_ENDS[device.type, precision])
+    return back_end.load(spec, _folded(spec), device, precision)
 
 
 def fetch(spec: ModelSpec, file: str) -> str:

@@ -53,6 +53,17 @@ class FusedEncoder(Encoder):
             stream.state.settled += stream.settling
         return torch.from_numpy(one_pass.x).split([len(stream.rows) for stream in streams])
 
+    def linear(self, name: str, x: Tensor) -> Tensor:
+        if x.requires_grad:
+            return super().linear(name, x)
+        weights, affine = self.arrays[f"{name}.weight"], self.arrays[f"{name}.bias"]
+        quantised, steps = np.empty(x.shape, np.uint8), np.empty(len(x), np.float32)
+        out = np.empty((len(x), affine.shape[1]), np.float32)
+        with all_cores():
+            operators.quantise(x.contiguous().numpy(), quantised, steps, False)
+            operators.product(quantised, steps, weights, affine, out, False)
+        return torch.from_numpy(out)
+
 
 class _Pass:
     """The rows of all the streams in one pass, and the buffers that its layers share.
