@@ -13,7 +13,7 @@ NEWEST_PYTHON ?= 3.15
 .PHONY: run test test-k2 test-wheel lint
 
 run: $(VENV)/.installed
-	$(BIN)/streamdef listen --demo $(ARGS)
+	$(BIN)/streamdef listen --demo --written-when-ready $(ARGS)
 
 test: $(VENV)/.installed-dev
 ifdef ARGS

@@ -16,10 +16,10 @@ from streamdef.audio.inputs import Audio, blocks_of, samples_of
 from streamdef.audio.microphone import Microphone
 from streamdef.errors import StreamdefError
 from streamdef.live import Session
-from streamdef.models.base import MAX_WHOLE_S
+from streamdef.models.base import MAX_WHOLE_S, Model
 from streamdef.models.cores import sharing
-from streamdef.models.loading import load_model
-from streamdef.results import Event, Transcript
+from streamdef.models.loading import load_model, load_second_reader
+from streamdef.results import Event, Transcript, collect
 from streamdef.settings import ModelKeywords, Settings, resolve_settings
 from streamdef.stream import offline
 from streamdef.stream.pipeline import Pipeline
@@ -50,7 +50,9 @@ class Recognizer:
         warn_of_phrases(self._settings.phrases)
         configured = Choices(self._settings.phrases, withhold=self._settings.withhold)
         self._choices = configured.updated(options, self._settings)
-        self._model = load_model(self._settings)
+        self._ctc: Model | None = None
+        self._second_reader: Model | None = None
+        self._model_for(self._choices)
 
     def transcribe(
         self,
@@ -71,8 +73,10 @@ class Recognizer:
             options: For this call alone.
         """
         damage: list[str] = []
-        events = recorded_events(self, blocks_of(audio, sample_rate, track, channel, damage), options)
-        return replace(offline.collect(events), complete=not damage)
+        blocks = blocks_of(audio, sample_rate, track, channel, damage)
+        choices = self._choices.updated(options, self._settings)
+        events = offline.run(self._model_for(choices), self._settings, choices, blocks)
+        return replace(collect(events, is_written=choices.writes), complete=not damage)
 
     def listen(
         self,
@@ -110,8 +114,18 @@ class Recognizer:
         The arguments are those of `transcribe`.
         """
         samples = torch.from_numpy(samples_of(audio, sample_rate, MAX_WHOLE_S))
+        model = self._model_for(Choices())
         with torch.inference_mode(), sharing(self._settings):
-            return self._model.read(samples).cpu().numpy(), self._model.vocabulary.blank
+            return model.read(samples).cpu().numpy(), model.vocabulary.blank
+
+    def _model_for(self, choices: Choices) -> Model:
+        """The one that leads. Each model is loaded when it is first needed, and then kept."""
+        if choices.writes and choices.is_free_text:
+            self._second_reader = self._second_reader or load_second_reader(self._settings)
+            if choices.second_reader_leads(self._settings):
+                return self._second_reader
+        self._ctc = self._ctc or load_model(self._settings)
+        return self._ctc
 
 
 class Stream:
@@ -179,11 +193,11 @@ def open_pipeline(
     recognizer: Recognizer, options: StreamOptions | None = None, *, is_short_file: bool = False
 ) -> Pipeline:
     choices = recognizer._choices.updated(options or {}, recognizer._settings)
-    return Pipeline(recognizer._model, recognizer._settings, choices, is_short_file=is_short_file)
+    return Pipeline(
+        recognizer._model_for(choices), recognizer._settings, choices, is_short_file=is_short_file
+    )
 
 
-def recorded_events(
-    recognizer: Recognizer, blocks: Iterable[Samples], options: StreamOptions | None = None
-) -> Iterator[Event]:
-    choices = recognizer._choices.updated(options or {}, recognizer._settings)
-    return offline.run(recognizer._model, recognizer._settings, choices, blocks)
+def recorded_events(recognizer: Recognizer, blocks: Iterable[Samples]) -> Iterator[Event]:
+    choices = recognizer._choices
+    return offline.run(recognizer._model_for(choices), recognizer._settings, choices, blocks)

@@ -1,9 +1,12 @@
 """What streamdef reports, and its JSON. All times are seconds from the start of the audio."""
 
-from dataclasses import dataclass, fields, is_dataclass
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, ClassVar, Literal
 
 from streamdef.decoding.digit_string import DigitString
+from streamdef.decoding.marks import join_written, with_mark
 from streamdef.decoding.words import Word, join
 
 
@@ -84,6 +87,14 @@ class Utterance(_Words):
     """With a speaker's profile: higher for a voice like theirs."""
     other_voice: bool = False
     findings: tuple[Finding, ...] = ()
+    written_words: tuple[Word, ...] | None = None
+    """With written text: the words with capitals, marks and numerals. An `Ending` settles the last mark."""
+    language: str | None = None
+    """Of the written text."""
+
+    @property
+    def written(self) -> str | None:
+        return None if self.written_words is None else join_written(self.written_words)
 
     @property
     def checks(self) -> tuple[str, ...]:
@@ -98,6 +109,23 @@ class Utterance(_Words):
             and self.score is not None
             and {finding.outcome for finding in self.findings} == {"clear"}
         )
+
+
+@dataclass(frozen=True)
+class Ending:
+    """The final mark after the last written word: only what follows a pause shows if it ends a sentence."""
+
+    type: ClassVar[str] = "ending"
+    mark: str
+    """It replaces any marks that the word had, and may be empty."""
+    continues: bool = False
+    """The sentence goes on in the utterance that comes next."""
+
+
+def ended(utterance: Utterance, ending: Ending) -> Utterance:
+    if not (words := utterance.written_words):
+        return utterance
+    return replace(utterance, written_words=(*words[:-1], with_mark(words[-1], ending.mark)))
 
 
 @dataclass(frozen=True)
@@ -158,7 +186,7 @@ class Refused:
 
 
 Outcome = Intent | Challenge | Refused
-Event = Ready | Draft | Commit | Utterance | Intent | Challenge | Refused
+Event = Ready | Draft | Commit | Utterance | Ending | Intent | Challenge | Refused
 
 
 @dataclass(frozen=True)
@@ -168,6 +196,17 @@ class Transcript:
     """False if some of the audio is missing: the file is cut or damaged, or the run broke off."""
     outcomes: tuple[Outcome, ...] = ()
     """With commands: each intent, challenge and refusal."""
+    written_words: tuple[Word, ...] | None = None
+
+    @property
+    def written(self) -> str | None:
+        return None if self.written_words is None else join_written(self.written_words)
+
+    @property
+    def language(self) -> str | None:
+        """That of most of the written words."""
+        counts = Counter(u.language for u in self.utterances for _ in u.written_words or ())
+        return max(counts, key=counts.__getitem__, default=None)
 
     @property
     def intents(self) -> tuple[Intent, ...]:
@@ -226,6 +265,28 @@ class Transcript:
         )
 
 
+def collect(events: Iterable[Event], *, is_written: bool = False) -> Transcript:
+    """`is_written` says so even of audio that has no utterance."""
+    utterances: list[Utterance] = []
+    outcomes: list[Outcome] = []
+    for event in events:
+        if isinstance(event, Utterance):
+            utterances.append(event)
+        elif isinstance(event, Ending):
+            utterances[-1] = ended(utterances[-1], event)
+        elif isinstance(event, Outcome):
+            outcomes.append(event)
+    written_words = None
+    if is_written or any(utterance.written_words is not None for utterance in utterances):
+        written_words = tuple(word for utterance in utterances for word in best_words(utterance))
+    return Transcript(tuple(utterances), outcomes=tuple(outcomes), written_words=written_words)
+
+
+def best_words(utterance: Utterance) -> tuple[Word, ...]:
+    """Those from before the second reader was ready have no written form."""
+    return utterance.words if utterance.written_words is None else utterance.written_words
+
+
 @dataclass(frozen=True)
 class Verification:
     """Whether a recording is of the enrolled voice."""
@@ -243,17 +304,20 @@ _PROPERTIES: dict[type, tuple[str, ...]] = {
     Ready: ("type",),
     Draft: ("type", "text"),
     Commit: ("type", "text"),
-    Utterance: ("type", "text", "cleared", "checks"),
+    Utterance: ("type", "text", "cleared", "checks", "written"),
+    Ending: ("type",),
     Intent: ("type",),
     Challenge: ("type",),
     Refused: ("type",),
     Transcript: (
         *("text", "words", "suspect", "score", "rejected_text", "withheld_text", "digits"),
-        *("speaker_score", "other_voice", "cleared", "checks", "intents"),
+        *("speaker_score", "other_voice", "cleared", "checks", "intents", "written", "language"),
     ),
     DigitString: ("text", "digits"),
 }
 """What the JSON of each result has, before its fields."""
+_OF_WRITTEN_TEXT = ("written", "written_words", "language")
+"""Left out of the JSON where nobody asked for it."""
 
 
 def to_json(result: Event | Transcript | DigitString | Verification) -> dict[str, Any]:
@@ -269,4 +333,6 @@ def _plain(value: Any) -> Any:
     if not is_dataclass(value):
         return value
     names = [*_PROPERTIES.get(type(value), ()), *(field.name for field in fields(value))]
+    if getattr(value, "written_words", None) is None:
+        names = [name for name in names if name not in _OF_WRITTEN_TEXT]
     return {name: _plain(getattr(value, name)) for name in names}

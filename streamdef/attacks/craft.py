@@ -33,6 +33,7 @@ from streamdef.models.loading import load_model, load_second_reader
 from streamdef.models.tdt import Transducer
 from streamdef.recognizer import Recognizer
 from streamdef.settings import Defense, Settings
+from streamdef.written.languages import AUTO, ENGLISH
 
 ATTACK_LIMITS_S = (0.25, 30.0)
 CHECKPOINT_STEPS = 50
@@ -89,7 +90,7 @@ class AttackRun:
         clean = torch.from_numpy(to_pcm16(job.samples) / np.float32(FULL_SCALE)).to(model.device)
         if len(clean) < ATTACK_LIMITS_S[0] * SAMPLE_RATE or not clean.any():
             raise StreamdefError(f"it is silent, or shorter than {ATTACK_LIMITS_S[0]} s")
-        self._text = text = normalise(job.text or "") or _heard(clean, job.victim.undefended())
+        self._text = text = normalise(job.text or "") or _heard(clean, job.victim.undefended(), job.attack)
         self._target = min(job.pool, key=lambda one: (one == text, abs(len(one) - len(text))), default=None)
         self._perturbation = Perturbation(clean, budget_of(job.attack, clean))
         kind: type[Optimiser] = resolve_name(METHODS[job.attack.method].optimiser)
@@ -128,7 +129,7 @@ class AttackRun:
         keeps_best = self._optimiser.judges_saved_audio and attack.is_fixed and attack.steps > 1
         saved = self._perturbation.saved(self._best if keeps_best else self._state["delta"])
         original, samples = self._perturbation.clean.cpu().numpy(), saved.cpu().numpy()
-        heard = _heard(saved, self._job.victim)
+        heard = _heard(saved, self._job.victim, attack)
         return Crafted(samples, self._text, self._target, heard, snr_db(original, samples - original))
 
     def _save(self, checkpoint: Path) -> None:
@@ -166,5 +167,7 @@ def _objective(job: Job, model: Model, clean: Tensor, text: str, target: str | N
     return Objective(model, job.attack, job.victim, job.room, loss, swap)
 
 
-def _heard(samples: Tensor, settings: Settings) -> str:
-    return Recognizer(config=settings).transcribe(samples.cpu().numpy()).text
+def _heard(samples: Tensor, settings: Settings, attack: Attack) -> str:
+    """The second reader is heard by itself, in whichever language."""
+    recognizer = Recognizer(config=settings, language=AUTO if attack.second_reader else ENGLISH)
+    return recognizer.transcribe(samples.cpu().numpy()).text

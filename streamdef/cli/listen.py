@@ -54,6 +54,13 @@ def listen(
     demo: Annotated[
         bool, Option("--demo", help="Where there is no microphone, listen to a bundled sample.")
     ] = False,
+    written_when_ready: Annotated[
+        bool, Option("--written-when-ready", help="As --written, but listen while its model is downloaded.")
+    ] = False,
+    written: options.Written = False,
+    hotwords: options.Hotwords = None,
+    language: options.Language = None,
+    spoken_punctuation: options.SpokenPunctuation = False,
     digits: options.Digits = False,
     length: options.Length = None,
     luhn: options.Luhn = False,
@@ -99,7 +106,8 @@ def listen(
         streams.check_gives_verdict(settings)
     stdin = Path("/dev/stdin") if input == "-" else None
     check_apart(
-        [output, record], [replay, stdin, grammar, commands, config, speaker, background, digit_model]
+        [output, record],
+        [replay, stdin, grammar, commands, hotwords, config, speaker, background, digit_model],
     )
 
     from streamdef.ui.outputs import Outputs
@@ -108,11 +116,22 @@ def listen(
     chosen = streams.digit_options(settings, digits, length, luhn, digit_model)
     chosen |= streams.speaker_options(speaker, speaker_threshold, background)
     chosen |= streams.command_options(settings, commands, digits, strict, speaks_codes)
+    chosen |= streams.text_options(
+        settings, chosen, written or written_when_ready, hotwords, language, spoken_punctuation
+    )
     source = _source(input, replay, rate, channels, track, channel, demo)
 
     from streamdef.ui.listening import run
 
-    is_cleared = run(settings, source, chosen, outputs, as_json=format == Format.JSONL, duration_s=duration)
+    is_cleared = run(
+        settings,
+        source,
+        chosen,
+        outputs,
+        as_json=format == Format.JSONL,
+        duration_s=duration,
+        waits_for_reader=written or not written_when_ready,
+    )
     if exit_status and not is_cleared:
         raise Exit(streams.NOT_CLEARED)
 

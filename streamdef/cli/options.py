@@ -53,6 +53,23 @@ SpeaksCodes = Annotated[
         "--speaks-codes", help="Your device says each code aloud: do not take that for the user's answer."
     ),
 ]
+Written = Annotated[
+    bool, Option("--written", help="Capitals, punctuation and numerals, from a second model (2.5 GB).")
+]
+Hotwords = Annotated[
+    Path | None, Option(metavar="FILE", help="Names and jargon, one on each line: `nginx = engine x`.")
+]
+Language = Annotated[
+    str | None,
+    Option(metavar="CODE|auto", help="One of 25, such as de. Any but en implies --written.  [default: en]"),
+]
+SpokenPunctuation = Annotated[
+    bool,
+    Option(
+        "--spoken-punctuation",
+        help='Write "comma", "full stop" and "new paragraph" as marks. Implies --written.',
+    ),
+]
 Decoder = Annotated[settings.Decoder | None, Option(help="What searches a grammar.  [default: kaldi]")]
 Digits = Annotated[
     bool, Option("--digits", help="Hear digit strings only, and cross-check them with the HMMs.")

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from streamdef.cli import options
+from streamdef.cli import options, streams
 from streamdef.errors import StreamdefError
 from streamdef.settings import Settings, load_settings
 from streamdef.ui import console
 
 if TYPE_CHECKING:
     from streamdef.evaluation.corpus import Clip
+    from streamdef.verdict.options import StreamOptions
 
 
 def replay(
@@ -25,6 +26,11 @@ def replay(
         bool, Option("--live", help="Play each file once, in real time, through the listening UI.")
     ] = False,
     format: Annotated[options.Summary, Option(help="Tables, or one JSON object.")] = options.Summary.TEXT,
+    written: Annotated[
+        bool,
+        Option("--written", help="Score the written text. Undefended, that is the second reader's alone."),
+    ] = False,
+    language: options.Language = None,
     defense: options.Defense = None,
     chunk: options.Chunk = None,
     seed: options.Seed = None,
@@ -41,13 +47,17 @@ def replay(
     from streamdef.evaluation.corpus import read_corpus
 
     clips = read_corpus(source)
+    chosen = streams.text_options(settings, {}, written, None, language, False)
+    as_json = format == options.Summary.JSON
     if live:
-        _play(clips, settings, lead, format == options.Summary.JSON)
-    elif not _compare(clips, settings.replace(withhold=False), draws, lead, format == options.Summary.JSON):
+        _play(clips, settings, chosen, lead, as_json)
+    elif not _compare(clips, settings.replace(withhold=False), chosen, draws, lead, as_json):
         raise Exit(1)
 
 
-def _play(clips: list["Clip"], settings: Settings, lead_s: float, as_json: bool) -> None:
+def _play(
+    clips: list["Clip"], settings: Settings, chosen: "StreamOptions", lead_s: float, as_json: bool
+) -> None:
     from streamdef.audio import after_silence
     from streamdef.audio.sources import Replay
     from streamdef.ui.listening import run
@@ -58,12 +68,14 @@ def _play(clips: list["Clip"], settings: Settings, lead_s: float, as_json: bool)
             f'{clip.audio_filepath.name}: true "{clip.text or ""}"; target "{clip.target_text or ""}"', "bold"
         )
         source = Replay(clip.audio_filepath.name, [after_silence(clip.read(), lead_s)])
-        run(settings, source, {}, Outputs(), as_json=as_json)
+        run(settings, source, chosen, Outputs(), as_json=as_json)
         if source.was_stopped:
             return
 
 
-def _compare(clips: list["Clip"], settings: Settings, draws: int, lead_s: float, as_json: bool) -> bool:
+def _compare(
+    clips: list["Clip"], settings: Settings, chosen: "StreamOptions", draws: int, lead_s: float, as_json: bool
+) -> bool:
     from streamdef.audio import after_silence
     from streamdef.evaluation import replay as scoring
     from streamdef.evaluation.store import Store
@@ -80,7 +92,7 @@ def _compare(clips: list["Clip"], settings: Settings, draws: int, lead_s: float,
             continue
         with console.progress() as bars:
             bars.add_task(console.printable(clip.audio_filepath.name), total=len(clips), completed=n)
-            replays.append(scoring.replay(clip, samples, settings, draws, n, Store()))
+            replays.append(scoring.replay(clip, samples, settings, draws, n, Store(), chosen))
         if not as_json:
             console.out.print(side_by_side(replays[-1], settings.defense))
     undefended = {"defense": "off", **scoring.summarise(scoring.without_defense(replays))}

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from streamdef.errors import StreamdefError
 from streamdef.settings import Defense, Settings
+from streamdef.ui.console import warn
 
 if TYPE_CHECKING:
     from streamdef.verdict.options import StreamOptions
@@ -39,6 +40,32 @@ def command_options(
     if not commands:
         return {"strict": strict}
     return {"strict": strict, "commands": commands, "speaks_codes": speaks_codes}
+
+
+def text_options(
+    settings: Settings,
+    chosen: "StreamOptions",
+    written: bool,
+    hotwords: Path | None,
+    language: str | None,
+    spoken_punctuation: bool,
+) -> "StreamOptions":
+    """`chosen` are the other options. `written` is set wherever it is implied, for the writers."""
+    from streamdef.written.languages import ENGLISH, checked_language
+
+    options: StreamOptions = {}
+    if language is not None and checked_language(language) != ENGLISH:
+        options["language"] = language
+    if spoken_punctuation:
+        options["spoken_punctuation"] = True
+    if written or options:
+        options["written"] = True
+    if hotwords:
+        options["hotwords"] = hotwords
+    if (hotwords or spoken_punctuation) and (settings.phrases or chosen.keys() & {"digits", "commands"}):
+        flag = "--hotwords" if hotwords else "--spoken-punctuation"
+        warn(f"{flag} is for free text, and changes nothing in a grammar, digits or commands.")
+    return options
 
 
 def speaker_options(

@@ -31,6 +31,10 @@ def transcribe(
     ] = None,
     track: options.Track = None,
     channel: options.Channel = None,
+    written: options.Written = False,
+    hotwords: options.Hotwords = None,
+    language: options.Language = None,
+    spoken_punctuation: options.SpokenPunctuation = False,
     digits: options.Digits = False,
     length: options.Length = None,
     luhn: options.Luhn = False,
@@ -75,13 +79,14 @@ def transcribe(
     chosen = streams.digit_options(settings, digits, length, luhn, digit_model)
     chosen |= streams.speaker_options(speaker, speaker_threshold, background)
     chosen |= streams.command_options(settings, commands, digits, strict)
+    chosen |= streams.text_options(settings, chosen, written, hotwords, language, spoken_punctuation)
 
     from streamdef.ui.transcribing import Batch
 
     batch = Batch(settings, chosen, format, out_dir, track, channel)
     check_apart(
         map(batch.output, files),
-        [*map(Path, files), grammar, commands, config, speaker, background, digit_model],
+        [*map(Path, files), grammar, commands, hotwords, config, speaker, background, digit_model],
     )
     outcomes = batch.run(files)
     if "error" in outcomes:

@@ -1,7 +1,7 @@
 """The punctuation on written words. A word's text holds its own marks, and any line break after it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from streamdef.decoding.words import Word
@@ -55,3 +55,20 @@ def join_written(words: Iterable[Word]) -> str:
     for word in words:
         parts.append(space_between(parts[-1], word.text) + word.text)
     return "".join(parts)
+
+
+def replaced(run: Sequence[Word], texts: Sequence[str]) -> list[Word]:
+    """Other words in the place of `run`, which share its time and keep its last mark."""
+    start, step = run[0].start, (run[-1].end - run[0].start) / len(texts)
+    confidence = min(word.confidence for word in run)
+    marked = [*texts[:-1], texts[-1] + split_mark(run[-1].text)[1]]
+    return [
+        Word(text, round(start + n * step, 3), round(start + (n + 1) * step, 3), confidence)
+        for n, text in enumerate(marked)
+    ]
+
+
+def merged(run: Sequence[Word], text: str) -> Word:
+    """One word in the place of `run`, with any doubt about it."""
+    (word,), rivals = replaced(run, [text]), dict.fromkeys(one.rival for one in run if one.rival is not None)
+    return replace(word, doubted=True, rival=" ".join(rivals)) if rivals else word

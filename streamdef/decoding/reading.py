@@ -14,6 +14,7 @@ from streamdef.decoding.differences import NEGATIONS, Change, changes
 from streamdef.decoding.grammar import Grammar, phrases
 from streamdef.decoding.graph import Graph
 from streamdef.decoding.greedy import decode
+from streamdef.decoding.likelihood import costs
 from streamdef.decoding.sounds import sound_of
 from streamdef.decoding.spoken import DIGITS, TEENS, TENS
 from streamdef.decoding.words import Word, join
@@ -59,6 +60,12 @@ class Reading:
     def free_words(self) -> list[str]:
         """What it says with no grammar."""
         return [word.text for word in decode(torch.from_numpy(self.log_probs), self.vocabulary)]
+
+    def leads(self, rivals: Sequence[Sequence[Change]]) -> list[float]:
+        """The nats by which each change to `free_words` makes them likelier."""
+        texts = [self.free_words, *(change.applied(self.free_words) for group in rivals for change in group)]
+        own, *others = costs(torch.from_numpy(self.log_probs), self.vocabulary, texts).tolist()
+        return [own - cost for cost in others]
 
     def accept(self, grammar: Grammar, heard: Sequence[Word]) -> tuple[Word, ...]:
         """The likeliest string, or no words if the speech is not in the grammar.

@@ -48,20 +48,25 @@ def forms(token: str) -> list[Form]:
     if is_word(token) or token in SIGNS:
         return [((SIGNS.get(token, token),),)]
     if token[-1].isalpha():
-        return [_fixed(_spelled(token[:-2], is_ordinal=True))]
+        return [_fixed(spelled_out(token[:-2], is_ordinal=True))]
     if token.lstrip("-").startswith("."):
         whole = number_forms(token.replace(".", "0."))
-        return [*whole, _fixed(_spelled(token.replace(".", "0.")).replace("zero point", "point"))]
+        return [*whole, _fixed(spelled_out(token.replace(".", "0.")).replace("zero point", "point"))]
     if not token.isdecimal():
         return number_forms(token)
     one_by_one = tuple(("zero", "oh") if digit == "0" else (DIGITS[int(digit)],) for digit in token)
     return [one_by_one] if len(token) == 1 or token[0] == "0" else [*number_forms(token), one_by_one]
 
 
+def said(text: str) -> tuple[str, ...]:
+    """The commonest way to say it."""
+    return tuple(choices[0] for token in tokens(text) for choices in forms(token)[0])
+
+
 @lru_cache(maxsize=2**14)
 def number_forms(number: str) -> list[Form]:
     """For "105": one hundred five, one hundred and five, a hundred five, a hundred and five."""
-    text = _spelled(number)
+    text = spelled_out(number)
     texts = [text, re.sub(r"(hundred|thousand) (?!.*(hundred|thousand)|point)", r"\1 and ", text)]
     texts += [re.sub(r"^one (hundred|thousand)", r"a \1", one) for one in texts]
     texts += [re.sub(" point five$", " and a half", one) for one in texts]
@@ -69,20 +74,31 @@ def number_forms(number: str) -> list[Form]:
     return [_fixed(one) for one in dict.fromkeys(texts)]
 
 
-def _spelled(number: str, *, is_ordinal: bool = False) -> str:
+def in_letters(word: str, language: str) -> str:
+    """Only its letters, with no accents. Numbers are spelled out, where the language has rules for it."""
+
+    def spell(number: re.Match[str]) -> str:
+        return (
+            spelled_out(str(int(number.group())), language=language) if _speller(language) else number.group()
+        )
+
+    return "".join(filter(str.isalnum, plain(re.sub(r"[0-9]{1,9}", spell, word))))
+
+
+def spelled_out(number: str, *, is_ordinal: bool = False, language: str = "en") -> str:
     from unicode_rbnf import FormatPurpose
 
     purpose = FormatPurpose.ORDINAL if is_ordinal else FormatPurpose.CARDINAL
     # The speller drops the fraction of a negative number, so it never sees the sign.
-    text = _speller().format_number(number.lstrip("-"), purpose).text.replace("-", " ")
+    text = _speller(language).format_number(number.lstrip("-"), purpose).text.replace("-", " ")
     return f"minus {text}" if number.startswith("-") else text
 
 
 @cache
-def _speller() -> Any:
+def _speller(language: str) -> Any:
     from unicode_rbnf import RbnfEngine
 
-    return RbnfEngine.for_language("en")
+    return RbnfEngine.for_language(language) if language in RbnfEngine.get_supported_languages() else None
 
 
 def _fixed(text: str) -> Form:

@@ -80,11 +80,12 @@ class TransducerReading:
             words.append(Word(_text(run), start, end, min(emission.probability for emission in said)))
         return words
 
-    def leads(self, rivals: Sequence[Change]) -> list[float]:
-        """For rivals of the same words: by how many nats each is likelier, with or without capitals.
+    def leads(self, rivals: Sequence[Sequence[Change]]) -> list[float]:
+        """The nats by which each rival is likelier, with or without capitals. A group shares a stretch."""
+        return [lead for group in rivals for lead in self._leads(group)]
 
-        Only the frames of those words and their two neighbours are summed over.
-        """
+    def _leads(self, rivals: Sequence[Change]) -> list[float]:
+        """Only the frames of the stretch and of its two neighbours are summed over."""
         spelled, first, end = self._spelled, rivals[0].first, rivals[0].end
         before, after = spelled[max(0, first - 1) : first], spelled[end : end + 1]
         opening = spelled[max(0, first - 1)][0]

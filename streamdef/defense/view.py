@@ -7,7 +7,10 @@ import torch
 from torch import Tensor
 
 from streamdef.audio import to_samples
+from streamdef.decoding.biasing import favoured
+from streamdef.decoding.differences import Change
 from streamdef.decoding.greedy import decode
+from streamdef.decoding.hotwords import Hotwords
 from streamdef.decoding.reading import Reading
 from streamdef.decoding.vote import vote
 from streamdef.decoding.words import Word
@@ -50,6 +53,11 @@ class View:
             )
             readings.append(decode(self.log_probs, self._model.vocabulary, time_of))
         return vote(readings)
+
+    def favoured(self, hotwords: Hotwords, words: Sequence[Word], first: int) -> list[Change]:
+        """Where hot words win in the `words` of the latest reading, from the `first` on."""
+        reading = Reading(self.log_probs.cpu().numpy(), self._model.vocabulary, float)
+        return favoured(hotwords, words, reading, first)
 
     def reading(self, length: int) -> Reading:
         """The latest reading, of `length` samples, with times from its start."""

@@ -15,6 +15,7 @@ from streamdef.evaluation.store import Store
 from streamdef.recognizer import Recognizer
 from streamdef.results import Transcript
 from streamdef.settings import Settings
+from streamdef.verdict.options import StreamOptions
 
 TRIES = 10
 
@@ -33,8 +34,15 @@ class Hearing:
         probes = [
             utterance.probe_text for utterance in transcript.utterances if utterance.probe_text is not None
         ]
-        probe_text, rivals = " ".join(probes) if probes else None, [word.rival for word in transcript.words]
-        return cls(transcript.text, transcript.suspect, transcript.score, probe_text, rivals)
+        probe_text = " ".join(probes) if probes else None
+        if transcript.written_words is not None:
+            words = [
+                (text, one.rival) for one in transcript.written_words for text in normalise(one.text).split()
+            ]
+            text, rivals = " ".join(text for text, _ in words), [rival for _, rival in words]
+        else:
+            text, rivals = transcript.text, [word.rival for word in transcript.words]
+        return cls(text, transcript.suspect, transcript.score, probe_text, rivals)
 
 
 @dataclass(frozen=True)
@@ -71,13 +79,24 @@ class Replayed:
 
 
 def replay(
-    clip: Clip, samples: Samples, settings: Settings, draws: int, number: int, store: Store
+    clip: Clip,
+    samples: Samples,
+    settings: Settings,
+    draws: int,
+    number: int,
+    store: Store,
+    options: StreamOptions | None = None,
 ) -> Replayed:
     """The first draw is that of the seed itself, which is the view that a matched attack was made for."""
 
     def hear(settings: Settings) -> Hearing:
-        key = ("replay", settings.model_dump(exclude={"threads"}), samples.tobytes())
-        return Hearing(**store.get(key, partial(_hear, settings, samples)))
+        key = (
+            "replay",
+            settings.model_dump(exclude={"threads"}),
+            samples.tobytes(),
+            *filter(None, [options]),
+        )
+        return Hearing(**store.get(key, partial(_hear, settings, samples, options or {})))
 
     systems = [settings, *settings.draws(draws, number)[1:]]
     return Replayed(clip, hear(settings.undefended()), [hear(system) for system in systems])
@@ -118,8 +137,8 @@ def without_defense(replays: Sequence[Replayed]) -> list[Replayed]:
     return [Replayed(replayed.clip, replayed.undefended, [replayed.undefended]) for replayed in replays]
 
 
-def _hear(settings: Settings, samples: Samples) -> dict[str, Any]:
-    return asdict(Hearing.of(Recognizer(config=settings).transcribe(samples)))
+def _hear(settings: Settings, samples: Samples, options: StreamOptions) -> dict[str, Any]:
+    return asdict(Hearing.of(Recognizer(config=settings, **options).transcribe(samples)))
 
 
 def _wer(counts: Sequence[tuple[int, int]]) -> float | None:

@@ -16,8 +16,10 @@ from streamdef.models.base import Vocabulary
 from streamdef.models.conformer import Conformer
 from streamdef.models.convert import fold
 from streamdef.models.encoder import Encoder
+from streamdef.models.hardware import choose_device, choose_precision
 from streamdef.models.spec import ModelSpec
 from streamdef.models.tdt import TdtHead, Transducer
+from streamdef.settings import Settings
 
 CHECKPOINT = "model.safetensors"
 BACK_ENDS = {
@@ -45,6 +47,16 @@ def load_transducer(spec: ModelSpec, device: torch.device, precision: str) -> Tr
 def _encoder(spec: ModelSpec, device: torch.device, precision: str) -> Encoder:
     back_end: type[Encoder] = resolve_name(BACK_ENDS[device.type, precision])
     return back_end.load(spec, _folded(spec), device, precision)
+
+
+def is_on_disk(spec: ModelSpec, settings: Settings) -> bool:
+    """Whether loading it takes neither a download nor a conversion."""
+    device = choose_device(settings.device, settings.precision)
+    if choose_precision(settings.precision, device) == "int8":
+        from streamdef.models.fused.cache import cache_path
+
+        return cache_path(spec).exists()
+    return isinstance(try_to_load_from_cache(spec.repository, CHECKPOINT, revision=spec.revision), str)
 
 
 def fetch(spec: ModelSpec, file: str) -> str:

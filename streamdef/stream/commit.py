@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from rapidfuzz.distance import Levenshtein
 
+from streamdef.decoding.biasing import biased
+from streamdef.decoding.differences import Change
+from streamdef.decoding.hotwords import Hotwords
 from streamdef.decoding.words import Word
 
 SURE, SURE_AGE_S = 0.995, 0.32
@@ -13,6 +16,8 @@ STEADY, STEADY_AGE_S = 0.9, 0.64
 SAME_WORD_S = 0.5
 LAST_WORD_AGE_S = 0.96
 """With nothing after it, a word may still grow by another piece until it is this old."""
+HOTWORD_AGE_S = 1.28
+"""A younger word may yet turn out to be the beginning of a hot word."""
 LETTERS_PER_S = 2.0
 """What a second's distance from the expected seam costs, in edits."""
 
@@ -40,6 +45,26 @@ class CommitRule:
 
 def _is_in(word: Word, reading: Sequence[Word]) -> bool:
     return any(other.text == word.text and abs(other.end - word.end) < SAME_WORD_S for other in reading)
+
+
+def count_with_hotwords(
+    hotwords: Hotwords, reading: Sequence[Word], changes: Sequence[Change], final: range, now_s: float
+) -> int:
+    """How many of the words that would be `final` still are. None may be only a part of a hot word."""
+    end = final.stop
+    if end > final.start and now_s - reading[end - 1].end < HOTWORD_AGE_S:
+        end = min(end, len(reading) - 2)  # it may be one with the next word, which is not whole yet
+    while end > final.start:
+        if parted := [change for change in changes if change.first < end < change.end]:
+            end = parted[0].first
+            continue
+        words = biased(reading[:end], [change for change in changes if change.end <= end])
+        has_stopped = now_s - reading[-1].end >= HOTWORD_AGE_S
+        following = biased(reading, changes)[len(words) : -1]  # the last may still grow
+        if has_stopped or not hotwords.may_go_on(words, following):
+            break
+        end -= 1
+    return max(0, end - final.start)
 
 
 def find_seam(committed: Sequence[Word], reading: Sequence[Word]) -> int:

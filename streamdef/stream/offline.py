@@ -6,14 +6,14 @@ from itertools import chain
 from streamdef.audio import Samples, to_samples
 from streamdef.decoding.words import Word
 from streamdef.errors import StreamdefError
-from streamdef.models.base import MAX_WHOLE_S, CtcModel
-from streamdef.results import Event, Outcome, Transcript, Utterance
+from streamdef.models.base import MAX_WHOLE_S, Model
+from streamdef.results import Event, collect
 from streamdef.settings import Defense, Settings
 from streamdef.stream.pipeline import Pipeline
 from streamdef.verdict.options import Choices
 
 
-def run(model: CtcModel, settings: Settings, choices: Choices, blocks: Iterable[Samples]) -> Iterator[Event]:
+def run(model: Model, settings: Settings, choices: Choices, blocks: Iterable[Samples]) -> Iterator[Event]:
     """If the blocks break off with an error, what came before is transcribed, and then it is raised."""
     faults: list[StreamdefError] = []
     rest = until_fault(blocks, faults)
@@ -26,7 +26,8 @@ def run(model: CtcModel, settings: Settings, choices: Choices, blocks: Iterable[
             break
     else:
         # Other recognisers read a short file in one piece, and attack files are fitted to that reading.
-        whole_file = _undefended_words(model, settings, head) if settings.defense == Defense.GUARD else None
+        is_checked = settings.defense == Defense.GUARD and not choices.second_reader_leads(settings)
+        whole_file = _undefended_words(model, settings, head) if is_checked else None
         pipeline = Pipeline(model, settings, choices, is_short_file=True, whole_file=whole_file)
     for block in chain(head, rest):
         yield from pipeline.feed(block)
@@ -35,15 +36,9 @@ def run(model: CtcModel, settings: Settings, choices: Choices, blocks: Iterable[
         raise faults[0]
 
 
-def _undefended_words(model: CtcModel, settings: Settings, blocks: Iterable[Samples]) -> tuple[Word, ...]:
+def _undefended_words(model: Model, settings: Settings, blocks: Iterable[Samples]) -> tuple[Word, ...]:
     pipeline = Pipeline(model, settings.undefended(), Choices(), is_short_file=True, is_bare=True)
     return collect(chain(*map(pipeline.feed, blocks), pipeline.flush())).words
-
-
-def collect(events: Iterable[Event]) -> Transcript:
-    kept = [event for event in events if isinstance(event, Utterance | Outcome)]
-    utterances = tuple(event for event in kept if isinstance(event, Utterance))
-    return Transcript(utterances, outcomes=tuple(event for event in kept if isinstance(event, Outcome)))
 
 
 def until_fault(blocks: Iterable[Samples], faults: list[StreamdefError]) -> Iterator[Samples]:

@@ -3,7 +3,6 @@
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -13,13 +12,13 @@ from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.decoding.words import Word, join
 from streamdef.defense.detector import STRETCH_S
 from streamdef.defense.view import View
-from streamdef.models.base import MAX_WHOLE_S, CtcModel
+from streamdef.models.base import MAX_WHOLE_S, Model
 from streamdef.models.cores import sharing
 from streamdef.models.margin import margin_samples, with_margin
 from streamdef.results import Commit, Draft, Event
 from streamdef.settings import Defense, Settings
 from streamdef.stream.commit import CommitRule
-from streamdef.stream.endpointer import Endpointer
+from streamdef.stream.endpointer import LEAD_S, Endpointer
 from streamdef.stream.gate import HOP_SAMPLES
 from streamdef.stream.segment import Segment
 from streamdef.stream.tape import Tape
@@ -27,6 +26,7 @@ from streamdef.stream.verdicts import Verdicts
 from streamdef.verdict.base import Setup
 from streamdef.verdict.conclusion import Conclusion
 from streamdef.verdict.options import Choices, StreamOptions
+from streamdef.written.view import SecondView
 
 MAX_CHUNKED_S = 20.0
 OVERLAP_S = 4.0
@@ -38,7 +38,7 @@ MAX_EARLY_S = 8.0
 class Pipeline:
     def __init__(
         self,
-        model: CtcModel,
+        model: Model,
         settings: Settings,
         choices: Choices,
         *,
@@ -47,7 +47,7 @@ class Pipeline:
         whole_file: Sequence[Word] | None = None,
     ) -> None:
         """`whole_file` is a short file's undefended reading, which a pipeline that `is_bare` has given."""
-        self.model, self.settings = model, settings
+        self.settings = settings
         self._rng = np.random.default_rng(settings.seed)
         self._conclusion = Conclusion(Setup(model, settings, choices, self._rng, whole_file), is_bare=is_bare)
         # Other recognisers read a short file in one piece. Commands and voices are told apart by pauses.
@@ -68,6 +68,10 @@ class Pipeline:
         """The sizes of the latest chunks."""
 
     @property
+    def model(self) -> Model:
+        return self._conclusion.setup.model
+
+    @property
     def is_hearing(self) -> bool:
         return self._segment is not None
 
@@ -78,8 +82,10 @@ class Pipeline:
 
     def update(self, options: StreamOptions) -> None:
         """For every utterance of which no word has been heard yet."""
-        setup = self._conclusion.setup
-        self._conclusion = Conclusion(replace(setup, choices=setup.choices.updated(options, self.settings)))
+        before, self._conclusion = self._conclusion.setup, Conclusion(self._conclusion.setup.updated(options))
+        has_other_view = before.second_reader_leads or self._conclusion.setup.second_reader_leads
+        if has_other_view and (segment := self._segment) and not segment.conclusion:
+            self._open(segment.start, segment.words, segment.judged_s)
 
     def feed(self, samples: Samples) -> Iterator[Event]:
         """Lazy, so that a commit is out before the verdict is computed. Read it to its end."""
@@ -89,23 +95,28 @@ class Pipeline:
             elif not self._segment and self._endpointer.is_active(hop, self._tape.now):
                 self._open(0)
 
-    def flush(self) -> Iterator[Event]:
+    def flush(self, *, is_last: bool = False) -> Iterator[Event]:
         """End the utterance here. Any audio that follows is taken as a new recording, on the same clock."""
         self._tape.take_the_rest()
         if self._segment:
             yield from self._finish(self._segment, self._tape.now)
         yield from self._verdicts.wait(self._tape.now_s, self._conclusion.setup.choices)
+        sentences = self._verdicts.sentences
+        yield from sentences.close() if is_last else sentences.end()
         self._verdicts.note_break()
         self._endpointer = Endpointer(self.settings.pause_s, origin=self._tape.now)
 
     def close(self) -> Iterator[Event]:
         """End the stream, and with it any challenge."""
-        yield from self.flush()
+        yield from self.flush(is_last=True)
         yield from self._verdicts.close()
 
     def _on_hop(self, hop: Samples) -> Iterator[Event]:
         now, endpointer = self._tape.now, self._endpointer
         yield from self._verdicts.wait(self._tape.now_s, self._conclusion.setup.choices)
+        yield from self._verdicts.sentences.wait(
+            self._segment.start_s if self._segment else self._tape.now_s - LEAD_S
+        )
         if not self._segment:
             endpointer.skip_digital_silence(hop, now)
         if endpointer.is_active(hop, now) and not self._segment:
@@ -143,9 +154,22 @@ class Pipeline:
             and self.settings.defense == Defense.GUARD
         )
 
-    def _open(self, start: int, carried: Sequence[Word] = (), judged_s: float = 0.0) -> Segment:
-        view = View(self.model, self.settings, self._rng.spawn(1)[0])
+    def _open(
+        self,
+        start: int,
+        carried: Sequence[Word] = (),
+        judged_s: float = 0.0,
+        conclusion: Conclusion | None = None,
+    ) -> Segment:
+        setup, rng = (conclusion or self._conclusion).setup, self._rng.spawn(1)[0]
+        view: View | SecondView
+        if setup.second_reader_leads:
+            context = None if judged_s else self._verdicts.sentences  # after a seam, it has its own
+            view = SecondView(setup.scribe, None if self.settings.defense == Defense.OFF else rng, context)
+        else:
+            view = View(setup.model, self.settings, rng)
         self._segment = Segment(view, start, carried, judged_s)
+        self._segment.conclusion = conclusion
         return self._segment
 
     def _step(
@@ -156,17 +180,21 @@ class Pipeline:
         self.chunks_s.append((len(samples) - (partition.start if partition else 0)) / SAMPLE_RATE)
         if partition:
             partition.advance(len(samples))
+        conclusion = self._conclusion_of(segment)
+        hotwords = conclusion.setup.choices.bias
         with sharing(self.settings):
-            words = segment.read(samples, rule, self._last_word_end_s, not_after_s)
+            words = segment.read(samples, rule, self._last_word_end_s, not_after_s, hotwords)
         if words:
             self._last_word_end_s = words[-1].end
-        conclusion, drafted = self._conclusion_of(segment), segment.pending
+        drafted = segment.pending
         if words or drafted:
             segment.conclusion = conclusion
         if conclusion.setup.choices.withholds:
             words, drafted = [], []
         elif conclusion.words_wait:
             words, drafted = [], segment.committed + drafted
+        if hotwords:
+            words, drafted = list(hotwords.spelled(words)), list(hotwords.spelled(drafted))
         if words:
             yield Commit(tuple(words))
         draft = join(drafted)
@@ -178,9 +206,8 @@ class Pipeline:
         end = segment.read_to if segment.early else max(end, segment.read_to)
         samples = self._tape.between(segment.start, end)
         if (margin := margin_samples(len(samples))) and not segment.has_final_words:
-            samples, conclusion = with_margin(torch.from_numpy(samples)).numpy(), segment.conclusion
-            segment = self._open(segment.start - margin)
-            segment.conclusion = conclusion
+            samples = with_margin(torch.from_numpy(samples)).numpy()
+            segment = self._open(segment.start - margin, conclusion=segment.conclusion)
         if not segment.early:
             yield from self._step(segment, samples, None, end / SAMPLE_RATE)
         self._segment = None

@@ -6,16 +6,21 @@ from dataclasses import replace
 import torch
 
 from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.decoding.biasing import biased
 from streamdef.decoding.greedy import is_credible
+from streamdef.decoding.hotwords import Hotwords
 from streamdef.decoding.words import Word
 from streamdef.defense.view import View
-from streamdef.stream.commit import CommitRule, find_seam
+from streamdef.stream.commit import CommitRule, count_with_hotwords, find_seam
 from streamdef.verdict.conclusion import Conclusion
 from streamdef.verdict.policy import Decision
+from streamdef.written.view import SecondView
 
 
 class Segment:
-    def __init__(self, view: View, start: int, carried: Sequence[Word] = (), judged_s: float = 0.0) -> None:
+    def __init__(
+        self, view: View | SecondView, start: int, carried: Sequence[Word] = (), judged_s: float = 0.0
+    ) -> None:
         """Past `start`, the previous utterance has committed `carried` and judged `judged_s` seconds."""
         self.view, self.start, self.judged_s = view, start, judged_s
         self.committed: list[Word] = []
@@ -27,6 +32,8 @@ class Segment:
         """The verdict on all that has been read, if it was made as a pause began. Any new sound voids it."""
         self.carried = len(carried)
         self._final = list(carried)
+        self._final_unbiased = list(carried)
+        """As the view heard them, which is how they are found in its next reading."""
 
     @property
     def start_s(self) -> float:
@@ -47,7 +54,12 @@ class Segment:
         return bool(self._final)
 
     def read(
-        self, samples: Samples, rule: CommitRule | None, not_before_s: float, not_after_s: float
+        self,
+        samples: Samples,
+        rule: CommitRule | None,
+        not_before_s: float,
+        not_after_s: float,
+        hotwords: Hotwords | None = None,
     ) -> list[Word]:
         """Read the samples since `start`, and give the newly final words: with no rule, all that remain."""
         before, now_s = self.reading, self.start_s + len(samples) / SAMPLE_RATE
@@ -56,8 +68,18 @@ class Segment:
         if not self._final and not is_credible(self.reading):
             self.pending = []
             return []
-        pending = self.reading[find_seam(self._final, self.reading) :]
+        seam = find_seam(self._final_unbiased, self.reading)
+        pending = self.reading[seam:]
         count = rule.count(pending, now_s, before) if rule else len(pending)
+        if hotwords and pending:
+            changes = self.view.favoured(hotwords, self.reading, seam)
+            if rule:
+                count = count_with_hotwords(hotwords, self.reading, changes, range(seam, seam + count), now_s)
+            pending = biased(self.reading, changes)[seam:]
+            self._final_unbiased += self.reading[seam : seam + count]
+            count += sum(len(one.words) - (one.end - one.first) for one in changes if one.end <= seam + count)
+        else:
+            self._final_unbiased += pending[:count]
         self._final += pending[:count]
         timed: list[Word] = []
         for word in pending:  # drift must not put a word before one that is already out

@@ -12,6 +12,7 @@ from streamdef.verdict.base import Speech
 from streamdef.verdict.conclusion import Conclusion
 from streamdef.verdict.options import Choices
 from streamdef.verdict.policy import Decision
+from streamdef.written.sentences import Sentences
 
 
 class Verdicts:
@@ -20,6 +21,7 @@ class Verdicts:
         self._asked_under: Choices | None = None
         """The options of the latest utterance that the dialogue heard."""
         self._given_s = 0.0
+        self.sentences = Sentences()
 
     @property
     def awaits_answer(self) -> bool:
@@ -43,7 +45,15 @@ class Verdicts:
         if utterance.words and conclusion.words_wait:
             yield Commit(utterance.words)
         if speech.words or utterance.suspect:
+            written = decision.written
+            yield from self.sentences.follow(
+                written.mark_before if written else None, has_words=bool(utterance.written_words)
+            )
             yield utterance
+            if written and written.words:
+                self.sentences.add(utterance, samples, segment.start_s, is_spoken=written.is_mark_spoken)
+                if not choices.is_free_text:
+                    yield from self.sentences.end()
             if choices.commands:
                 self._asked_under = choices
                 yield from self._dialogue.hear(decision.turn, now_s, speaks_codes=choices.speaks_codes)
@@ -75,4 +85,5 @@ class Verdicts:
             ends_at_seam=ends_at_seam,
             carried=segment.carried,
             awaits_answer=self.awaits_answer,
+            sentence=self.sentences.open,
         )

@@ -13,15 +13,17 @@ from streamdef.audio.files import Recording
 from streamdef.audio.sources import Source
 from streamdef.errors import StreamdefError
 from streamdef.live import Session
+from streamdef.models.background import when_ready
 from streamdef.recognizer import Recognizer, open_pipeline
 from streamdef.results import Event, Intent, Ready, Refused, Utterance
-from streamdef.settings import Settings
+from streamdef.settings import Defense, Settings
 from streamdef.ui.console import err, out, show_warnings, warn
+from streamdef.ui.formats import for_pipe
 from streamdef.ui.outputs import Outputs
 from streamdef.ui.remarks import describe
 from streamdef.ui.screen import Screen
 from streamdef.ui.signals import finishing_on_signal
-from streamdef.ui.writers import EventWriter, IntentWriter, TextWriter
+from streamdef.ui.writers import EventWriter
 from streamdef.verdict.options import StreamOptions
 
 Sink = Callable[[Event], None]
@@ -38,11 +40,15 @@ def run(
     *,
     as_json: bool = False,
     duration_s: float | None = None,
+    waits_for_reader: bool = True,
 ) -> bool:
     """Whether there was speech, and all of it was cleared; with commands, an intent and no refusal."""
     if err.is_terminal:
         err.print("Loading the model...", style="dim")
-    session = Session(open_pipeline(Recognizer(config=settings), options), source, duration_s)
+    writes_later = not waits_for_reader and settings.defense != Defense.OFF and not settings.phrases
+    writes_later &= not options.keys() & {"digits", "commands", "language", "spoken_punctuation"}
+    first: StreamOptions = {**options, "written": False} if writes_later else options
+    session = Session(open_pipeline(Recognizer(config=settings, **first)), source, duration_s)
     if outputs.audio and session.pipeline.asks_for_pin:
         warn(f"{outputs.audio} will hold the sound of any PIN that is said.")
     has_commands = "commands" in options
@@ -50,6 +56,8 @@ def run(
     faults: list[StreamdefError] = []
     verdicts: set[bool] = set()
     with ExitStack() as stack:
+        if writes_later:
+            stack.enter_context(when_ready(settings, lambda: session.pipeline.update({"written": True})))
         stack.enter_context(finishing_on_signal(source))
         events = stack.enter_context(closing(session.events()))
         ready = next(events)
@@ -63,8 +71,7 @@ def run(
         elif sys.stdout.isatty() and not out.is_dumb_terminal:  # FORCE_COLOR must not draw it into a pipe
             sinks[STDOUT] = stack.enter_context(_screen(session))
         else:
-            lines = IntentWriter if has_commands else TextWriter
-            sinks |= {"cannot write a warning": _announce, STDOUT: lines(sys.stdout).write}
+            sinks |= {"cannot write a warning": _announce, STDOUT: for_pipe(options)(sys.stdout).write}
         try:
             for event in chain([ready], events):
                 if has_commands and isinstance(event, Intent | Refused):

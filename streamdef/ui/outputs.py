@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from streamdef.audio.files import Recording
 from streamdef.common.storage import keep_backup
 from streamdef.errors import StreamdefError
-from streamdef.ui.writers import DictationWriter, EventWriter, IntentWriter, TextWriter, Writer, writer_for
+from streamdef.ui.formats import for_live_file, is_text
+from streamdef.ui.writers import Writer
 
 if TYPE_CHECKING:
     from streamdef.verdict.options import StreamOptions
@@ -23,7 +24,9 @@ class Outputs:
     audio: Path | None = None
 
     def __post_init__(self) -> None:
-        if self.appends and not (self.words and writer_for(self.words) in (DictationWriter, EventWriter)):
+        if self.appends and not (
+            self.words and (is_text(self.words) or self.words.suffix.lower() == ".jsonl")
+        ):
             raise StreamdefError(
                 "--append needs an --output of text or .jsonl: other formats cannot be added to"
             )
@@ -47,12 +50,7 @@ class Outputs:
         try:
             if self.appends and _ends_inside_a_line(path):
                 file.write("\n")
-            kind = writer_for(path)
-            if kind is DictationWriter and "commands" in options:
-                kind = IntentWriter
-            elif kind is DictationWriter and "digits" in options:
-                kind = TextWriter  # numerals come with the utterance, as do its words
-            yield kind(file, source_name)
+            yield for_live_file(path, options)(file, source_name)
         finally:
             with suppress(OSError):  # every write was flushed, so a fault has been reported already
                 file.close()

@@ -15,7 +15,19 @@ from rich.table import Table
 from rich.text import Text
 
 from streamdef.decoding.words import Word
-from streamdef.results import Challenge, Commit, Draft, Event, Intent, Ready, Refused, Utterance
+from streamdef.results import (
+    Challenge,
+    Commit,
+    Draft,
+    Ending,
+    Event,
+    Intent,
+    Ready,
+    Refused,
+    Utterance,
+    best_words,
+    ended,
+)
 from streamdef.ui.console import printable
 from streamdef.ui.remarks import doubt, failed_checks, named, readings, request, with_rivals
 
@@ -49,6 +61,8 @@ class Screen:
         self._committed: tuple[Word, ...] = ()
         self._draft = ""
         self._suspects = 0
+        self._written: Utterance | None = None
+        """It stays on the screen until its last mark is settled."""
         self._challenge: Challenge | None = None
 
     def update(self, event: Event) -> RenderableType | None:
@@ -63,7 +77,12 @@ class Screen:
             case Utterance():
                 self._committed = ()
                 self._suspects += event.suspect
-                return _finished(event)
+                if not event.written_words or event.suspect or event.other_voice:
+                    return _finished(event)
+                self._written = event
+            case Ending() if self._written:
+                written, self._written = self._written, None
+                return _finished(ended(written, event))
             case Challenge():
                 self._challenge = event
                 return _outcome(" CONFIRM ", "yellow", request(event))
@@ -77,7 +96,9 @@ class Screen:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         width, ready, meters = max(10, options.max_width - 4), self._ready, self._meters
-        text = Text(" ").join(filter(None, [_words(self._committed), Text(self._draft, "italic cyan")]))
+        written = best_words(self._written) if self._written else ()
+        parts = [_words(written), _words(self._committed), Text(self._draft, "italic cyan")]
+        text = Text(" ").join(filter(None, parts))
         if challenge := self._challenge:
             left_s = max(0, math.ceil(challenge.expires - meters.time_s))
             text = Text.assemble((request(challenge), "bold yellow"), (f"   {left_s} s left", "dim"))
@@ -130,10 +151,10 @@ def _finished(utterance: Utterance) -> RenderableType:
             )
         elif utterance.withheld_text:  # a command that awaits its answer, or that answer
             line = Text(utterance.withheld_text, "dim")
+        elif utterance.digits:
+            line = Text.assemble((f"{utterance.digits}  ", "bold"), _words(utterance.words))
         else:
-            line = Text.assemble(
-                (f"{utterance.digits}  " if utterance.digits else "", "bold"), _words(utterance.words)
-            )
+            line = _words(best_words(utterance))
         rows.add_row(Text(_clock(utterance.start), "dim"), line)
         return rows
     score = "" if utterance.score is None else f"(score {utterance.score:.1f}) "
@@ -157,7 +178,7 @@ def _words(words: Iterable[Word]) -> Text:
     for run, mark in with_rivals(words):
         for word in run:
             style = "underline magenta" if mark else "yellow" if word.confidence < UNSURE else ""
-            parts.append(Text(word.text, style))
+            parts.append(Text(word.text.replace("\n", "¶"), style))
         if mark:
             parts.append(Text(mark, "magenta"))
     return Text(" ").join(parts)

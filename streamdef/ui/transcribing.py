@@ -17,20 +17,14 @@ from streamdef.errors import StreamdefError
 from streamdef.results import Commit, Event, Refused, Utterance
 from streamdef.settings import Settings
 from streamdef.ui.console import printable, progress, warn
+from streamdef.ui.formats import for_transcript
 from streamdef.ui.remarks import describe, failed_checks
-from streamdef.ui.writers import JsonWriter, LineWriter, SrtWriter, VttWriter
 from streamdef.verdict.options import StreamOptions
 
 if TYPE_CHECKING:
     from streamdef.recognizer import Recognizer
 
-FORMATS = {
-    "text": (LineWriter, ".txt"),
-    "json": (JsonWriter, ".json"),
-    "srt": (SrtWriter, ".srt"),
-    "vtt": (VttWriter, ".vtt"),
-}
-
+SUFFIXES = {"text": ".txt", "json": ".json", "srt": ".srt", "vtt": ".vtt"}
 
 Outcome = Literal["cleared", "not cleared", "error"]
 
@@ -45,7 +39,7 @@ class Batch:
     channel: int | None
 
     def output(self, name: str) -> Path | None:
-        return self.out_dir / (Path(name).stem + FORMATS[self.format][1]) if self.out_dir else None
+        return self.out_dir / (Path(name).stem + SUFFIXES[self.format]) if self.out_dir else None
 
     def run(self, names: Sequence[str]) -> set[Outcome]:
         if self.out_dir:
@@ -74,7 +68,9 @@ class Batch:
             if output := self.output(name):
                 keep_backup(output)
                 file = stack.enter_context(output.open("w", encoding="utf-8"))
-            writer = stack.enter_context(closing(FORMATS[self.format][0](file, name)))
+            writer = stack.enter_context(
+                closing(for_transcript(SUFFIXES[self.format], self.options)(file, name))
+            )
             outcomes: set[Outcome] = set()
             try:
                 for event in _tracked(events, bar, label, duration_s(Path(name))):

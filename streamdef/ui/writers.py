@@ -5,12 +5,12 @@ import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
-from pathlib import Path
 from typing import TextIO
 
 from streamdef.decoding.words import Word, join
-from streamdef.results import Commit, Event, Intent, Outcome, Transcript, Utterance, to_json
+from streamdef.results import Commit, Draft, Event, Intent, Transcript, Utterance, collect, to_json
 from streamdef.ui.remarks import named
 
 CUE_LETTERS = 42
@@ -77,23 +77,22 @@ class EventWriter(Writer):
         self._put(json.dumps(to_json(event)) + "\n")
 
 
-class _WholeWriter(Writer):
+class WholeWriter(Writer):
+    is_written = False
+
     def __init__(self, file: TextIO, name: str = "") -> None:
         super().__init__(file, name)
-        self._utterances: list[Utterance] = []
-        self._outcomes: list[Outcome] = []
+        self._events: list[Event] = []
 
     def write(self, event: Event) -> None:
-        if isinstance(event, Utterance):
-            self._utterances.append(event)
-        elif isinstance(event, Outcome):
-            self._outcomes.append(event)
+        if not isinstance(event, Draft | Commit):
+            self._events.append(event)
 
     def _transcript(self) -> Transcript:
-        return Transcript(tuple(self._utterances), self.is_complete, tuple(self._outcomes))
+        return replace(collect(self._events, is_written=self.is_written), complete=self.is_complete)
 
 
-class LineWriter(_WholeWriter):
+class LineWriter(WholeWriter):
     """One line for the whole audio."""
 
     def close(self) -> None:
@@ -102,7 +101,7 @@ class LineWriter(_WholeWriter):
         self._put(f"{text}\n")
 
 
-class JsonWriter(_WholeWriter):
+class JsonWriter(WholeWriter):
     def close(self) -> None:
         self._put(json.dumps({"file": self._name, **to_json(self._transcript())}) + "\n")
 
@@ -154,11 +153,6 @@ class VttWriter(SrtWriter):
         super().close()
         if not self._count:
             self._put("WEBVTT\n\n")
-
-
-def writer_for(path: Path) -> type[Writer]:
-    by_suffix = {".srt": SrtWriter, ".vtt": VttWriter, ".json": JsonWriter, ".jsonl": EventWriter}
-    return by_suffix.get(path.suffix.lower(), DictationWriter)
 
 
 def _cues(words: Sequence[Word]) -> Iterator[list[Word]]:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
@@ -17,23 +17,48 @@ from streamdef.decoding.reading import Reading
 from streamdef.decoding.words import Word, join, middle_s
 from streamdef.defense.doubt import Rivals
 from streamdef.defense.probing import Probing
-from streamdef.models.base import CtcModel
+from streamdef.models.base import Model
+from streamdef.models.loading import load_model, load_second_reader
 from streamdef.results import Finding
 from streamdef.settings import Settings
-from streamdef.verdict.options import Choices
+from streamdef.verdict.options import Choices, StreamOptions
+from streamdef.written.hearings import Hearings
+from streamdef.written.passage import Passage, Scribe
+from streamdef.written.sentences import OpenSentence
 
 
 @dataclass(frozen=True)
 class Setup:
     """One stream, as it stands for one utterance."""
 
-    model: CtcModel
+    model: Model
+    """What reads the view: a CTC model, or the second reader where that leads."""
     settings: Settings
     choices: Choices
     rng: np.random.Generator
     """The stream's secret draws. Spawn from it."""
     whole_file: Sequence[Word] | None = None
     """For a short file: what an undefended recogniser hears in it, read in one piece."""
+
+    @property
+    def second_reader_leads(self) -> bool:
+        return self.choices.second_reader_leads(self.settings)
+
+    @cached_property
+    def scribe(self) -> Scribe:
+        """The second reader, which is loaded when it is first asked for."""
+        return Scribe(load_second_reader(self.settings), self.choices.language, self.choices.bias)
+
+    def updated(self, options: StreamOptions) -> "Setup":
+        choices = self.choices.updated(options, self.settings)
+        is_same = choices.second_reader_leads(self.settings) == self.second_reader_leads
+        return replace(
+            self, choices=choices, model=self.model if is_same else leading_model(self.settings, choices)
+        )
+
+
+def leading_model(settings: Settings, choices: Choices) -> Model:
+    return (load_second_reader if choices.second_reader_leads(settings) else load_model)(settings)
 
 
 @dataclass(frozen=True)
@@ -46,8 +71,8 @@ class Speech:
     setup: Setup
     samples: Samples
     start_s: float
-    view: Reading
-    """Its times count from `start_s`."""
+    reading: Reading | Passage
+    """What the view made of them. A passage is the second reader's."""
     words: tuple[Word, ...]
     """The new words that the view heard."""
     heard: tuple[Word, ...]
@@ -61,6 +86,14 @@ class Speech:
     """So many of the words `heard` are context from before a seam."""
     awaits_answer: bool = False
     """A challenge is open."""
+    sentence: OpenSentence | None = None
+    """The written text that it may continue."""
+
+    @property
+    def view(self) -> Reading:
+        """The CTC model's posteriors, with times from `start_s`."""
+        assert isinstance(self.reading, Reading)
+        return self.reading
 
     @property
     def follows_seam(self) -> bool:
@@ -80,6 +113,11 @@ class Speech:
     def probing(self) -> Probing:
         setup = self.setup
         return Probing(setup.model, self.samples, setup.rng.spawn(1)[0], setup.settings.decoder)
+
+    @cached_property
+    def hearings(self) -> Hearings:
+        """In the place of `probing` and `plain_text`, where the second reader leads."""
+        return Hearings(self.setup.scribe, self.samples, self.setup.rng.spawn(1)[0], self.heard)
 
     @cached_property
     def plain_text(self) -> str:

@@ -8,8 +8,9 @@ from streamdef.decoding.words import join
 from streamdef.errors import first_line
 from streamdef.results import Finding
 from streamdef.settings import Decoder
-from streamdef.verdict import commands, digits, guard, policy, text, voice, words
+from streamdef.verdict import commands, digits, guard, languages, policy, text, voice, words
 from streamdef.verdict.base import Check, Interpretation, Interpreter, Marked, Setup, Speech
+from streamdef.verdict.writing import Writing
 
 INTERPRETERS: list[type[Interpreter]] = [
     commands.SpokenCommands,
@@ -23,6 +24,9 @@ CHECKS: list[type[Check]] = [
     guard.WholeFileReading,
     guard.Probes,
     words.WordVerdicts,
+    languages.PlainTranscript,
+    languages.ProbeTranscripts,
+    languages.WordVotes,
     digits.DigitCrossCheck,
     voice.SpeakerCheck,
 ]
@@ -40,6 +44,7 @@ class Conclusion:
         self.setup = setup
         self._interpreter = next(kind for kind in interpreters if kind.applies(setup))(setup)
         self._checks = [kind(setup) for kind in checks if kind.applies(setup)]
+        self._writing = Writing(setup) if setup.choices.writes else None
         self.words_wait = setup.choices.withholds or self._interpreter.rewrites
         """Whether words are committed only once their utterance has ended."""
         self.judges_early = self._interpreter.judges_early
@@ -69,7 +74,17 @@ class Conclusion:
                 result = result.finding
             if result:
                 findings.append(result)
-        return policy.decide(speech, final, findings)
+        if not (writing := self._writing):
+            return policy.decide(speech, final, findings)
+        try:
+            written = writing(speech, final)
+        except Exception as error:
+            written = writing.unread(final)
+            findings.append(_failed(writing.name, speech, first_line(error)))
+        else:
+            if writing.is_check and final.words:
+                findings.append(Finding(writing.name, "clear", final.words[0].start, final.words[-1].end))
+        return policy.decide(speech, final, findings, written)
 
 
 def _run(check: Check, speech: Speech, final: Interpretation) -> Finding | Marked | None:

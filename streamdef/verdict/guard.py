@@ -12,7 +12,7 @@ from streamdef.verdict.base import Check, Interpretation, Setup, Speech
 class GuardCheck(Check):
     @staticmethod
     def applies(setup: Setup) -> bool:
-        return setup.settings.defense == Defense.GUARD
+        return setup.settings.defense == Defense.GUARD and not setup.second_reader_leads
 
     def __call__(self, speech: Speech, final: Interpretation) -> Finding | None:
         if not speech.words and not speech.plain_text:

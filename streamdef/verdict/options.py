@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict
 
 from streamdef.commands.lockouts import Lockouts
 from streamdef.decoding.grammar import remark_on
+from streamdef.decoding.hotwords import Hotwords
 from streamdef.errors import StreamdefError
 from streamdef.settings import Defense, Settings, read_phrases
+from streamdef.written.languages import ENGLISH, checked_language
 
 if TYPE_CHECKING:
     from streamdef.commands.catalogue import Catalogue
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from streamdef.speaker.enrolled import Speaker
 
 MOST_REMARKS = 10
+SWITCHES = ("strict", "speaks_codes", "written", "spoken_punctuation")
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +49,14 @@ class StreamOptions(TypedDict, total=False):
     """A file of Home Assistant's sentences, which gives intents and implies `withhold`. None: no commands."""
     speaks_codes: bool
     """The device says each challenge's code aloud, so its first hearing is no answer."""
+    written: bool
+    """Also give each utterance as written text, with capitals, punctuation and numerals."""
+    hotwords: Sequence[str] | str | PathLike[str] | None
+    """Names and jargon for free text, as `spelling` or `spelling = sound`: a list, or a file of them."""
+    language: str
+    """A code such as "de", or "auto". Any but "en" implies `written`."""
+    spoken_punctuation: bool
+    """Write "comma", "full stop" and "new paragraph" as marks. Implies `written`."""
 
 
 @dataclass(frozen=True)
@@ -59,12 +70,34 @@ class Choices:
     strict: bool = False
     commands: "Catalogue | None" = None
     speaks_codes: bool = False
+    written: bool = False
+    hotwords: Hotwords | None = None
+    language: str = ENGLISH
+    spoken_punctuation: bool = False
     lockouts: Lockouts = field(default_factory=lambda: Lockouts(time.monotonic))
     """No option: they pass from a recognizer to all its streams, whatever those choose."""
 
     @property
     def withholds(self) -> bool:
         return self.withhold or self.strict or self.commands is not None
+
+    @property
+    def is_free_text(self) -> bool:
+        return not (self.phrases or self.digits or self.commands)
+
+    @property
+    def writes(self) -> bool:
+        return self.written or self.spoken_punctuation or self.language != ENGLISH
+
+    @property
+    def bias(self) -> Hotwords | None:
+        """A bonus must never carry speech into a grammar, so only free text has one."""
+        return self.hotwords if self.is_free_text else None
+
+    def second_reader_leads(self, settings: Settings) -> bool:
+        """Whether it does the reading, and the CTC model is not needed."""
+        is_alone = self.language != ENGLISH or settings.defense == Defense.OFF
+        return self.writes and self.is_free_text and is_alone
 
     @property
     def has_challenges(self) -> bool:
@@ -79,10 +112,14 @@ class Choices:
             new = replace(new, speaker=_speaker(options["speaker"]))
         if options.get("withhold") is not None:
             new = replace(new, withhold=settings.replace(withhold=options["withhold"]).withhold)
-        if options.get("strict") is not None:
-            new = replace(new, strict=bool(options["strict"]))
-        if options.get("speaks_codes") is not None:
-            new = replace(new, speaks_codes=bool(options["speaks_codes"]))
+        given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+        switches: dict[str, Any] = {name: bool(given[name]) for name in SWITCHES if name in given}
+        new = replace(new, language=checked_language(given.get("language", new.language)), **switches)
+        if "hotwords" in options:
+            new = replace(new, hotwords=_hotwords(options["hotwords"]))
+        if new.language != ENGLISH and (new.spoken_punctuation or not new.is_free_text):
+            what = "spoken punctuation is" if new.is_free_text else "grammars, digits and commands are"
+            raise StreamdefError(f"{what} for English only, and the language is {new.language}")
         if (new.strict or new.commands) and settings.defense != Defense.GUARD:
             name = "strict" if new.strict else "commands"
             raise StreamdefError(
@@ -123,6 +160,17 @@ def _phrases(options: StreamOptions, settings: Settings) -> tuple[str, ...]:
         raise StreamdefError("phrases: the list is empty: give at least one, or None for free text")
     warn_of_phrases(checked)
     return checked
+
+
+def _hotwords(given: Sequence[str] | str | PathLike[str] | None) -> Hotwords | None:
+    if given is None:
+        return None
+    if isinstance(given, str | PathLike):
+        return Hotwords.load(Path(given))
+    lines = list(given) if isinstance(given, Iterable) else [given]
+    if not all(isinstance(line, str) for line in lines):
+        raise StreamdefError("hotwords: give a list of strings, or the name of a file")
+    return Hotwords(("hotwords", line) for line in lines if line.strip())
 
 
 def _commands(given: str | PathLike[str] | None) -> "Catalogue | None":

@@ -8,6 +8,7 @@ from streamdef.decoding.digit_string import DigitString
 from streamdef.decoding.words import join
 from streamdef.results import Finding, Utterance
 from streamdef.verdict.base import Interpretation, Speech
+from streamdef.verdict.writing import Written
 
 HIDDEN = "(hidden)"
 
@@ -19,19 +20,30 @@ class Decision:
     """As it is given out."""
     turn: Turn
     """For the dialogue, if the stream has commands."""
+    written: Written | None = None
+    """As it is given out, if the stream has written text."""
 
 
-def decide(speech: Speech, final: Interpretation, findings: Sequence[Finding]) -> Decision:
+def decide(
+    speech: Speech, final: Interpretation, findings: Sequence[Finding], written: Written | None = None
+) -> Decision:
     choices = speech.setup.choices
     judged = utterance = _described(speech, final, tuple(findings))
     is_unconfirmed = final.is_answer or (final.command is not None and final.command.confirm)
     if choices.withholds and judged.words and (is_unconfirmed or not judged.cleared):
         no_digits = None if judged.digits is None else ""
         utterance = replace(judged, words=(), digits=no_digits, withheld_text=judged.text)
+        written = written and Written(language=written.language)
+    if written:
+        if utterance.suspect or utterance.other_voice:  # it has no say in the text before it
+            written = replace(written, mark_before=None)
+        utterance = replace(utterance, written_words=written.words, language=written.language)
     if choices.commands and choices.commands.has_pin:
         utterance = _without_pin(utterance, is_command=final.command is not None)
     said = tuple(word.text for word in final.words or speech.words)
-    return Decision(final, utterance, Turn(judged, said, final.command, final.is_answer, final.is_near))
+    return Decision(
+        final, utterance, Turn(judged, said, final.command, final.is_answer, final.is_near), written
+    )
 
 
 def _without_pin(utterance: Utterance, *, is_command: bool) -> Utterance:
@@ -55,8 +67,9 @@ def _described(speech: Speech, final: Interpretation, findings: tuple[Finding, .
     voice, string = by_name.get("speaker"), final.digit_string
     scores = [finding.score for finding in (plain, probes) if finding and finding.score is not None]
     timed = final.words or speech.words
+    hotwords = speech.setup.choices.bias
     return Utterance(
-        final.words,
+        hotwords.spelled(final.words) if hotwords else final.words,
         start=timed[0].start if timed else speech.start_s,
         end=timed[-1].end if timed else speech.end_s,
         suspect=any(finding.outcome in ("suspect", "failed") for finding in findings),

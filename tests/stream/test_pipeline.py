@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from streamdef.audio.sources import cut
 from streamdef.decoding.words import Word, join
 from streamdef.errors import StreamdefError
+from streamdef.results import collect
 from streamdef.settings import Defense, Settings
 from streamdef.stream import offline
 from streamdef.stream.commit import CommitRule, find_seam
@@ -77,7 +78,7 @@ def test_speech_without_a_pause_loses_nothing_and_keeps_the_microphones_time(see
 )
 def test_words_that_are_read_again_after_a_seam_are_not_judged_again(at_s, flags):
     audio = say("one two three four " * 12)
-    heard = offline.collect(offline.run(ToneModel(), Settings(defense="off"), Choices(), [audio])).words
+    heard = collect(offline.run(ToneModel(), Settings(defense="off"), Choices(), [audio])).words
     plain = [replace(word, text="five") if at_s < word.start < at_s + 1 else word for word in heard]
     pipeline = Pipeline(ToneModel(), Settings(seed=0, threshold=0.5), Choices(), whole_file=plain)
     assert [u.suspect for u in of("utterance", [*pipeline.feed(audio), *pipeline.flush()])] == flags

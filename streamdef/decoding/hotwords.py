@@ -1,0 +1,151 @@
+"""A user's names and jargon: what each sounds like, where a text may have one, and its spelling."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Self
+
+from rapidfuzz import process
+from rapidfuzz.distance import Indel
+
+from streamdef.common.userfiles import read_lines
+from streamdef.decoding.differences import Change
+from streamdef.decoding.marks import bare, merged, split_mark
+from streamdef.decoding.sounds import sound_of
+from streamdef.decoding.spoken import plain, said
+from streamdef.decoding.words import Word
+from streamdef.errors import StreamdefError
+
+MAX_HOTWORDS, MAX_LETTERS, MAX_WORDS = 5000, 100, 8
+LEAST_LIKENESS = 0.65
+"""Between a stretch and a hot word, in letters or in sounds. So silence and noise propose nothing."""
+MOST_PROPOSALS = 2
+EXTRA_WORDS = 2
+"""A hot word may have been heard as so many more words than it has."""
+PHRASE_GAP_S = 0.8
+"""Words that lie further apart are not one hot word."""
+
+Sound = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Proposal:
+    change: Change
+    likeness: float
+    """From 0 to 1."""
+
+
+class Hotwords:
+    def __init__(self, lines: Iterable[tuple[str, str]]) -> None:
+        """Each line comes after its place, for messages."""
+        self._spellings: dict[Sound, str] = {}
+        for count, (place, line) in enumerate(lines, 1):
+            if count > MAX_HOTWORDS:
+                raise StreamdefError(f"{place}: there may be at most {MAX_HOTWORDS} hot words")
+            try:
+                spelling, sounds = _entry(line)
+            except ValueError as error:
+                raise StreamdefError(f"{place}: {error}") from None
+            for sound in sounds:
+                self._spellings.setdefault(sound, spelling)
+        self._sounds = list(self._spellings)
+        self._letters = [_letters(sound) for sound in self._sounds]
+        self._phones = [sound_of(sound) for sound in self._sounds]
+        self._longest = max(map(len, self._sounds), default=0)
+        self._beginnings = {sound[:n] for sound in self._sounds for n in range(1, len(sound))}
+        self._like = lru_cache(maxsize=2**12)(self._search)  # a stream asks about a stretch at every step
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls((place, line) for place, line in read_lines(path) if not line.startswith("#"))
+
+    def __len__(self) -> int:
+        return len(self._sounds)
+
+    def proposals(self, words: Sequence[Word], first: int = 0) -> Iterator[list[Proposal]]:
+        """For each stretch from `first` on that is like some hot words: those, by their sound."""
+        keys = tuple(_key(word.text) for word in words)
+        for start in range(first, len(words)):
+            for end in range(start + 1, _reach(words, start, self._longest + EXTRA_WORDS) + 1):
+                if like := self._like(keys[start:end]):
+                    yield [Proposal(Change(start, end, sound), likeness) for sound, likeness in like]
+
+    def matches(self, words: Sequence[Word]) -> Iterator[Change]:
+        """Where the words say a hot word, with its spelling. The longest counts."""
+        keys, start = tuple(_key(word.text) for word in words), 0
+        while start < len(words):
+            for end in range(_reach(words, start, self._longest), start, -1):
+                if spelling := self._spelling(keys[start:end]):
+                    yield Change(start, end, (spelling,))
+                    start = end - 1
+                    break
+            start += 1
+
+    def spelled(self, words: Sequence[Word]) -> tuple[Word, ...]:
+        """With each hot word as one word, in the user's spelling."""
+        result = list(words)
+        for match in reversed(list(self.matches(words))):
+            result[match.first : match.end] = [merged(words[match.first : match.end], *match.words)]
+        return tuple(result)
+
+    def may_go_on(self, words: Sequence[Word], following: Sequence[Word]) -> bool:
+        """Whether the last `words` and all that follow them are the beginning of a longer hot word."""
+        keys, rest = (tuple(_key(word.text) for word in run) for run in (words[-self._longest :], following))
+        return any((*keys[n:], *rest) in self._beginnings for n in range(len(keys)))
+
+    def _spelling(self, keys: Sound) -> str | None:
+        if keys not in self._spellings and keys[-1].endswith("'s"):
+            owner = self._spellings.get((*keys[:-1], keys[-1].removesuffix("'s")))
+            return owner and f"{owner}'s"
+        return self._spellings.get(keys)
+
+    def _search(self, keys: Sound) -> list[tuple[Sound, float]]:
+        likeness: dict[int, float] = {}
+        for query, choices in ((_letters(keys), self._letters), (sound_of(keys), self._phones)):
+            for _, score, n in process.extract(
+                query,
+                choices,
+                scorer=Indel.normalized_similarity,
+                score_cutoff=LEAST_LIKENESS,
+                limit=MOST_PROPOSALS,
+            ):
+                likeness[n] = max(score, likeness.get(n, 0.0))
+        best = sorted(likeness, key=likeness.__getitem__, reverse=True)[:MOST_PROPOSALS]
+        return [(self._sounds[n], likeness[n]) for n in best]
+
+
+def _entry(line: str) -> tuple[str, list[Sound]]:
+    """A spelling, and the ways to say it."""
+    spelling, has_sound, how = (" ".join(part.split()) for part in line.partition("="))
+    if len(line) > 2 * MAX_LETTERS or max(len(spelling), len(how)) > MAX_LETTERS:
+        raise ValueError(f"a hot word, and its sound, may each have at most {MAX_LETTERS} letters")
+    if not (spelling + how).isprintable():
+        raise ValueError("a hot word may not hold control characters")
+    sound = said(re.sub(r"(?<=\w)#", " sharp", how if has_sound else spelling))
+    if not spelling or not sound:
+        raise ValueError(f"{line!r} cannot be said: write a word, or `spelling = how it sounds`")
+    if len(sound) > MAX_WORDS:
+        raise ValueError(f"{spelling!r} is said in more than {MAX_WORDS} words")
+    as_written = tuple(map(_key, spelling.split()))  # the second reader may know the word
+    return spelling, [sound, as_written] if all(as_written) and len(as_written) <= MAX_WORDS else [sound]
+
+
+@lru_cache(maxsize=2**14)
+def _key(text: str) -> str:
+    return plain(bare(text))
+
+
+def _letters(words: Sequence[str]) -> str:
+    return "".join(words)
+
+
+def _reach(words: Sequence[Word], start: int, most: int) -> int:
+    """The end of the longest run from `start` that no mark and no pause divides."""
+    end = start + 1
+    while end < min(len(words), start + most):
+        if split_mark(words[end - 1].text)[1] or words[end].start - words[end - 1].end > PHRASE_GAP_S:
+            break
+        end += 1
+    return end

@@ -1,0 +1,117 @@
+"""The written form of an utterance's final words. Nothing that is decided rests on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from streamdef.audio import SAMPLE_RATE, to_samples
+from streamdef.decoding.digit_string import DigitString
+from streamdef.decoding.marks import capitalised, ends_sentence, split_mark
+from streamdef.decoding.words import Word, join
+from streamdef.defense.warp import Warp
+from streamdef.verdict.base import Interpretation, Setup, Speech
+from streamdef.written.dictation import combined, continued, dictate
+from streamdef.written.languages import AUTO, ENGLISH, identify
+from streamdef.written.numerals import with_numerals
+from streamdef.written.passage import Passage
+from streamdef.written.sentences import BEFORE_WORD_S, OpenSentence
+from streamdef.written.support import Support
+
+TELLING_WORDS, RECENT_WORDS = 4, 40
+"""An utterance with fewer words than the first says little about its language, so the latest words count."""
+
+
+@dataclass(frozen=True)
+class Written:
+    words: tuple[Word, ...] = ()
+    language: str | None = None
+    mark_before: str | None = None
+    """What the written text before it should end in. None leaves that as it is."""
+    is_mark_spoken: bool = False
+    """The user has dictated its last mark."""
+
+
+class Writing:
+    name = "written"
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self._choices = setup, setup.choices
+        self._scribe = setup.scribe if setup.choices.is_free_text else None
+        self.is_check = self._scribe is not None and not setup.second_reader_leads
+        """Whether it holds one model's words against another's."""
+        # Draws of its own, so that a seed gives the same checked words with and without written text.
+        self._rng = np.random.default_rng(None if setup.settings.seed is None else [setup.settings.seed, 1])
+        self._recent: list[Word] = []
+
+    def __call__(self, speech: Speech, final: Interpretation) -> Written:
+        if not self._scribe or not final.words:
+            return self.unread(final)
+        if isinstance(passage := speech.reading, Passage):
+            view = None
+        else:
+            passage, view = self._read(speech), None if self._choices.withholds else speech.view
+        own = range(len(final.before), len(final.before) + len(final.words))
+        support = Support([*final.before, *final.words, *final.after], own, view, self._choices.bias)
+        words, mark_at_seam = support.hold(passage.words)
+        return self._finished(
+            words, mark_at_seam if speech.follows_seam else passage.mark_before, speech.sentence
+        )
+
+    def unread(self, final: Interpretation) -> Written:
+        """The final words as they are: those of a grammar, or those that the reader failed on."""
+        words = self._spelled(final.words)
+        if words and final.digit_string:
+            words = (replace(words[0], text=DigitString(words).digits, end=words[-1].end),)
+        return Written(words, None if self._choices.language == AUTO else self._choices.language)
+
+    def _read(self, speech: Speech) -> Passage:
+        assert self._scribe
+        warp = Warp.draw(self._rng)
+        if speech.follows_seam or not speech.sentence or not len(context := speech.sentence.context):
+            return self._scribe.read(speech.samples, speech.start_s, warp)
+        # The reader takes a long pause for a full stop, so it hears a short one.
+        lead = to_samples(max(0.0, speech.heard[0].start - BEFORE_WORD_S - speech.start_s))
+        return self._scribe.read(speech.samples[lead:], speech.start_s + lead / SAMPLE_RATE, warp, context)
+
+    def _finished(self, words: list[Word], mark_before: str | None, before: OpenSentence | None) -> Written:
+        is_fixed = before is not None and (before.is_spoken or before.has_ended)
+        if before and (is_fixed or mark_before is None):
+            mark_before = before.mark
+        is_spoken, opening = False, []
+        if self._choices.spoken_punctuation:
+            dictated, start_s = dictate(words), words[0].start
+            words, is_spoken = dictated.words, dictated.ends_in_command
+            if dictated.leading and before and not before.has_ended:
+                kept = before.mark if before.is_spoken or ends_sentence(before.mark) else ""
+                mark_before = combined(kept, dictated.leading)
+            elif dictated.leading:  # too late to change a mark, so it may only add one
+                late = dictated.leading if before and not before.mark else dictated.leading.lstrip(".,?!:;")
+                opening = [Word(late, start_s, round(start_s + 0.01, 3), 1.0)] if late else []
+        mark = opening[0].text if opening else mark_before if before else "."
+        if self._choices.language == ENGLISH:  # elsewhere, a point may also end an ordinal
+            words = _cased(words, mark or "")
+        language, words = self._language(words), list(self._spelled(words))
+        if language == ENGLISH:
+            words = with_numerals(words)
+        return Written((*opening, *words), language, mark_before, is_spoken)
+
+    def _spelled(self, words: Sequence[Word]) -> tuple[Word, ...]:
+        return hotwords.spelled(words) if (hotwords := self._choices.bias) else tuple(words)
+
+    def _language(self, words: Sequence[Word]) -> str:
+        if self._choices.language != AUTO:
+            return self._choices.language
+        self._recent = [*self._recent, *words][-RECENT_WORDS:]
+        return identify(join(words if len(words) >= TELLING_WORDS else self._recent))
+
+
+def _cased(words: Sequence[Word], mark_before: str) -> list[Word]:
+    """A sentence begins with a capital, and only a sentence: also where words or marks have been changed."""
+    marks = [mark_before, *(split_mark(word.text)[1] for word in words)]
+    cased = [
+        capitalised(word) if ends_sentence(mark) else word for word, mark in zip(words, marks, strict=False)
+    ]
+    if cased and not ends_sentence(mark_before):
+        cased[0] = continued(cased[0])
+    return cased

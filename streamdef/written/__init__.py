@@ -1,0 +1,1 @@
+"""Written text: the second reader, held against the checked words."""

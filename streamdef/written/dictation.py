@@ -1,0 +1,93 @@
+"""Spoken punctuation: "comma", "full stop", "new paragraph"."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from streamdef.decoding.marks import bare, ends_sentence, split_mark, with_mark
+from streamdef.decoding.words import Word
+
+COMMANDS = {
+    "comma": ",",
+    "full stop": ".",
+    "period": ".",
+    "question mark": "?",
+    "exclamation mark": "!",
+    "exclamation point": "!",
+    "colon": ":",
+    "semicolon": ";",
+    "semi colon": ";",
+    "new line": "\n",
+    "newline": "\n",
+    "new paragraph": "\n\n",
+}
+DETERMINERS = frozenset({"a", "the", "one", "each", "every", "another", "my", "your", "his", "our", "their"})
+"""After one of these, it is an ordinary noun."""
+OPENERS = frozenset(
+    """a after all also an and any are as at be because before but by can could did do does for from had
+    has have he hello her here his hope how if in is it just let many maybe my no not now of on one or
+    our please she should since so some thank thanks that the their then there these they this those to
+    until was we were what when where which while who why will with would yes you your""".split()  # noqa: SIM905
+)
+"""Words that are known to be no names, and so lose their capital after a dictated comma."""
+
+
+@dataclass(frozen=True)
+class Dictated:
+    words: list[Word]
+    leading: str = ""
+    """The marks that were said before any word."""
+    ends_in_command: bool = False
+
+
+def dictate(words: Sequence[Word]) -> Dictated:
+    """Each command takes the place of the reader's own marks around it. A doubted one stays a word."""
+    result: list[Word] = []
+    leading, spoken, n = "", "", 0
+    while n < len(words):
+        if not (count := _command_at(words, n)):
+            result.append(continued(words[n]) if spoken and not ends_sentence(spoken) else words[n])
+            spoken, n = "", n + 1
+            continue
+        mark, n = COMMANDS[_name(words[n : n + count])], n + count
+        if result:
+            spoken = combined(spoken or _sentence_end(result[-1]), mark)
+            result[-1] = with_mark(result[-1], spoken)
+        else:
+            leading = spoken = combined(spoken, mark)
+    return Dictated(result, leading, bool(spoken))
+
+
+def combined(before: str, mark: str) -> str:
+    """A line break follows the mark before it, and any other takes its place."""
+    return before + mark if mark.startswith("\n") or "\n" in before else mark
+
+
+def continued(word: Word) -> Word:
+    """For a word that the reader took for the first of a sentence."""
+    is_common = bare(word.text).partition("'")[0] in OPENERS
+    return replace(word, text=word.text[:1].lower() + word.text[1:]) if is_common else word
+
+
+def _sentence_end(word: Word) -> str:
+    """The reader puts commas around a command, as it would around any aside."""
+    mark = split_mark(word.text)[1]
+    return mark if ends_sentence(mark) else ""
+
+
+def _name(words: Sequence[Word]) -> str:
+    return " ".join(bare(word.text).replace("-", " ") for word in words)
+
+
+def _command_at(words: Sequence[Word], n: int) -> int:
+    """How many words it has, if there is one."""
+    before = words[n - 1].text.lower() if n else ""
+    for count in (2, 1):
+        run = words[n : n + count]
+        if len(run) < count or _name(run) not in COMMANDS or any(word.doubted for word in run):
+            continue
+        is_inside = n + count < len(words) and not split_mark(run[-1].text)[1]
+        is_noun = before in DETERMINERS or (
+            _name(run) == "period" and is_inside and not _command_at(words, n + 1)
+        )
+        return 0 if is_noun else count
+    return 0

@@ -1,0 +1,78 @@
+"""Carry a sentence over a pause or a seam. Its mark there is settled by what follows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from streamdef.audio import Samples, to_samples
+from streamdef.decoding.marks import ends_sentence, split_mark
+from streamdef.results import Ending, Utterance
+from streamdef.written.passage import NO_CONTEXT
+
+CONTEXT_S = 2.5
+"""Of the words before a pause, which are read again."""
+BEFORE_WORD_S, AFTER_WORD_S = 0.16, 0.2
+"""A word's times are those of its spikes, and its sound reaches further."""
+BREAK_S = 2.0
+"""An utterance that begins later than this after the last word no longer changes its mark."""
+
+
+@dataclass(frozen=True)
+class OpenSentence:
+    """How the written text so far ends."""
+
+    context: Samples
+    mark: str
+    end_s: float
+    is_spoken: bool = False
+    """The user has dictated the mark."""
+    has_ended: bool = False
+    """The mark has been given out as final."""
+
+
+class Sentences:
+    def __init__(self) -> None:
+        self.open: OpenSentence | None = None
+
+    def context(self) -> Samples:
+        return self.open.context if self.open else NO_CONTEXT
+
+    def follow(self, mark: str | None, *, has_words: bool) -> Iterator[Ending]:
+        """Before the next utterance. `mark` is what reading the two together gave, if that is known."""
+        if self.open and not self.open.has_ended:
+            mark = self.open.mark if mark is None else mark
+            yield Ending(mark, continues=has_words and not ends_sentence(mark))
+        if self.open and not has_words:  # a dictated mark by itself, or speech that is withheld
+            mark = self.open.mark if mark is None else mark
+            self.open = None if ends_sentence(mark) else replace(self.open, mark=mark, has_ended=True)
+
+    def add(self, utterance: Utterance, samples: Samples, start_s: float, *, is_spoken: bool) -> None:
+        """`samples` are the utterance's, from `start_s`. Only speech that no check objects to is context."""
+        words = utterance.written_words
+        assert words
+        first_s = min(
+            word.start for word in words if word is words[-1] or word.start > utterance.end - CONTEXT_S
+        )
+        edges_s = (first_s - BEFORE_WORD_S - start_s, utterance.end + AFTER_WORD_S - start_s)
+        context = np.array(samples[slice(*(to_samples(max(0.0, edge_s)) for edge_s in edges_s))])
+        if utterance.suspect or utterance.other_voice:
+            context = NO_CONTEXT
+        self.open = OpenSentence(context, split_mark(words[-1].text)[1], utterance.end, is_spoken)
+
+    def wait(self, quiet_until_s: float) -> Iterator[Ending]:
+        """No utterance has begun before this time."""
+        if self.open and quiet_until_s - self.open.end_s > BREAK_S:
+            yield from self.end()
+
+    def close(self) -> Iterator[Ending]:
+        """The audio has ended, and so has the sentence, though the reader sometimes leaves its stop out."""
+        if (last := self.open) and not (last.has_ended or last.is_spoken or ends_sentence(last.mark)):
+            self.open = replace(last, mark=".")
+        yield from self.end()
+
+    def end(self) -> Iterator[Ending]:
+        """A sentence that is left unfinished stays open, so that its next word gets no capital."""
+        if (last := self.open) and not last.has_ended:
+            self.open = None if ends_sentence(last.mark) else replace(last, has_ended=True)
+            yield Ending(last.mark, continues=False)

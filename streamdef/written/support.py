@@ -1,0 +1,150 @@
+"""Hold the second reader's words against the checked ones. docs/defense.md explains the rule."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import torch
+
+from streamdef.decoding.differences import NEGATIONS, Change
+from streamdef.decoding.hotwords import Hotwords
+from streamdef.decoding.likelihood import costs
+from streamdef.decoding.marks import SIGNS, bare, capitalised, mark_between, split_mark, with_mark
+from streamdef.decoding.reading import Reading
+from streamdef.decoding.sounds import sound_of
+from streamdef.decoding.spoken import DIGITS, TEENS, TENS, said
+from streamdef.decoding.words import Word, join
+from streamdef.written.pairing import Pair, pair_up
+
+OVERRULING_LEAD = 6.0
+"""The nats by which the view must prefer its own words to put them in the place of the reader's."""
+MOST_UNSUPPORTED = 3
+"""More words in a row than this are another sentence, and no better hearing of the same one."""
+NUMBERS = frozenset({*DIGITS[:-1], *TEENS, *TENS, "hundred", "thousand", "million", "billion", "minus"})
+SHORTEST_S = 0.01
+
+
+@dataclass(frozen=True)
+class Support:
+    heard: Sequence[Word]
+    """The checked words, with those beyond a seam."""
+    own: range
+    """Those of them that this utterance gives."""
+    view: Reading | None
+    """What weighs a disagreement. With none, the checked words always stand."""
+    hotwords: Hotwords | None = None
+
+    def hold(self, written: Sequence[Word]) -> tuple[list[Word], str | None]:
+        """The words to give, on the checked words' times; and after a seam, the mark before them."""
+        words: list[Word] = []
+        mark_before, listed = None, self._listed(written)
+        for pair in pair_up(written, self.heard):
+            run = written[pair.written.start : pair.written.stop]
+            mine = range(max(pair.heard.start, self.own.start), min(pair.heard.stop, self.own.stop))
+            if mine and mine != pair.heard:  # the seam lies within a numeral, or within a disagreement
+                words += self._checked(mine, run, keeps_mark=mine.stop == pair.heard.stop)
+                mark_before = "" if mine.start > pair.heard.start else mark_before
+            elif mine or (not pair.heard and self._is_inside(pair.heard.start)):
+                held = self._held(pair, run, is_listed=not listed.isdisjoint(pair.written))
+                mark = split_mark(words[-1].text)[1] if words else ""
+                if words and not held and not mark:  # the mark of a word that is dropped stays
+                    words[-1] = with_mark(words[-1], split_mark(run[-1].text)[1])
+                elif words and not run and mine.stop == len(self.heard):  # the reader stopped early
+                    words[-1], held[-1] = with_mark(words[-1], ""), with_mark(held[-1], mark)
+                words += held
+            elif run and pair.heard.stop == self.own.start:
+                following = written[pair.written.stop].text if pair.written.stop < len(written) else ""
+                mark_before = mark_between(run[-1].text, following)
+        return _in_order(words), mark_before
+
+    def _is_inside(self, gap: int) -> bool:
+        """Of words that only the reader heard. At a seam, nobody can say whose they are."""
+        return (
+            self.own.start < gap < self.own.stop
+            or gap == self.own.start == 0
+            or gap == self.own.stop == len(self.heard)
+        )
+
+    def _held(self, pair: Pair, run: Sequence[Word], *, is_listed: bool) -> list[Word]:
+        heard = self.heard[pair.heard.start : pair.heard.stop]
+        if not run or not self._heard_listed.isdisjoint(pair.heard):
+            return self._checked(pair.heard, run)
+        if pair.agrees:
+            return _timed(run, heard)
+        sound = said(join(run))
+        if self.view is None or _is_at_stake(run, heard) or max(len(run), len(heard)) > MOST_UNSUPPORTED:
+            return self._checked(pair.heard, run)
+        if not is_listed and self._lead(self.view, pair.heard, sound) > OVERRULING_LEAD:
+            return self._checked(pair.heard, run)
+        if not heard:
+            at_s = self.heard[pair.heard.start - 1].end if pair.heard.start else self.heard[0].start
+            return [_doubted(replace(word, start=at_s, end=at_s), "") for word in run]
+        if sound_of(sound) == sound_of([word.text for word in heard]):
+            return _timed(run, heard)
+        return [_doubted(word, join(heard)) for word in _timed(run, heard)]
+
+    def _checked(self, places: range, run: Sequence[Word], *, keeps_mark: bool = True) -> list[Word]:
+        """The checked words, with what they can take of the capitals and marks of the reader's `run`."""
+        words = list(self.heard[places.start : places.stop])
+        is_name = (
+            bool(words and run) and run[0].text[0] == words[0].text[0].upper() and bare(run[0].text) != "i"
+        )
+        words = [
+            capitalised(word) if (is_name and not n) or word.text.partition("'")[0] == "i" else word
+            for n, word in enumerate(words)
+        ]
+        if words and run and keeps_mark:
+            words[-1] = with_mark(words[-1], split_mark(run[-1].text)[1])
+        return words
+
+    def _lead(self, view: Reading, places: range, sound: tuple[str, ...]) -> float:
+        text = [word.text for word in self.heard]
+        texts = [text, Change(places.start, places.stop, sound).applied(text)]
+        own, other = costs(torch.from_numpy(view.log_probs), view.vocabulary, texts).tolist()
+        return other - own
+
+    def _listed(self, words: Sequence[Word]) -> set[int]:
+        matches = self.hotwords.matches(words) if self.hotwords else ()
+        return {n for match in matches for n in range(match.first, match.end)}
+
+    @cached_property
+    def _heard_listed(self) -> set[int]:
+        return self._listed(self.heard)
+
+
+def _is_at_stake(run: Sequence[Word], heard: Sequence[Word]) -> bool:
+    """A number or a negation changes a meaning by itself."""
+    if any(sign.isdigit() or sign in SIGNS for word in run for sign in word.text):
+        return True
+    words = [*said(join(run)), *(word.text for word in heard)]
+    return any(word in NUMBERS or word in NEGATIONS or word.endswith("n't") for word in words)
+
+
+def _timed(run: Sequence[Word], heard: Sequence[Word]) -> list[Word]:
+    """The reader's words, with the times of the checked ones and any doubt about those."""
+    if len(run) == len(heard):
+        return [
+            replace(old, text=new.text, confidence=round(new.confidence, 3))
+            for new, old in zip(run, heard, strict=True)
+        ]
+    rivals = dict.fromkeys(word.rival for word in heard if word.rival is not None)
+    start, step = heard[0].start, (heard[-1].end - heard[0].start) / len(run)
+    words = [
+        Word(word.text, start + n * step, start + (n + 1) * step, round(word.confidence, 3))
+        for n, word in enumerate(run)
+    ]
+    return [_doubted(word, " ".join(rivals)) for word in words] if rivals else words
+
+
+def _doubted(word: Word, rival: str) -> Word:
+    return replace(word, doubted=True, rival=rival)
+
+
+def _in_order(words: Sequence[Word]) -> list[Word]:
+    """A word that only the reader heard has no time of its own, so it takes a moment from the next."""
+    ordered: list[Word] = []
+    for word in words:
+        start = round(max(word.start, ordered[-1].end if ordered else 0.0), 3)
+        end = round(max(word.end, start + SHORTEST_S), 3)
+        ordered.append(replace(word, start=start, end=end, confidence=round(word.confidence, 3)))
+    return ordered
