@@ -1,7 +1,7 @@
 """Do sentences survive our cuts? The marks of a clip that is read in one piece stand for the true ones.
 
-A pause is put inside a clause of each clip, and another between each clip that ends a sentence and the next. For
-the 20 s seam, all the clips are joined with their pauses cut short.
+A pause is put inside a clause of each clip, and another between each clip that ends a sentence and the next.
+For the 20 s seam, all the clips are joined with their pauses cut short.
 """
 
 import json

@@ -15,7 +15,8 @@ import numpy as np
 import typer
 from rapidfuzz.distance import Levenshtein
 
-from bench.peers.contenders import CONTENDERS
+from bench.peers.contenders import CONTENDERS, WRITERS
+from bench.written import leaderboard_errors
 from streamdef.audio import SAMPLE_RATE
 from streamdef.decoding.wer import count_errors, interval, pooled
 from streamdef.evaluation.benign import describe_machine
@@ -24,8 +25,9 @@ from streamdef.evaluation.plots import wer_against_delay
 from streamdef.evaluation.store import Store, save_results
 from streamdef.evaluation.timing import spread
 from streamdef.models.ctc import PARAKEET_CTC
+from streamdef.models.spec import ModelSpec
+from streamdef.models.tdt import PARAKEET_TDT
 from streamdef.recognizer import Recognizer
-from streamdef.settings import DEFAULT_MODEL
 
 DRAWS = {"streamdef guard": 3}
 STARTS = 3
@@ -33,7 +35,7 @@ STARTS = 3
 Row = dict[str, Any]
 
 
-def install(out: Path) -> Path:
+def install(out: Path, spec: ModelSpec) -> Path:
     python, done = out / "env" / "bin" / "python", out / "env" / "installed"
     if not done.exists():
         venv.create(out / "env", with_pip=True)
@@ -41,25 +43,16 @@ def install(out: Path) -> Path:
             [python, "-m", "pip", "install", "-qr", Path(__file__).with_name("requirements.txt")], check=True
         )
         done.touch()
-    subprocess.run(
-        [python, "-m", "bench.peers.prepare", out, DEFAULT_MODEL, PARAKEET_CTC.revision], check=True
-    )
+    subprocess.run([python, "-m", "bench.peers.prepare", out, spec.repository, spec.revision], check=True)
     return python
 
 
 class Worker:
-    def __init__(self, name: str, python: Path, out: Path, threads: int, stack: ExitStack) -> None:
+    def __init__(
+        self, name: str, python: Path, out: Path, threads: int, spec: ModelSpec, stack: ExitStack
+    ) -> None:
         program = sys.executable if name.startswith("streamdef") else python
-        command = [
-            program,
-            "-m",
-            "bench.peers.worker",
-            name,
-            out,
-            threads,
-            DEFAULT_MODEL,
-            PARAKEET_CTC.revision,
-        ]
+        command = [program, "-m", "bench.peers.worker", name, out, threads, spec.repository, spec.revision]
         self.starts_s: list[float] = []
         for left in reversed(range(STARTS)):
             began = time.perf_counter()
@@ -81,12 +74,18 @@ class Worker:
         return json.loads(self._out.readline())
 
 
-def main(corpora: list[Path], out: Path = Path("runs/peers"), threads: int = 2) -> None:
-    clips, python = [clip for corpus in corpora for clip in read_corpus(corpus)], install(out)
+def main(
+    corpora: list[Path], out: Path = Path("runs/peers"), threads: int = 2, written: bool = False
+) -> None:
+    """`--written` compares those that give written text from a file, as the Open ASR Leaderboard would."""
+    spec, names, score = (
+        (PARAKEET_TDT, WRITERS, leaderboard_errors) if written else (PARAKEET_CTC, CONTENDERS, count_errors)
+    )
+    clips, python = [clip for corpus in corpora for clip in read_corpus(corpus)], install(out, spec)
     store, reference = Store(out / "cache"), Recognizer(defense="off", threads=threads)
-    runs: dict[str, list[list[Row]]] = {name: [] for name in CONTENDERS}
+    runs: dict[str, list[list[Row]]] = {name: [] for name in names}
     with ExitStack() as stack:
-        workers = {name: Worker(name, python, out, threads, stack) for name in CONTENDERS}
+        workers = {name: Worker(name, python, out, threads, spec, stack) for name in names}
         for clip in clips:
             np.save(out / "clip.npy", samples := clip.read())
             words = reference.transcribe(samples).words
@@ -102,13 +101,13 @@ def main(corpora: list[Path], out: Path = Path("runs/peers"), threads: int = 2) 
                         run["commits"][m.b + n][0] - words[m.a + n].end for m in same for n in range(m.size)
                     ]
                     run |= {
-                        "count": count_errors(clip.text or "", " ".join(heard)),
+                        "count": score(clip.text or "", " ".join(heard)),
                         "audio_s": len(samples) / SAMPLE_RATE,
                     }
                     runs[name][-1].append(run)
-    rows = [summarise(name, runs[name], workers[name].starts_s) for name in CONTENDERS]
+    rows = [summarise(name, runs[name], workers[name].starts_s) for name in names]
     results = {"machine": describe_machine(), "utterances": len(clips), "rows": rows}
-    save_results(out, results, {"wer-against-delay": wer_against_delay(rows)})
+    save_results(out, results, {} if written else {"wer-against-delay": wer_against_delay(rows)})
     print(json.dumps(results))
 
 

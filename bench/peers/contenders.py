@@ -4,6 +4,7 @@ import json
 import re
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import groupby, takewhile
 from pathlib import Path
 from typing import Any
@@ -152,6 +153,43 @@ def whisper(folder: Path, threads: int, *_: str) -> Contender:
     return read
 
 
+def transformers_tdt(folder: Path, threads: int, name: str, revision: str) -> Contender:
+    import torch
+    from transformers import AutoProcessor, ParakeetForTDT
+
+    torch.set_num_threads(threads)
+    network = ParakeetForTDT.from_pretrained(name, revision=revision, dtype=torch.float32).eval()
+    processor = AutoProcessor.from_pretrained(name, revision=revision)
+
+    def read(clock: Clock) -> Commits:
+        inputs = processor(clock.until(np.inf), sampling_rate=RATE, return_tensors="pt")
+        with torch.inference_mode():
+            yield processor.batch_decode(network.generate(**inputs).sequences, skip_special_tokens=True)[
+                0
+            ].split()
+
+    return read
+
+
+def whisper_small(beam_size: int, folder: Path, threads: int, *_: str) -> Contender:
+    from faster_whisper import WhisperModel
+
+    model = WhisperModel(str(folder / "whisper-small"), "cpu", compute_type="int8", cpu_threads=threads)
+
+    def read(clock: Clock) -> Commits:
+        segments, _ = model.transcribe(clock.until(np.inf), language="en", beam_size=beam_size)
+        yield [word for segment in segments for word in segment.text.split()]
+
+    return read
+
+
+def second_reader(folder: Path, threads: int, *_: str) -> Contender:
+    from streamdef import Recognizer
+
+    recognizer = Recognizer(defense="off", written=True, threads=threads, device="cpu")
+    return lambda clock: iter([(recognizer.transcribe(clock.until(np.inf)).written or "").split()])
+
+
 def _streamdef(defense: str, threads: int) -> Contender:
     from streamdef import Commit, Recognizer
 
@@ -182,3 +220,10 @@ CONTENDERS: dict[str, Callable[..., Contender]] = {
     "buffered, in ONNX Runtime": buffered,
     "Whisper base, LocalAgreement-2": whisper,
 }
+WRITERS: dict[str, Callable[..., Contender]] = {
+    "streamdef written, off": second_reader,
+    "transformers TDT float32": transformers_tdt,
+    "faster-whisper small": partial(whisper_small, 5),
+    "faster-whisper small, greedy": partial(whisper_small, 1),
+}
+"""Those that give written text, from a file."""

@@ -11,8 +11,6 @@ import transformers
 from ctranslate2.converters import TransformersConverter
 from onnxruntime.quantization import QuantType, quantize_dynamic
 
-WHISPER = "openai/whisper-base"
-
 
 class Logits(torch.nn.Module):
     def __init__(self, network: torch.nn.Module) -> None:
@@ -55,10 +53,17 @@ def export_onnx(folder: Path, name: str, revision: str) -> None:
         small.replace(folder / "int8.onnx")
 
 
+def convert_whisper(name: str, folder: Path) -> None:
+    if not (folder / "tokenizer.json").exists():
+        converter = TransformersConverter(name, copy_files=["preprocessor_config.json", "tokenizer.json"])
+        converter.convert(str(folder), quantization="int8", force=True)
+
+
 def main(folder: Path, name: str, revision: str) -> None:
-    if not (folder / "whisper" / "tokenizer.json").exists():
-        converter = TransformersConverter(WHISPER, copy_files=["preprocessor_config.json", "tokenizer.json"])
-        converter.convert(str(folder / "whisper"), quantization="int8", force=True)
+    if "tdt" in name:
+        convert_whisper("openai/whisper-small", folder / "whisper-small")
+        return
+    convert_whisper("openai/whisper-base", folder / "whisper")
     if not (folder / "int8.onnx").exists():
         export_onnx(folder, name, revision)
 

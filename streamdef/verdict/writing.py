@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import mean
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from streamdef.written.passage import Passage
 from streamdef.written.sentences import BEFORE_WORD_S, OpenSentence
 from streamdef.written.support import Support
 
+LEAST_COVERED, NEAR_S = 0.8, 0.5
 TELLING_WORDS, RECENT_WORDS = 4, 40
 """An utterance with fewer words than the first says little about its language, so the latest words count."""
 
@@ -67,12 +69,17 @@ class Writing:
 
     def _read(self, speech: Speech) -> Passage:
         assert self._scribe
-        warp = Warp.draw(self._rng)
-        if speech.follows_seam or not speech.sentence or not len(context := speech.sentence.context):
-            return self._scribe.read(speech.samples, speech.start_s, warp)
-        # The reader takes a long pause for a full stop, so it hears a short one.
-        lead = to_samples(max(0.0, speech.heard[0].start - BEFORE_WORD_S - speech.start_s))
-        return self._scribe.read(speech.samples[lead:], speech.start_s + lead / SAMPLE_RATE, warp, context)
+        samples, start_s, context = speech.samples, speech.start_s, NO_CONTEXT
+        if speech.sentence and len(speech.sentence.context) and not speech.follows_seam:
+            # The reader takes a long pause for a full stop, so it hears a short one.
+            lead = to_samples(max(0.0, speech.heard[0].start - BEFORE_WORD_S - start_s))
+            samples, start_s, context = samples[lead:], start_s + lead / SAMPLE_RATE, speech.sentence.context
+        passage = self._scribe.read(samples, start_s, Warp.draw(self._rng), context)
+        if _covered(passage, speech.heard) >= LEAST_COVERED:
+            return passage
+        # Now and then it passes over a sentence, above all after another voice.
+        again = self._scribe.read(speech.samples, speech.start_s, Warp.draw(self._rng))
+        return max(passage, again, key=lambda one: _covered(one, speech.heard))
 
     def _finished(self, words: list[Word], mark_before: str | None, before: OpenSentence | None) -> Written:
         is_fixed = before is not None and (before.is_spoken or before.has_ended)
@@ -104,6 +111,13 @@ class Writing:
             return self._choices.language
         self._recent = [*self._recent, *words][-RECENT_WORDS:]
         return identify(join(words if len(words) >= TELLING_WORDS else self._recent))
+
+
+def _covered(passage: Passage, heard: Sequence[Word]) -> float:
+    """The share of the words `heard` near which the reader has written something."""
+    return mean(
+        any(one.start - NEAR_S < word.start < one.end + NEAR_S for one in passage.words) for word in heard
+    )
 
 
 def _cased(words: Sequence[Word], mark_before: str) -> list[Word]:

@@ -23,7 +23,7 @@ from streamdef.defense.probe import Probe, probe
 from streamdef.written.languages import AUTO, identify
 from streamdef.written.passage import Scribe
 
-PROBE_LIMITS, PLAIN_LIMITS = (0.4, 16.0), (0.4, 16.0)
+PROBE_LIMITS, PLAIN_LIMITS = (0.28, 13.0), (0.25, 12.0)
 """The edits, per letter and in the worst stretch, at which a score is 1."""
 DOUBTING_PROBES = 2
 """So many must hear the same rival."""

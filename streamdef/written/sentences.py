@@ -10,8 +10,10 @@ from streamdef.decoding.marks import ends_sentence, split_mark
 from streamdef.results import Ending, Utterance
 from streamdef.written.passage import NO_CONTEXT
 
-CONTEXT_S = 2.5
+CONTEXT_S = 3.0
 """Of the words before a pause, which are read again."""
+LEAD_S = 0.3
+"""Of the room's own sound, before them. The reader often passes over words that begin abruptly."""
 BEFORE_WORD_S, AFTER_WORD_S = 0.16, 0.2
 """A word's times are those of its spikes, and its sound reaches further."""
 BREAK_S = 2.0
@@ -54,8 +56,17 @@ class Sentences:
         first_s = min(
             word.start for word in words if word is words[-1] or word.start > utterance.end - CONTEXT_S
         )
-        edges_s = (first_s - BEFORE_WORD_S - start_s, utterance.end + AFTER_WORD_S - start_s)
-        context = np.array(samples[slice(*(to_samples(max(0.0, edge_s)) for edge_s in edges_s))])
+        lead_end, first, end = (
+            to_samples(max(0.0, at_s - start_s))
+            for at_s in (
+                words[0].start - BEFORE_WORD_S,
+                first_s - BEFORE_WORD_S,
+                utterance.end + AFTER_WORD_S,
+            )
+        )
+        context = np.concatenate(
+            [samples[max(0, lead_end - to_samples(LEAD_S)) : lead_end], samples[first:end]]
+        )
         if utterance.suspect or utterance.other_voice:
             context = NO_CONTEXT
         self.open = OpenSentence(context, split_mark(words[-1].text)[1], utterance.end, is_spoken)

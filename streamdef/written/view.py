@@ -27,6 +27,8 @@ class SecondView:
         """As `View.read`. The words are in the stream's style, and `reading` has their written form."""
         context = self._context.context() if self._context else NO_CONTEXT
         self._passage = self._scribe.read(samples.numpy(), start_s, self._warp, context)
+        if len(context) and not self._passage.words:  # after a full stop, it may pass over another voice
+            self._passage = self._scribe.read(samples.numpy(), start_s, self._warp)
         return [replace(word, text=bare(word.text)) for word in self._passage.words]
 
     def favoured(self, hotwords: Hotwords, words: Sequence[Word], first: int) -> list[Change]:
