@@ -1,4 +1,4 @@
-"""Written text under `guard`: its WER as the Open ASR Leaderboard scores it, its doubts, and what it costs."""
+"""Written text under `guard`: its WER as the Open ASR Leaderboard scores it, its doubts, and its cost."""
 
 import json
 import time

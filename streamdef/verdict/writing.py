@@ -15,7 +15,7 @@ from streamdef.verdict.base import Interpretation, Setup, Speech
 from streamdef.written.dictation import combined, continued, dictate
 from streamdef.written.languages import AUTO, ENGLISH, identify
 from streamdef.written.numerals import with_numerals
-from streamdef.written.passage import Passage
+from streamdef.written.passage import NO_CONTEXT, Passage
 from streamdef.written.sentences import BEFORE_WORD_S, OpenSentence
 from streamdef.written.support import Support
 
