@@ -14,7 +14,7 @@ from streamdef.cli import main
 from streamdef.cli.listen import SAMPLE
 from streamdef.models import loading
 from streamdef.settings import Settings
-from tests.support import ToneModel, say
+from tests.support import ToneModel, ToneReader, say
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
@@ -55,6 +55,14 @@ def tones(monkeypatch):
     """Stands in for the Conformer wherever a model is loaded."""
     toy = ToneModel()
     monkeypatch.setattr(loading.ENGINE, "model", lambda *_: toy)
+    return toy
+
+
+@pytest.fixture
+def tone_reader(tones, monkeypatch):
+    """Stands in for the second reader too."""
+    toy = ToneReader()
+    monkeypatch.setattr(loading.ENGINE, "second_reader", lambda *_: toy)
     return toy
 
 

@@ -1,6 +1,7 @@
 """What several tests share: the bundled sample's words, and a toy model that hears tones as words."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -8,7 +9,9 @@ import numpy as np
 import torch
 
 from streamdef.audio import SAMPLE_RATE, to_samples
+from streamdef.decoding.words import Word
 from streamdef.models.base import Vocabulary
+from streamdef.models.tdt import Prediction
 
 STREAMDEF = [sys.executable, "-m", "streamdef"]
 SECOND_SENTENCE = "the sound is cut at secret places before the model hears it"
@@ -44,6 +47,49 @@ class ToneModel:
         return (8 * torch.cat([bands + 1e-7, torch.full((len(frames), 1), 3e-3)], 1).log()).log_softmax(1)
 
 
+class ToneReader:
+    """A toy second reader. "three" ends a sentence, and so does the end of its audio, as for the real one."""
+
+    frame_samples = 1280
+    device = torch.device("cpu")
+    precision = "float32"
+    pieces = (*(f" {word}" for word in TONES_HZ), *(f" {word.title()}" for word in TONES_HZ), ".", "")
+    stop, blank = len(pieces) - 2, len(pieces) - 1
+
+    def __init__(self):
+        self.vocabulary = Vocabulary(self.pieces, self.blank, self._encode)
+        self.mishears = {}
+        self.reads = []
+
+    def _encode(self, text):
+        return [self.pieces.index(part) for part in re.findall(r" \w+|\.", f" {text}") if part in self.pieces]
+
+    def read(self, samples):
+        """For each frame: the word that begins in it or -1, and whether it is the last."""
+        self.reads.append(len(samples))
+        heard, names = ToneModel().read(samples).argmax(1).tolist(), list(TONES_HZ)
+        onsets = [
+            names.index(self.mishears.get(names[now], names[now])) if before != now < len(names) else -1
+            for before, now in zip([-1, *heard], heard, strict=False)
+        ]
+        return torch.tensor([[onset, n == len(onsets) - 1] for n, onset in enumerate(onsets)]).float()
+
+    def predict(self, tokens, memory=None):
+        last = torch.tensor(tokens).float()[:, None]
+        return Prediction(last, last)
+
+    def joint(self, frames, outputs):
+        chosen = []
+        for (onset, is_last), (last,) in zip(frames.long().tolist(), outputs.long().tolist(), strict=True):
+            if onset >= 0:
+                chosen.append(onset + len(TONES_HZ) * (last >= self.stop))
+            else:
+                ends = last < self.stop and (is_last or self.pieces[last].lower() == " three")
+                chosen.append(self.stop if ends else self.blank)
+        tokens = 10.0 * torch.nn.functional.one_hot(torch.tensor(chosen), len(self.pieces))
+        return tokens.log_softmax(1), torch.tensor([[0.0, 10, 0, 0, 0]] * len(chosen)).log_softmax(1)
+
+
 def say(text):
     """ToneModel's speech: half a second for each word, and two seconds of silence for each comma."""
     t = np.arange(to_samples(0.25)) / SAMPLE_RATE
@@ -55,6 +101,13 @@ def say(text):
             parts += [0.3 * np.sin(2 * np.pi * TONES_HZ[word] * t), np.zeros(len(t))]
     audio = np.concatenate(parts)
     return (audio + 1e-4 * np.random.default_rng(0).standard_normal(len(audio))).astype(np.float32)
+
+
+def timed(text, step_s=0.4):
+    return [
+        Word(word, round(n * step_s, 3), round((n + 0.75) * step_s, 3), 0.9)
+        for n, word in enumerate(text.split(" "))
+    ]
 
 
 def run(*arguments, **options):

@@ -1,0 +1,169 @@
+"""Written words against the checked ones."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, strategies
+
+from streamdef.decoding.hotwords import Hotwords
+from streamdef.decoding.marks import join_written
+from streamdef.decoding.spoken import spelled_out
+from streamdef.written.numerals import with_numerals
+from streamdef.written.pairing import pair_up
+from streamdef.written.support import Support
+from tests.support import timed
+
+
+def pair(written, heard):
+    """Both spread over the same second."""
+    return [timed(text, 1 / len(text.split())) for text in (written, heard)]
+
+
+def agrees(written, heard):
+    return all(one.agrees for one in pair_up(*pair(written, heard)))
+
+
+@pytest.fixture
+def hold(monkeypatch):
+    def call(written, heard, lead=1.0, own=None, view=np.zeros(0), hotwords=None):  # noqa: B008
+        monkeypatch.setattr(Support, "_lead", lambda *_: lead)
+        written, heard = pair(written, heard)
+        words, mark = Support(heard, own or range(len(heard)), view, hotwords).hold(written)
+        assert all(one.start < one.end <= two.start for one, two in zip(words, words[1:], strict=False))  # noqa: RUF007
+        text = " ".join(word.text + (f"[{word.rival}?]" if word.doubted else "") for word in words)
+        return text if own is None else (mark, text)
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("written", "heard"),
+    [
+        ("$12,500", "twelve thousand five hundred dollars"),
+        ("$4.50", "four dollars and fifty cents"),
+        ("$5 million.", "five million dollars"),
+        ("555-1212.", "five five five one two one two"),
+        ("07700", "oh double seven oh oh"),
+        ("105", "a hundred and five"),
+        ("1984", "nineteen eighty four"),
+        ("2005", "twenty oh five"),
+        ("1500", "fifteen hundred"),
+        ("1990s", "nineteen nineties"),
+        ("3:30 p.m.", "three thirty p m"),
+        ("9:00", "nine o'clock"),
+        ("21st", "twenty first"),
+        ("-2.5%", "minus two point five percent"),
+        ("Mr. O'Neil", "mister o'neil"),
+        ("well-known anyone", "well known any one"),
+        ("any one", "anyone"),
+        ("example.com", "example dot com"),
+    ],
+)
+def test_a_written_form_agrees_with_how_it_is_said(written, heard):
+    assert agrees(written, heard)
+
+
+@pytest.mark.parametrize(
+    ("written", "heard"),
+    [
+        ("$12,500", "twelve thousand nine hundred dollars"),
+        ("$500", "five hundred"),
+        ("€5", "five dollars"),
+        ("50", "fifteen"),
+        ("-5", "five"),
+        ("5", "minus five"),
+        ("2.5", "two five"),
+        ("25", "two point five"),
+        ("201", "twenty one"),
+        ("555-1213", "five five five one two one two"),
+        ("unlock", "lock"),
+    ],
+)
+def test_and_with_nothing_else(written, heard):
+    assert not agrees(written, heard)
+
+
+@given(strategies.integers(0, 10**7), strategies.integers(1, 10**4))
+def test_a_number_agrees_with_its_own_words_only(number, more):
+    heard = spelled_out(str(number))
+    assert agrees(f"{number:,}", heard)
+    assert not agrees(f"{number + more:,}", heard)
+
+
+def test_a_word_without_support_is_doubted_or_overruled(hold):
+    assert hold("Please unlock it.", "please lock it") == "Please unlock[lock?] it."
+    assert hold("Please unlock it.", "please lock it", lead=9) == "Please lock it."
+    assert hold("Please lock it now.", "please lock it") == "Please lock it now.[?]"
+    assert hold("Please lock it now.", "please lock it", lead=9) == "Please lock it."
+    assert hold("Ask Philip.", "ask filip") == "Ask Philip."
+
+
+@pytest.mark.parametrize(
+    ("written", "heard", "given"),
+    [
+        ("Pay $900 now.", "pay five hundred dollars now", "Pay five hundred dollars now."),
+        ("Pay nine now.", "pay five now", "Pay five now."),
+        ("Do open it.", "do not open it", "Do not open it."),
+        ("I can go.", "i can't go", "I can't go."),
+        ("Go home.", "go home i said", "Go home I said."),
+        ("Unlock all front doors.", "he could wait here", "he could wait here."),
+    ],
+)
+def test_numbers_negations_omissions_and_other_sentences_are_the_checked_words(hold, written, heard, given):
+    assert hold(written, heard, lead=-99) == given
+
+
+def test_with_no_view_only_checked_words_are_given(hold):
+    assert hold("Please unlock it now.", "please lock it", lead=-99, view=None) == "Please lock it."
+
+
+def test_a_doubt_about_a_checked_word_passes_into_its_numeral():
+    written, heard = pair("Pay $500.", "pay five hundred dollars")
+    heard[1] = replace(heard[1], doubted=True, rival="nine")
+    words, _ = Support(heard, range(4), None).hold(written)
+    assert [(word.text, word.rival) for word in words] == [("Pay", None), ("$500.", "nine")]
+    assert [word.rival for word in with_numerals(heard)] == [None, "nine"]
+
+
+def test_a_hot_word_of_either_reader_is_kept(hold):
+    hotwords = Hotwords([("", "Archy")])
+    assert hold("Ask Arthur.", "ask archy", hotwords=hotwords) == "Ask Archy."
+    assert hold("Ask archy.", "ask arthur", lead=9, hotwords=hotwords) == "Ask archy.[arthur?]"
+
+
+def test_at_a_seam_each_word_is_given_once(hold):
+    texts = ("It is. We owe $12,500 now.", "it is we owe twelve thousand five hundred dollars now")
+    assert hold(*texts, own=range(2)) == (None, "It is.")
+    assert hold(*texts, own=range(2, 6)) == (".", "We owe twelve thousand")
+    assert hold(*texts, own=range(6, 10)) == ("", "five hundred dollars now.")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Twelve thousand five hundred dollars, sir.", "$12,500, sir."),
+        ("Call five five five one two one two.", "Call 5551212."),
+        ("In nineteen eighty-four, five percent left.", "In 1984, 5% left."),
+        ("One hundred and five and then two point five", "105 and then 2.5"),
+        ("He is twenty-one.", "He is 21."),
+    ],
+)
+def test_numbers_left_in_words_become_numerals(text, expected):
+    assert join_written(with_numerals(timed(text))) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "One of the two, no one else.",
+        "At five thirty we count one two three.",
+        "The five hundred and fifty-ninth night.",
+        "One hundred twenty first street.",
+        "A hundred and five, and two million.",
+        "Twenty one and a half.",
+        "Oh, one point remains.",
+    ],
+)
+def test_others_stay(text):
+    assert join_written(with_numerals(timed(text))) == text
