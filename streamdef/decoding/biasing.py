@@ -7,9 +7,10 @@ import math
 from collections.abc import Sequence
 from typing import Protocol
 
-from streamdef.decoding.differences import NEGATIONS, Change
+from streamdef.decoding.differences import Change
 from streamdef.decoding.hotwords import Hotwords, Proposal
 from streamdef.decoding.marks import bare, replaced
+from streamdef.decoding.stakes import is_at_stake
 from streamdef.decoding.words import Word
 
 BONUS, BONUS_PER_LETTER, MOST_LETTERS, UNLIKENESS_COST = 7.0, 1.5, 10, 30.0
@@ -25,15 +26,16 @@ class Judge(Protocol):
 
 def favoured(hotwords: Hotwords, words: Sequence[Word], reading: Judge, first: int = 0) -> list[Change]:
     """The hot words that win, from word `first` on. They are in order, and do not overlap."""
-    exact = [match for match in hotwords.matches(words) if match.first >= first]
+    exact = [Change(first + one.first, first + one.end, one.words) for one in hotwords.matches(words[first:])]
     taken = {n for match in exact for n in range(match.first, match.end)}
     groups = []
     for proposals in hotwords.proposals(words, first):
         stretch = range(proposals[0].change.first, proposals[0].change.end)
         run = [words[n] for n in stretch]
-        # A hot word that is there already gives way only to a longer one, and a negation to none.
-        if taken.issuperset(stretch) or any(bare(word.text) in NEGATIONS for word in run):
+        if taken.issuperset(stretch):  # a hot word that is there already gives way only to a longer one
             continue
+        kept = set(filter(is_at_stake, (bare(word.text) for word in run)))
+        proposals = [one for one in proposals if kept == set(filter(is_at_stake, one.change.words))]
         # No rival has more than the probability that the model has left over.
         most_lead = math.log(1 + 1e-9 - min(word.confidence for word in run))
         if hopeful := [one for one in proposals if _bonus(one, len(hotwords)) + most_lead > 0]:

@@ -124,7 +124,7 @@ def _entry(line: str) -> tuple[str, list[Sound]]:
     if not (spelling + how).isprintable():
         raise ValueError("a hot word may not hold control characters")
     sound = said(re.sub(r"(?<=\w)#", " sharp", how if has_sound else spelling))
-    if not spelling or not sound:
+    if not any(map(str.isalnum, spelling)) or not sound:
         raise ValueError(f"{line!r} cannot be said: write a word, or `spelling = how it sounds`")
     if len(sound) > MAX_WORDS:
         raise ValueError(f"{spelling!r} is said in more than {MAX_WORDS} words")

@@ -75,14 +75,14 @@ def number_forms(number: str) -> list[Form]:
 
 
 def in_letters(word: str, language: str) -> str:
-    """Only its letters, with no accents. Numbers are spelled out, where the language has rules for it."""
+    """Its letters, with no accents, and the signs of its numbers. Those are spelled out, if we can."""
 
     def spell(number: re.Match[str]) -> str:
-        return (
-            spelled_out(str(int(number.group())), language=language) if _speller(language) else number.group()
-        )
+        digits = number.group()
+        return plain(spelled_out(str(int(digits)), language=language)) if _speller(language) else digits
 
-    return "".join(filter(str.isalnum, plain(re.sub(r"[0-9]{1,9}", spell, word))))
+    parts = re.findall(r"^-(?=\d)|(?<=\d)[-.,](?=\d)|[%$€£]|[^\W_]+", plain(word))
+    return "".join(re.sub(r"[0-9]{1,9}", spell, part) for part in parts).replace(" ", "")
 
 
 def spelled_out(number: str, *, is_ordinal: bool = False, language: str = "en") -> str:

@@ -59,9 +59,11 @@ def count_with_hotwords(
             end = parted[0].first
             continue
         words = biased(reading[:end], [change for change in changes if change.end <= end])
+        whole, cut = biased(reading, changes), len(words) - final.start
+        is_parted = any(match.first < cut < match.end for match in hotwords.matches(whole[final.start :]))
         has_stopped = now_s - reading[-1].end >= HOTWORD_AGE_S
-        following = biased(reading, changes)[len(words) : -1]  # the last may still grow
-        if has_stopped or not hotwords.may_go_on(words, following):
+        # The last word may still grow.
+        if not is_parted and (has_stopped or not hotwords.may_go_on(words, whole[len(words) : -1])):
             break
         end -= 1
     return max(0, end - final.start)

@@ -82,9 +82,12 @@ class Pipeline:
 
     def update(self, options: StreamOptions) -> None:
         """For every utterance of which no word has been heard yet."""
-        before, self._conclusion = self._conclusion.setup, Conclusion(self._conclusion.setup.updated(options))
-        has_other_view = before.second_reader_leads or self._conclusion.setup.second_reader_leads
-        if has_other_view and (segment := self._segment) and not segment.conclusion:
+        self._conclusion = Conclusion(self._conclusion.setup.updated(options))
+        if (
+            self._conclusion.setup.second_reader_leads
+            and (segment := self._segment)
+            and not segment.conclusion
+        ):
             self._open(segment.start, segment.words, segment.judged_s)
 
     def feed(self, samples: Samples) -> Iterator[Event]:
@@ -161,6 +164,10 @@ class Pipeline:
         judged_s: float = 0.0,
         conclusion: Conclusion | None = None,
     ) -> Segment:
+        if (
+            self._conclusion.setup.second_reader_leads
+        ):  # it hears no word until the end, so it counts as heard now
+            conclusion = conclusion or self._conclusion
         setup, rng = (conclusion or self._conclusion).setup, self._rng.spawn(1)[0]
         view: View | SecondView
         if setup.second_reader_leads:

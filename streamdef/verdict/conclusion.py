@@ -77,7 +77,7 @@ class Conclusion:
         if not (writing := self._writing):
             return policy.decide(speech, final, findings)
         try:
-            written = writing(speech, final)
+            written = writing(speech, final, is_clear=all(finding.outcome == "clear" for finding in findings))
         except Exception as error:
             written = writing.unread(final)
             findings.append(_failed(writing.name, speech, first_line(error)))

@@ -9,6 +9,7 @@ from streamdef.decoding.words import join
 from streamdef.results import Finding, Utterance
 from streamdef.verdict.base import Interpretation, Speech
 from streamdef.verdict.writing import Written
+from streamdef.written.languages import AUTO
 
 HIDDEN = "(hidden)"
 
@@ -33,7 +34,7 @@ def decide(
     if choices.withholds and judged.words and (is_unconfirmed or not judged.cleared):
         no_digits = None if judged.digits is None else ""
         utterance = replace(judged, words=(), digits=no_digits, withheld_text=judged.text)
-        written = written and Written(language=written.language)
+        written = written and Written(language=None if choices.language == AUTO else written.language)
     if written:
         if utterance.suspect or utterance.other_voice:  # it has no say in the text before it
             written = replace(written, mark_before=None)

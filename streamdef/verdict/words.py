@@ -1,13 +1,10 @@
 """The verdict on each word."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from streamdef.decoding.differences import negations
-from streamdef.decoding.hotwords import Hotwords
-from streamdef.decoding.sounds import sound_of
-from streamdef.decoding.words import Word, join
-from streamdef.defense.doubt import Contest, OtherMeanings, contests, marked
+from streamdef.decoding.words import join
+from streamdef.defense.doubt import OtherMeanings, contests, marked
 from streamdef.results import Finding
 from streamdef.verdict.base import Check, Interpretation, Marked, Speech
 from streamdef.verdict.guard import GuardCheck
@@ -31,8 +28,6 @@ class WordVerdicts(Check):
         own = range(len(final.before), len(final.before) + len(final.words))
         held = contests(speech.probing, final.in_context(speech), own, final.rivals)
         held.sort(key=lambda contest: contest.excess)
-        if hotwords := self.setup.choices.bias:
-            held = _without_respellings(held, words, hotwords)
         won = [contest.change for contest in held if contest.excess > 0]
         has_grammar = isinstance(final.rivals, OtherMeanings)
         if has_grammar and not final.before and not final.after:  # a "don't" that noise would drown
@@ -45,17 +40,3 @@ class WordVerdicts(Check):
             if self.setup.choices.strict or has_grammar:
                 finding = replace(finding, outcome="doubted", start=doubted[0].start, end=doubted[-1].end)
         return Marked(finding, judged)
-
-
-def _without_respellings(held: Sequence[Contest], words: Sequence[Word], hotwords: Hotwords) -> list[Contest]:
-    """The model's own spelling of a hot word's sound is no rival to it. Any other rival is."""
-    text = [word.text for word in words]
-    listed = {n for match in hotwords.matches(words) for n in range(match.first, match.end)}
-
-    def is_respelling(contest: Contest) -> bool:
-        first, end = contest.change.first, contest.change.end
-        return listed.issuperset(range(first, end)) and sound_of(text[first:end]) == sound_of(
-            contest.change.words
-        )
-
-    return [contest for contest in held if not is_respelling(contest)]

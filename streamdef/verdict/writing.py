@@ -8,7 +8,7 @@ import numpy as np
 
 from streamdef.audio import SAMPLE_RATE, to_samples
 from streamdef.decoding.digit_string import DigitString
-from streamdef.decoding.marks import capitalised, ends_sentence, split_mark
+from streamdef.decoding.marks import capitalised, ends_sentence, merged, split_mark
 from streamdef.decoding.words import Word, join
 from streamdef.defense.warp import Warp
 from streamdef.verdict.base import Interpretation, Setup, Speech
@@ -46,7 +46,8 @@ class Writing:
         self._rng = np.random.default_rng(None if setup.settings.seed is None else [setup.settings.seed, 1])
         self._recent: list[Word] = []
 
-    def __call__(self, speech: Speech, final: Interpretation) -> Written:
+    def __call__(self, speech: Speech, final: Interpretation, *, is_clear: bool) -> Written:
+        """Speech that a check objects to dictates no marks, and has no say in the next one's language."""
         if not self._scribe or not final.words:
             return self.unread(final)
         if isinstance(passage := speech.reading, Passage):
@@ -56,15 +57,19 @@ class Writing:
         own = range(len(final.before), len(final.before) + len(final.words))
         support = Support([*final.before, *final.words, *final.after], own, view, self._choices.bias)
         words, mark_at_seam = support.hold(passage.words)
-        return self._finished(
-            words, mark_at_seam if speech.follows_seam else passage.mark_before, speech.sentence
+        written = self._punctuated(
+            words, mark_at_seam if speech.follows_seam else passage.mark_before, speech.sentence, is_clear
         )
+        language, words = self._language(written.words, is_clear), list(self._spelled(written.words))
+        if language == ENGLISH:
+            words = with_numerals(words, final.before, final.after)
+        return replace(written, words=tuple(words), language=language)
 
     def unread(self, final: Interpretation) -> Written:
         """The final words as they are: those of a grammar, or those that the reader failed on."""
         words = self._spelled(final.words)
         if words and final.digit_string:
-            words = (replace(words[0], text=DigitString(words).digits, end=words[-1].end),)
+            words = (merged(words, DigitString(words).digits),)
         return Written(words, None if self._choices.language == AUTO else self._choices.language)
 
     def _read(self, speech: Speech) -> Passage:
@@ -81,12 +86,14 @@ class Writing:
         again = self._scribe.read(speech.samples, speech.start_s, Warp.draw(self._rng))
         return max(passage, again, key=lambda one: _covered(one, speech.heard))
 
-    def _finished(self, words: list[Word], mark_before: str | None, before: OpenSentence | None) -> Written:
+    def _punctuated(
+        self, words: list[Word], mark_before: str | None, before: OpenSentence | None, is_clear: bool
+    ) -> Written:
         is_fixed = before is not None and (before.is_spoken or before.has_ended)
         if before and (is_fixed or mark_before is None):
             mark_before = before.mark
         is_spoken, opening = False, []
-        if self._choices.spoken_punctuation:
+        if self._choices.spoken_punctuation and is_clear:
             dictated, start_s = dictate(words), words[0].start
             words, is_spoken = dictated.words, dictated.ends_in_command
             if dictated.leading and before and not before.has_ended:
@@ -98,19 +105,18 @@ class Writing:
         mark = opening[0].text if opening else mark_before if before else "."
         if self._choices.language == ENGLISH:  # elsewhere, a point may also end an ordinal
             words = _cased(words, mark or "")
-        language, words = self._language(words), list(self._spelled(words))
-        if language == ENGLISH:
-            words = with_numerals(words)
-        return Written((*opening, *words), language, mark_before, is_spoken)
+        return Written((*opening, *words), None, mark_before, is_spoken)
 
     def _spelled(self, words: Sequence[Word]) -> tuple[Word, ...]:
         return hotwords.spelled(words) if (hotwords := self._choices.bias) else tuple(words)
 
-    def _language(self, words: Sequence[Word]) -> str:
+    def _language(self, words: Sequence[Word], is_clear: bool) -> str:
         if self._choices.language != AUTO:
             return self._choices.language
-        self._recent = [*self._recent, *words][-RECENT_WORDS:]
-        return identify(join(words if len(words) >= TELLING_WORDS else self._recent))
+        recent = [*self._recent, *words][-RECENT_WORDS:]
+        if is_clear:
+            self._recent = recent
+        return identify(join(words if len(words) >= TELLING_WORDS else recent))
 
 
 def _covered(passage: Passage, heard: Sequence[Word]) -> float:

@@ -1,11 +1,11 @@
 """Numerals for the English numbers that the reader has left in words, which it does unpredictably."""
 
-import re
 from collections.abc import Sequence
 from itertools import takewhile
 
 from streamdef.decoding.marks import bare, merged, split_mark
 from streamdef.decoding.spoken import DIGITS, TEENS, TENS
+from streamdef.decoding.stakes import is_ordinal
 from streamdef.decoding.words import Word
 from streamdef.written.saying import pattern
 
@@ -16,27 +16,46 @@ NUMBER_WORDS = {*SMALL, *SCALES, "hundred"}
 UNITS = {"dollars": "${}", "dollar": "${}", "euros": "€{}", "euro": "€{}", "percent": "{}%"}
 SHORTEST_DIGIT_STRING = 4
 """Fewer are as often somebody counting."""
-_GOES_ON = re.compile(r"first|second|third|fifth|eighth|ninth|twelfth|half|quarters?|(\w+ieth|\w+ies)")
+PARTIAL_AFTER = ("a", "point", "double", "triple", "between")
 
 
-def with_numerals(words: Sequence[Word]) -> list[Word]:
-    """Only a whole run of number words, of two or more or with a unit, and only if it can mean one thing."""
+def with_numerals(
+    words: Sequence[Word], before: Sequence[Word] = (), after: Sequence[Word] = ()
+) -> list[Word]:
+    """Only a whole run of number words, of two or more or with a unit, and only if it can mean one thing.
+
+    `before` and `after` lie beyond a seam.
+    """
     result: list[Word] = []
     n = 0
     while n < len(words):
         run = _run(words[n:])
-        following = [bare(word.text) for word in words[n + len(run) :][:3]]
-        if run and split_mark(run[-1].text)[1]:
-            following = []
-        is_part = _goes_on(following) or (result and result[-1].text.lower() in ("a", "point"))
-        numeral = None if is_part else _numeral([part for word in run for part in bare(word.text).split("-")])
-        if numeral and following and following[0] in UNITS and not numeral.startswith("0"):
-            run, numeral = list(words[n : n + len(run) + 1]), UNITS[following[0]].format(numeral)
-        result += (
-            [merged(run, numeral)] if numeral and (len(run) > 1 or "-" in run[0].text) else run or [words[n]]
-        )
-        n += max(1, len(run))
+        end = n + max(1, len(run))
+        is_closed = bool(split_mark(words[end - 1].text)[1])
+        following = [] if is_closed else [bare(word.text) for word in [*words[end:], *after][:3]]
+        if not run or _goes_on(following) or _follows_a_part([*before, *words[:n]]):
+            result += words[n:end]
+            n = end
+            continue
+        unit = following[0] if following and following[0] in UNITS else None
+        parts = [part for word in run for part in bare(word.text).split("-")]
+        numeral = _numeral(parts, is_amount=unit is not None)
+        # "Twenty one dollar bills" are not $21.
+        if numeral and unit and end < len(words) and (unit not in ("dollar", "euro") or numeral == "1"):
+            end += 1
+            result.append(merged(words[n:end], UNITS[unit].format(numeral)))
+        else:
+            result += [merged(run, numeral)] if numeral and not unit and len(parts) > 1 else run
+        n = end
     return result
+
+
+def _follows_a_part(words: Sequence[Word]) -> bool:
+    """As after "a", "double", or the half of a number that a seam has cut off."""
+    texts = ["", "", *(word.text.lower() for word in words[-2:])]
+    if texts[-1] == "and":
+        return texts[-2] in (*SCALES, "hundred")
+    return texts[-1] in PARTIAL_AFTER or texts[-1] in NUMBER_WORDS
 
 
 def _run(words: Sequence[Word]) -> list[Word]:
@@ -61,22 +80,19 @@ def _run(words: Sequence[Word]) -> list[Word]:
 def _goes_on(following: Sequence[str]) -> bool:
     """As in "twenty first", "two hundred and fifty-ninth" and "twenty one and a half"."""
     word = next((word for word in following if word not in ("and", "a")), "").rpartition("-")[2]
-    return bool(_GOES_ON.fullmatch(word)) or word.removesuffix("th") in NUMBER_WORDS - {word}
+    is_cut = bool(following) and following[0] in (*NUMBER_WORDS, "point")
+    return is_cut or is_ordinal(word) or word.endswith("ties")
 
 
-def _numeral(parts: Sequence[str]) -> str | None:
+def _numeral(parts: Sequence[str], *, is_amount: bool) -> str | None:
     if not parts or parts[-1] in ("million", "billion"):  # "two million" is easier to read as it is
         return None
     whole = list(takewhile(lambda part: part != "point", parts))
     decimals = _digits(parts[len(whole) + 1 :])
-    if whole == parts and len(parts) >= SHORTEST_DIGIT_STRING and (digits := _digits(parts)):
+    is_plain = whole == parts and not is_amount
+    if is_plain and len(parts) >= SHORTEST_DIGIT_STRING and (digits := _digits(parts)):
         return digits
-    if (
-        whole == parts
-        and len(parts) > 1
-        and parts[0] in ("nineteen", "twenty")
-        and SMALL.get(parts[1], 0) >= 10
-    ):
+    if is_plain and len(parts) > 1 and parts[0] in ("nineteen", "twenty") and SMALL.get(parts[1], 0) >= 10:
         numeral = f"{SMALL[parts[0]]}{_value(parts[1:])}"
     else:
         value = _value(whole)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from streamdef.decoding.marks import bare, split_mark
+from streamdef.decoding.spoken import DIGITS, TENS
+from streamdef.decoding.stakes import CARDINALS, SCALES
 from streamdef.decoding.words import Word
 from streamdef.written.saying import CURRENCIES, letters, pattern
 
@@ -41,7 +43,37 @@ def pair_up(written: Sequence[Word], heard: Sequence[Word]) -> list[Pair]:
             pairs.append(Pair(range(done[0], pair.written.start), range(done[1], pair.heard.start), False))
         pairs.append(pair)
         done = (pair.written.stop, pair.heard.stop)
-    return pairs[:-1]
+    return _with_whole_numbers(pairs[:-1], written, heard)
+
+
+def _with_whole_numbers(pairs: Sequence[Pair], written: Sequence[Word], heard: Sequence[Word]) -> list[Pair]:
+    """A part of a number agrees with nothing: "$5" is not the end of "twenty five dollars"."""
+
+    def divides_a_number(one: Pair, two: Pair) -> bool:
+        at = two.heard.start
+        if not 0 < at < len(heard) or not (one.heard or two.heard):
+            return False
+        before, after = heard[at - 1].text, heard[at].text
+        if before == "and" and at > 1:
+            before = heard[at - 2].text
+        has_numeral = any(sign.isdigit() for n in (*one.written, *two.written) for sign in written[n].text)
+        is_one_number = (
+            (before in TENS and after in DIGITS[1:-1])
+            or (before in CARDINALS and after in ("hundred", "thousand"))
+            or (before in SCALES and after in CARDINALS)
+        )
+        is_run = before in CARDINALS and after in CARDINALS
+        return has_numeral and (is_one_number or (is_run and not (one.agrees and two.agrees)))
+
+    joined: list[Pair] = []
+    for pair in pairs:
+        while joined and divides_a_number(joined[-1], pair):
+            last = joined.pop()
+            pair = Pair(
+                range(last.written.start, pair.written.stop), range(last.heard.start, pair.heard.stop), False
+            )
+        joined.append(pair)
+    return joined
 
 
 def _precedes(chain: Sequence[Pair], pair: Pair) -> bool:

@@ -32,7 +32,6 @@ ABBREVIATIONS = {
     "mph": "miles(?:per|an)hour",
 }
 CURRENCIES = {"$": ("dollars?|bucks", "cents?"), "€": ("euros?", "cents?"), "£": ("pounds?", "pence|p")}
-BETWEEN = {"-": "(?:dash|hyphen|to)?", "/": "(?:slash|over|per)", ".": "(?:dot)?", "%": "percent"}
 FRACTIONS = {
     "1/2": "(?:one|a)half",
     "1/3": "(?:one|a)third",
@@ -84,15 +83,21 @@ def _said(part: re.Match[str]) -> str:
         case "ordinal":
             return _spelled(text[:-2], is_ordinal=True)
         case "decade":
-            return "|".join(re.sub("y$", "ie", way) + "s" for way in (_spelled(text[:-1]), _year(text[:-1])))
+            return "|".join(re.sub("y$", "ie", way) + "s" for way in _years(text[:-1]))
         case "amount":
             return _amount(text)
         case "letters":
             return f"{text}|{ABBREVIATIONS[text]}" if text in ABBREVIATIONS else text
-    is_between_digits = part.string[: part.start()][-1:].isdigit() and part.string[part.end() :][:1].isdigit()
-    if text == "." and is_between_digits:
-        return "dot|point"
-    return BETWEEN.get(text, re.escape(text))
+    return _sign(text, part.string[: part.start()], part.string[part.end() :])
+
+
+def _sign(sign: str, before: str, after: str) -> str:
+    """Only a hyphen within a word, and the point of an abbreviation, may go unsaid."""
+    if sign == "-":
+        return "(?:dash|hyphen|to)?" if before[-1:].isalnum() and after[:1].isalnum() else "dash"
+    if sign == "." and (re.search(r"\b[a-z]$", before) or not after[:1].strip()):
+        return "(?:dot)?"
+    return {".": "dot|point", "/": "slash|over|per", "%": "percent"}.get(sign, re.escape(sign))
 
 
 def _money(text: str) -> str:
@@ -108,7 +113,7 @@ def _money(text: str) -> str:
 
 
 def _time(hour: str, minute: str) -> str:
-    return _spelled(hour) + ("(?:oclock|hundred)?" if minute == "00" else f"(?:{_pair(minute)})")
+    return _spelled(hour) + ("(?:oclock)?" if minute == "00" else f"(?:{_pair(minute)})")
 
 
 def _amount(text: str) -> str:
@@ -119,8 +124,6 @@ def _amount(text: str) -> str:
     ways = [f"{before}(?:point|dot)(?:{_one_by_one(decimals)}|{_whole(decimals)})"]
     if decimals == "5":
         ways.append(f"{before}andahalf")
-    if re.fullmatch(r"([01]?\d|2[0-3])\.[0-5]\d", text):  # this reader writes 3:30 as 3.30
-        ways.append(_time(whole, decimals))
     return "|".join(ways)
 
 
@@ -141,10 +144,13 @@ def _whole(text: str) -> str:
     return "|".join(ways)
 
 
-def _year(digits: str) -> str:
-    if len(digits) < 4:
-        return _spelled(digits)
-    return _spelled(digits[:2]) + ("hundred" if digits[2:] == "00" else _spelled(digits[2:]))
+def _years(digits: str) -> list[str]:
+    ways = [spelled_out(str(int(digits)))]
+    if len(digits) == 4:
+        ways.append(
+            spelled_out(digits[:2]) + ("hundred" if digits[2:] == "00" else spelled_out(str(int(digits[2:]))))
+        )
+    return [way.replace(" ", "") for way in ways]
 
 
 def _pair(digits: str) -> str:
@@ -162,5 +168,7 @@ def _one_by_one(digits: str) -> str:
 
 def _spelled(digits: str, *, is_ordinal: bool = False) -> str:
     text = spelled_out(str(int(digits)), is_ordinal=is_ordinal).replace(",", "")
-    text = re.sub(r"^one (?=hundred|thousand|[mb]illion)", "(?:one|a)?", text)
+    text = re.sub(r"^one (?=hundred|thousand|[mb]illion)", "(?:one|a)", text)
+    if text.endswith("ty"):  # "twenty five" is not 20 and 5
+        text += f"(?!(?:{'|'.join(DIGITS[1:-1])})(?!t?een|t?y))"
     return re.sub(r"(hundred|thousand|illion) ", r"\1(?:and)?", text).replace(" ", "")

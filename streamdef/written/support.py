@@ -1,26 +1,28 @@
 """Hold the second reader's words against the checked ones. docs/defense.md explains the rule."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
 
-from streamdef.decoding.differences import NEGATIONS, Change
+from streamdef.decoding.differences import Change
 from streamdef.decoding.hotwords import Hotwords
 from streamdef.decoding.likelihood import costs
 from streamdef.decoding.marks import SIGNS, bare, capitalised, mark_between, split_mark, with_mark
 from streamdef.decoding.reading import Reading
-from streamdef.decoding.sounds import sound_of
-from streamdef.decoding.spoken import DIGITS, TEENS, TENS, said
+from streamdef.decoding.spoken import said
+from streamdef.decoding.stakes import is_at_stake
 from streamdef.decoding.words import Word, join
+from streamdef.written.dictation import COMMANDS
 from streamdef.written.pairing import Pair, pair_up
+from streamdef.written.saying import letters, pattern
 
 OVERRULING_LEAD = 6.0
 """The nats by which the view must prefer its own words to put them in the place of the reader's."""
 MOST_UNSUPPORTED = 3
 """More words in a row than this are another sentence, and no better hearing of the same one."""
-NUMBERS = frozenset({*DIGITS[:-1], *TEENS, *TENS, "hundred", "thousand", "million", "billion", "minus"})
 SHORTEST_S = 0.01
 
 
@@ -37,6 +39,7 @@ class Support:
     def hold(self, written: Sequence[Word]) -> tuple[list[Word], str | None]:
         """The words to give, on the checked words' times; and after a seam, the mark before them."""
         words: list[Word] = []
+        written = [self._as_time(word) for word in written]
         mark_before, listed = None, self._listed(written)
         for pair in pair_up(written, self.heard):
             run = written[pair.written.start : pair.written.stop]
@@ -57,6 +60,13 @@ class Support:
                 mark_before = mark_between(run[-1].text, following)
         return _in_order(words), mark_before
 
+    def _as_time(self, word: Word) -> Word:
+        """This reader often writes half past three as 3.30."""
+        stem, text = split_mark(word.text)[0], "".join(letters(one.text) for one in self.heard)
+        if re.fullmatch(r"([01]?\d|2[0-3])\.[0-5]\d", stem) and not pattern(stem).search(text):
+            return replace(word, text=word.text.replace(".", ":", 1))
+        return word
+
     def _is_inside(self, gap: int) -> bool:
         """Of words that only the reader heard. At a seam, nobody can say whose they are."""
         return (
@@ -68,19 +78,20 @@ class Support:
     def _held(self, pair: Pair, run: Sequence[Word], *, is_listed: bool) -> list[Word]:
         heard = self.heard[pair.heard.start : pair.heard.stop]
         if not run or not self._heard_listed.isdisjoint(pair.heard):
-            return self._checked(pair.heard, run)
-        if pair.agrees:
+            is_within = pair.heard.stop in self._hot_joints
+            return self._checked(pair.heard, run, keeps_mark=not is_within)
+        if pair.agrees and not _is_respaced(run, heard):
             return _timed(run, heard)
         sound = said(join(run))
         if self.view is None or _is_at_stake(run, heard) or max(len(run), len(heard)) > MOST_UNSUPPORTED:
             return self._checked(pair.heard, run)
+        if pair.agrees and not any(name.split()[-1] in sound for name in COMMANDS):
+            return _timed(run, heard)
         if not is_listed and self._lead(self.view, pair.heard, sound) > OVERRULING_LEAD:
             return self._checked(pair.heard, run)
         if not heard:
             at_s = self.heard[pair.heard.start - 1].end if pair.heard.start else self.heard[0].start
             return [_doubted(replace(word, start=at_s, end=at_s), "") for word in run]
-        if sound_of(sound) == sound_of([word.text for word in heard]):
-            return _timed(run, heard)
         return [_doubted(word, join(heard)) for word in _timed(run, heard)]
 
     def _checked(self, places: range, run: Sequence[Word], *, keeps_mark: bool = True) -> list[Word]:
@@ -111,13 +122,26 @@ class Support:
     def _heard_listed(self) -> set[int]:
         return self._listed(self.heard)
 
+    @cached_property
+    def _hot_joints(self) -> set[int]:
+        """The gaps within a hot word, where a mark would undo it."""
+        matches = self.hotwords.matches(self.heard) if self.hotwords else ()
+        return {n for match in matches for n in range(match.first + 1, match.end)}
+
+
+def _is_respaced(run: Sequence[Word], heard: Sequence[Word]) -> bool:
+    """The same letters as other words: "notable" for "not able". Letters that are spelled out are not."""
+    written, checked = (re.findall(r"[^\W_]+(?:'\w+)*", join(words).lower()) for words in (run, heard))
+    is_spelled = max(map(len, checked), default=1) == 1 or max(map(len, written), default=1) == 1
+    return written != checked and letters("".join(written)) == letters("".join(checked)) and not is_spelled
+
 
 def _is_at_stake(run: Sequence[Word], heard: Sequence[Word]) -> bool:
     """A number or a negation changes a meaning by itself."""
     if any(sign.isdigit() or sign in SIGNS for word in run for sign in word.text):
         return True
-    words = [*said(join(run)), *(word.text for word in heard)]
-    return any(word in NUMBERS or word in NEGATIONS or word.endswith("n't") for word in words)
+    written, checked = (sorted(filter(is_at_stake, said(join(words)))) for words in (run, heard))
+    return written != checked
 
 
 def _timed(run: Sequence[Word], heard: Sequence[Word]) -> list[Word]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import mean
 
 import numpy as np
 from torch import Tensor
@@ -13,6 +14,9 @@ from streamdef.decoding.words import Word
 from streamdef.defense.warp import Warp
 from streamdef.written.passage import NO_CONTEXT, Passage, Scribe
 from streamdef.written.sentences import Sentences
+
+CREDIBLE, MANY_WORDS = 0.55, 12
+"""In noise this reader makes up a few words, of which it is less sure than this on average."""
 
 
 class SecondView:
@@ -29,6 +33,9 @@ class SecondView:
         self._passage = self._scribe.read(samples.numpy(), start_s, self._warp, context)
         if len(context) and not self._passage.words:  # after a full stop, it may pass over another voice
             self._passage = self._scribe.read(samples.numpy(), start_s, self._warp)
+        words = self._passage.words
+        if 0 < len(words) < MANY_WORDS and mean(word.confidence for word in words) < CREDIBLE:
+            self._passage = Passage()
         return [replace(word, text=bare(word.text)) for word in self._passage.words]
 
     def favoured(self, hotwords: Hotwords, words: Sequence[Word], first: int) -> list[Change]:

@@ -48,6 +48,8 @@ def test_it_wins_only_where_the_model_finds_it_nearly_as_likely():
 
 def test_it_takes_no_negation_and_a_long_list_has_less_pull():
     assert heard("i cannot go", listed("Carnot"), lead=0) == "i cannot go"
+    assert heard("doesn't sixty", listed("Dozent", "Sixt"), lead=0) == "doesn't sixty"
+    assert heard("use gbt four", listed("GPT-4"), lead=0) == "use GPT-4"
     assert heard("ask archie", listed("Archy"), lead=-9) == "ask Archy"
     assert heard("ask archie", listed("Archy", *(f"zz {n}" for n in range(2000))), lead=-9) == "ask archie"
 

@@ -49,7 +49,8 @@ def oracle(clips):
     results = {}
     for language, samples in clips.items():
         out = network.generate(
-            **processor(samples - samples.mean(), sampling_rate=16_000, return_tensors="pt")
+            max_new_tokens=500,
+            **processor(samples - samples.mean(), sampling_rate=16_000, return_tensors="pt"),
         )
         steps = zip(out.sequences[0].tolist(), out.durations[0].tolist(), strict=True)
         tokens = [step for step in steps if step[0] != network.config.blank_token_id]
@@ -96,7 +97,7 @@ def test_a_breath_leaves_no_full_stop_and_hot_words_are_spelled(model, reader, p
     at = to_samples(before.start - 0.06)
     audio = np.concatenate([prose[:at], np.zeros(to_samples(1.2), np.float32), prose[at:]])
     transcript = Recognizer(seed=0, defense="random", written=True).transcribe(
-        audio, hotwords=["MODL = modell"]
+        audio, hotwords=["MODL = model"]
     )
     assert len(transcript.utterances) == 2
     assert transcript.text == SECOND_SENTENCE.replace("model", "MODL")
@@ -108,9 +109,12 @@ def test_a_number_is_written_in_digits(model, reader, sentence):
     assert transcript.written.replace("-", "").replace(" ", "") == "Call5551212."
 
 
-def test_a_hot_word_biases_the_second_reader_alone(reader, prose):
-    transcript = Recognizer(defense="off", written=True).transcribe(prose, hotwords=["Secrett", "plums"])
-    assert transcript.written == f"T{SECOND_SENTENCE[1:].replace('secret', 'Secrett')}."
+@pytest.mark.parametrize("written", [False, True])
+def test_a_hot_word_biases_each_model_by_itself(model, reader, data, written):
+    samples = read_audio(data / "librispeech/test-other/7902/96591/7902-96591-0007.flac")[: to_samples(2.5)]
+    recognizer = Recognizer(defense="off", written=written)
+    assert "then as archie stood" in recognizer.transcribe(samples).text
+    assert "then as Archy stood" in recognizer.transcribe(samples, hotwords=["Archy", "Stoat"]).text
 
 
 def test_no_hot_word_appears_in_noise(model, reader, data):

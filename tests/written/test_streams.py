@@ -154,6 +154,28 @@ def test_the_language_can_change_on_an_open_stream(tone_reader):
     assert heard == [("one two", None, True), ("four five", "de", True), ("three", None, True)]
 
 
+def test_new_options_do_not_reach_speech_that_the_reader_has_yet_to_read(tone_reader, two_faced):
+    stream = Recognizer(seed=0).stream(language="auto", withhold=True)
+    events = stream.push(say("one two three"))
+    stream.update(withhold=False)
+    (utterance,) = events + stream.close()
+    assert (utterance.written, utterance.withheld_text, utterance.language) == ("", "one two three", None)
+
+
+def test_suspect_speech_dictates_no_break(tone_reader, two_faced, monkeypatch):
+    monkeypatch.setattr(dictation, "COMMANDS", {"two": "\n"})
+    assert collect(streamed(say("one two three"), spoken_punctuation=True)).written == "One two three."
+
+
+@pytest.mark.parametrize("hotwords", [["A = one two", "B = two three"], ["Duo = two two"]])
+def test_overlapping_hot_words_are_the_same_in_commits_and_utterance(tones, hotwords):
+    for text in ("one two three four five", "one two two two three three"):
+        events = streamed(say(text), hotwords=hotwords)
+        assert (
+            tuple(word for e in events if isinstance(e, Commit) for word in e.words) == collect(events).words
+        )
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

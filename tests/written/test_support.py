@@ -48,6 +48,8 @@ def hold(monkeypatch):
         ("105", "a hundred and five"),
         ("1984", "nineteen eighty four"),
         ("2005", "twenty oh five"),
+        ("2016", "twenty sixteen"),
+        ("2018", "twenty eighteen"),
         ("1500", "fifteen hundred"),
         ("1990s", "nineteen nineties"),
         ("3:30 p.m.", "three thirty p m"),
@@ -77,6 +79,12 @@ def test_a_written_form_agrees_with_how_it_is_said(written, heard):
         ("25", "two point five"),
         ("201", "twenty one"),
         ("555-1213", "five five five one two one two"),
+        ("2.00 mg", "two hundred milligrams"),
+        ("2 100", "two hundred"),
+        ("20-5", "twenty five"),
+        ("-.5", "minus five"),
+        ("--5", "five"),
+        ("pay.pal.com", "paypal dot com"),
         ("unlock", "lock"),
     ],
 )
@@ -96,7 +104,9 @@ def test_a_word_without_support_is_doubted_or_overruled(hold):
     assert hold("Please unlock it.", "please lock it", lead=9) == "Please lock it."
     assert hold("Please lock it now.", "please lock it") == "Please lock it now.[?]"
     assert hold("Please lock it now.", "please lock it", lead=9) == "Please lock it."
-    assert hold("Ask Philip.", "ask filip") == "Ask Philip."
+    assert hold("Ask Philip.", "ask filip") == "Ask Philip.[filip?]"
+    assert hold("Ask any body.", "ask anybody") == "Ask any body."
+    assert hold("Re new line.", "renew line") == "Re[renew?] new[renew?] line."
 
 
 @pytest.mark.parametrize(
@@ -104,6 +114,14 @@ def test_a_word_without_support_is_doubted_or_overruled(hold):
     [
         ("Pay $900 now.", "pay five hundred dollars now", "Pay five hundred dollars now."),
         ("Pay nine now.", "pay five now", "Pay five now."),
+        ("Pay $5.00.", "pay five hundred dollars", "Pay five hundred dollars."),
+        ("Pay $5.", "pay twenty five dollars", "Pay twenty five dollars."),
+        ("Pay $1,500.", "pay two thousand five hundred dollars", "Pay two thousand five hundred dollars."),
+        ("Take 50%.", "take one hundred and fifty percent", "Take one hundred and fifty percent."),
+        ("Take 20 5.", "take twenty five", "Take twenty five."),
+        ("At 3.30 go.", "at three thirty go", "At 3:30 go."),
+        ("It is notable.", "it is not able", "It is not able."),
+        ("The third with it.", "the first without it", "The first without it."),
         ("Do open it.", "do not open it", "Do not open it."),
         ("I can go.", "i can't go", "I can't go."),
         ("Go home.", "go home i said", "Go home I said."),
@@ -116,6 +134,7 @@ def test_numbers_negations_omissions_and_other_sentences_are_the_checked_words(h
 
 def test_with_no_view_only_checked_words_are_given(hold):
     assert hold("Please unlock it now.", "please lock it", lead=-99, view=None) == "Please lock it."
+    assert hold("If we're in the USA.", "if were in the u s a", view=None) == "If were in the USA."
 
 
 def test_a_doubt_about_a_checked_word_passes_into_its_numeral():
@@ -129,6 +148,9 @@ def test_a_doubt_about_a_checked_word_passes_into_its_numeral():
 def test_a_hot_word_of_either_reader_is_kept(hold):
     hotwords = Hotwords([("", "Archy")])
     assert hold("Ask Arthur.", "ask archy", hotwords=hotwords) == "Ask Archy."
+    assert (
+        hold("An engine, X.", "an engine x", hotwords=Hotwords([("", "nginx = engine x")])) == "An engine X."
+    )
     assert hold("Ask archy.", "ask arthur", lead=9, hotwords=hotwords) == "Ask archy.[arthur?]"
 
 
@@ -163,7 +185,16 @@ def test_numbers_left_in_words_become_numerals(text, expected):
         "A hundred and five, and two million.",
         "Twenty one and a half.",
         "Oh, one point remains.",
+        "Between five hundred and six thousand dollars.",
+        "Twenty one dollar bills for nineteen ninety nine dollars.",
+        "Dial double five one two three.",
     ],
 )
 def test_others_stay(text):
     assert join_written(with_numerals(timed(text))) == text
+
+
+def test_half_a_number_at_a_seam_stays_in_words():
+    words = timed("two thousand five hundred twenty dollars")
+    assert with_numerals(words[:3], after=words[3:]) == words[:3]
+    assert with_numerals(words[4:], before=words[:4]) == words[4:]
