@@ -38,8 +38,9 @@ class Proposal:
 
 
 class Hotwords:
-    def __init__(self, lines: Iterable[tuple[str, str]]) -> None:
-        """Each line comes after its place, for messages."""
+    def __init__(self, lines: Iterable[tuple[str, str]], own: Iterable[str] = ()) -> None:
+        """Each line comes after its place, for messages. Our `own` words are added to the user's."""
+        self._lines: list[tuple[str, str]] = []
         self._spellings: dict[Sound, str] = {}
         for count, (place, line) in enumerate(lines, 1):
             if count > MAX_HOTWORDS:
@@ -48,8 +49,11 @@ class Hotwords:
                 spelling, sounds = _entry(line)
             except ValueError as error:
                 raise StreamdefError(f"{place}: {error}") from None
+            self._lines.append((place, line))
             for sound in sounds:
                 self._spellings.setdefault(sound, spelling)
+        for word in own:
+            self._spellings.setdefault(tuple(word.split()), word)
         self._sounds = list(self._spellings)
         self._letters = [_letters(sound) for sound in self._sounds]
         self._phones = [sound_of(sound) for sound in self._sounds]
@@ -59,7 +63,11 @@ class Hotwords:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        return cls((place, line) for place, line in read_lines(path) if not line.startswith("#"))
+        lines = ((place, re.sub(r"(^|\s)#.*", "", line)) for place, line in read_lines(path))
+        return cls((place, line) for place, line in lines if line)
+
+    def adding(self, own: Iterable[str]) -> "Hotwords":
+        return Hotwords(self._lines, own)
 
     def __len__(self) -> int:
         return len(self._sounds)
@@ -121,6 +129,8 @@ def _entry(line: str) -> tuple[str, list[Sound]]:
     spelling, has_sound, how = (" ".join(part.split()) for part in line.partition("="))
     if len(line) > 2 * MAX_LETTERS or max(len(spelling), len(how)) > MAX_LETTERS:
         raise ValueError(f"a hot word, and its sound, may each have at most {MAX_LETTERS} letters")
+    if not has_sound and spelling.count(",") > 1:
+        raise ValueError("put each hot word on a line of its own, not in a list with commas")
     if not (spelling + how).isprintable():
         raise ValueError("a hot word may not hold control characters")
     sound = said(re.sub(r"(?<=\w)#", " sharp", how if has_sound else spelling))

@@ -38,6 +38,11 @@ class PlainTranscript(TranscriptCheck):
 
     name = "plain"
 
+    def __call__(self, speech: Speech, final: Interpretation) -> Finding | None:
+        if not speech.heard and (text := speech.hearings.plain_text()):
+            return Finding(self.name, "suspect", *speech.span_s(), heard=text)
+        return super().__call__(speech, final)
+
     def weigh(self, speech: Speech, judged_s: float) -> Evidence:
         return speech.hearings.against_plain(judged_s)
 

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypedDict
@@ -13,6 +14,7 @@ from streamdef.decoding.grammar import remark_on
 from streamdef.decoding.hotwords import Hotwords
 from streamdef.errors import StreamdefError
 from streamdef.settings import Defense, Settings, read_phrases
+from streamdef.written.dictation import COMMANDS
 from streamdef.written.languages import ENGLISH, checked_language
 
 if TYPE_CHECKING:
@@ -89,10 +91,12 @@ class Choices:
     def writes(self) -> bool:
         return self.written or self.spoken_punctuation or self.language != ENGLISH
 
-    @property
+    @cached_property
     def bias(self) -> Hotwords | None:
         """A bonus must never carry speech into a grammar, so only free text has one."""
-        return self.hotwords if self.is_free_text else None
+        if not self.is_free_text:
+            return None
+        return (self.hotwords or Hotwords(())).adding(COMMANDS) if self.spoken_punctuation else self.hotwords
 
     def second_reader_leads(self, settings: Settings) -> bool:
         """Whether it does the reading, and the CTC model is not needed."""
@@ -166,6 +170,8 @@ def _hotwords(given: Sequence[str] | str | PathLike[str] | None) -> Hotwords | N
     if given is None:
         return None
     if isinstance(given, str | PathLike):
+        if not Path(given).exists():
+            raise StreamdefError(f"{given}: no such file: hot words are read from one, a line for each")
         return Hotwords.load(Path(given))
     lines = list(given) if isinstance(given, Iterable) else [given]
     if not all(isinstance(line, str) for line in lines):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from streamdef.decoding.marks import bare, ends_sentence, split_mark, with_mark
+from streamdef.decoding.stakes import is_at_stake
 from streamdef.decoding.words import Word
 
 COMMANDS = {
@@ -22,6 +23,9 @@ COMMANDS = {
 }
 DETERMINERS = frozenset({"a", "the", "one", "each", "every", "another", "my", "your", "his", "our", "their"})
 """After one of these, it is an ordinary noun."""
+BEFORE_A_PERIOD = frozenset(
+    {"this", "that", "long", "short", "same", "time", "trial", "grace", "notice", "waiting"}
+)
 OPENERS = frozenset(
     """a after all also an and any are as at be because before but by can could did do does for from had
     has have he hello her here his hope how if in is it just let many maybe my no not now of on one or
@@ -40,7 +44,7 @@ class Dictated:
 
 
 def dictate(words: Sequence[Word]) -> Dictated:
-    """Each command takes the place of the reader's own marks around it. A doubted one stays a word."""
+    """Each command takes the place of the reader's own marks around it."""
     result: list[Word] = []
     leading, spoken, n = "", "", 0
     while n < len(words):
@@ -78,16 +82,22 @@ def _name(words: Sequence[Word]) -> str:
     return " ".join(bare(word.text).replace("-", " ") for word in words)
 
 
+def _is_in_doubt(run: Sequence[Word], mark: str) -> bool:
+    """A doubted one must not press a key, or hide that a negation or a number may have been said."""
+    rivals = [word.rival for word in run if word.rival is not None]
+    return bool(rivals) and ("\n" in mark or any(map(is_at_stake, " ".join(rivals).split())))
+
+
 def _command_at(words: Sequence[Word], n: int) -> int:
     """How many words it has, if there is one."""
     before = words[n - 1].text.lower() if n else ""
     for count in (2, 1):
         run = words[n : n + count]
-        if len(run) < count or _name(run) not in COMMANDS or any(word.doubted for word in run):
+        if len(run) < count or (name := _name(run)) not in COMMANDS or _is_in_doubt(run, COMMANDS[name]):
             continue
-        is_inside = n + count < len(words) and not split_mark(run[-1].text)[1]
+        following = _name(words[n + count :][:1])
         is_noun = before in DETERMINERS or (
-            _name(run) == "period" and is_inside and not _command_at(words, n + 1)
+            name == "period" and (before in BEFORE_A_PERIOD or following == "of")
         )
         return 0 if is_noun else count
     return 0

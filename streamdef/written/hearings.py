@@ -15,13 +15,14 @@ from torch import Tensor
 
 from streamdef.audio import Samples
 from streamdef.decoding.differences import Change, changes
+from streamdef.decoding.greedy import is_credible
 from streamdef.decoding.marks import bare
 from streamdef.decoding.spoken import in_letters
 from streamdef.decoding.words import Word, join, middle_s
 from streamdef.defense.detector import PRIOR_LETTERS, SETTLED, STRETCH_S, Evidence
 from streamdef.defense.probe import Probe, probe
 from streamdef.written.languages import AUTO, identify
-from streamdef.written.passage import Scribe
+from streamdef.written.passage import Scribe, is_made_up
 
 PROBE_LIMITS, PLAIN_LIMITS = (0.28, 13.0), (0.25, 12.0)
 """The edits, per letter and in the worst stretch, at which a score is 1."""
@@ -40,6 +41,16 @@ class Hearings:
     def against_plain(self, judged_s: float) -> Evidence:
         """Words before `judged_s` have had their verdict. To hear nothing is not to hear something else."""
         return self._weighed([self._heard(self._samples)], judged_s, PLAIN_LIMITS, counts_missing=False)
+
+    def plain_text(self) -> str:
+        """For audio in which the view heard nothing."""
+        with torch.inference_mode():
+            words = self._scribe.reading(self._samples).words()
+        return (
+            " ".join(bare(word.text) for word in words)
+            if is_credible(words) and not is_made_up(words)
+            else ""
+        )
 
     def against_probes(self, judged_s: float) -> Evidence:
         first = self._weighed([self._probed(Probe.WHITE)], judged_s, PROBE_LIMITS)

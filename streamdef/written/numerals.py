@@ -1,10 +1,12 @@
 """Numerals for the English numbers that the reader has left in words, which it does unpredictably."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
 from itertools import takewhile
 
-from streamdef.decoding.marks import bare, merged, split_mark
-from streamdef.decoding.spoken import DIGITS, TEENS, TENS
+from streamdef.decoding.marks import bare, capitalised, merged, split_mark
+from streamdef.decoding.spoken import DIGITS, TEENS, TENS, spelled_out
 from streamdef.decoding.stakes import is_ordinal
 from streamdef.decoding.words import Word
 from streamdef.written.saying import pattern
@@ -13,92 +15,157 @@ SMALL = {word: n % 10 for n, word in enumerate(DIGITS)} | {word: n for n, word i
 SMALL |= {word: 10 * n for n, word in enumerate(TENS, 2)}
 SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9}
 NUMBER_WORDS = {*SMALL, *SCALES, "hundred"}
-UNITS = {"dollars": "${}", "dollar": "${}", "euros": "€{}", "euro": "€{}", "percent": "{}%"}
+CURRENCIES = {"dollar": "$", "euro": "€"}
+MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+PARTIAL_AFTER = ("a", "point", "double", "triple", "between")
 SHORTEST_DIGIT_STRING = 4
 """Fewer are as often somebody counting."""
-PARTIAL_AFTER = ("a", "point", "double", "triple", "between")
+REACH = 24
+"""Of the words that one numeral may stand for."""
+
+Found = tuple[int, str] | None
+"""So many words, and what is written for them."""
+
+
+@dataclass(frozen=True)
+class _Number:
+    """A run of number words, and the words after it in the same clause."""
+
+    parts: list[str]
+    count: int
+    following: list[str]
+
+    @classmethod
+    def at_start(cls, words: Sequence[Word]) -> "_Number":
+        clause: list[str] = []
+        for word in words[:REACH]:
+            clause.append(bare(word.text))
+            if split_mark(word.text)[1]:
+                break
+        run: list[str] = []
+        for text in clause:
+            joins = run and (text == "point" or (text == "and" and run[-1] in (*SCALES, "hundred")))
+            if not (joins or NUMBER_WORDS.issuperset(text.split("-"))) or (not run and text == "oh"):
+                break
+            run.append(text)
+        while run and run[-1] in ("and", "point"):
+            run.pop()
+        return cls([part for text in run for part in text.split("-")], len(run), clause[len(run) :])
+
+    @property
+    def goes_on(self) -> bool:
+        """As in "twenty first", "two hundred and fifty-ninth" and "twenty one and a half"."""
+        word = next((word for word in self.following[:3] if word not in ("and", "a")), "").rpartition("-")[2]
+        return is_ordinal(word) or word.endswith("ties")
 
 
 def with_numerals(
     words: Sequence[Word], before: Sequence[Word] = (), after: Sequence[Word] = ()
 ) -> list[Word]:
-    """Only a whole run of number words, of two or more or with a unit, and only if it can mean one thing.
-
-    `before` and `after` lie beyond a seam.
-    """
+    """Only for a whole number that can mean one thing. `before` and `after` lie beyond a seam."""
     result: list[Word] = []
     n = 0
     while n < len(words):
-        run = _run(words[n:])
-        end = n + max(1, len(run))
-        is_closed = bool(split_mark(words[end - 1].text)[1])
-        following = [] if is_closed else [bare(word.text) for word in [*words[end:], *after][:3]]
-        if not run or _goes_on(following) or _follows_a_part([*before, *words[:n]]):
-            result += words[n:end]
-            n = end
-            continue
-        unit = following[0] if following and following[0] in UNITS else None
-        parts = [part for word in run for part in bare(word.text).split("-")]
-        numeral = _numeral(parts, is_amount=unit is not None)
-        # "Twenty one dollar bills" are not $21.
-        if numeral and unit and end < len(words) and (unit not in ("dollar", "euro") or numeral == "1"):
-            end += 1
-            result.append(merged(words[n:end], UNITS[unit].format(numeral)))
-        else:
-            result += [merged(run, numeral)] if numeral and not unit and len(parts) > 1 else run
-        n = end
+        rest, previous = [*words[n:], *after], ["", "", *(word.text for word in [*before, *words[:n]][-2:])]
+        number = _Number.at_start(rest)
+        found = _day(previous, rest)
+        if found and n:
+            result[-1] = capitalised(result[-1])
+        elif number.count and not number.goes_on and not _follows_a_part(previous):
+            found = _time(previous, number) or _amount(number, rest) or _plain(number)
+        count, text = found if found and n + found[0] <= len(words) else (max(1, number.count), "")
+        result += [merged(words[n : n + count], text)] if text else words[n : n + count]
+        n += count
     return result
 
 
-def _follows_a_part(words: Sequence[Word]) -> bool:
+def _follows_a_part(previous: Sequence[str]) -> bool:
     """As after "a", "double", or the half of a number that a seam has cut off."""
-    texts = ["", "", *(word.text.lower() for word in words[-2:])]
-    if texts[-1] == "and":
-        return texts[-2] in (*SCALES, "hundred")
-    return texts[-1] in PARTIAL_AFTER or texts[-1] in NUMBER_WORDS
+    if previous[-1] == "and":
+        return previous[-2] in (*SCALES, "hundred")
+    return previous[-1].lower() in PARTIAL_AFTER or previous[-1].lower() in NUMBER_WORDS
 
 
-def _run(words: Sequence[Word]) -> list[Word]:
-    run: list[Word] = []
-    for word in words:
-        last = bare(run[-1].text) if run else ""
-        joins = (bare(word.text) == "and" and last in (*SCALES, "hundred")) or (
-            bare(word.text) == "point" and last
-        )
-        if not (joins or NUMBER_WORDS.issuperset(bare(word.text).split("-"))) or (
-            not run and bare(word.text) == "oh"
-        ):
-            break
-        run.append(word)
-        if split_mark(word.text)[1]:
-            break
-    while run and bare(run[-1].text) in ("and", "point"):
-        run.pop()
-    return run
-
-
-def _goes_on(following: Sequence[str]) -> bool:
-    """As in "twenty first", "two hundred and fifty-ninth" and "twenty one and a half"."""
-    word = next((word for word in following if word not in ("and", "a")), "").rpartition("-")[2]
-    is_cut = bool(following) and following[0] in (*NUMBER_WORDS, "point")
-    return is_cut or is_ordinal(word) or word.endswith("ties")
-
-
-def _numeral(parts: Sequence[str], *, is_amount: bool) -> str | None:
-    if not parts or parts[-1] in ("million", "billion"):  # "two million" is easier to read as it is
+def _day(previous: Sequence[str], words: Sequence[Word]) -> Found:
+    """After a month that is no verb: "on march twenty first"."""
+    month = previous[-1]
+    if month.lower() not in MONTHS or (
+        month in ("may", "May", "march") and previous[-2].lower() not in ("on", "by")
+    ):
         return None
+    for count in (2, 1):
+        said = " ".join(word.text for word in words[:count]).replace("-", " ")
+        if len(words) >= count and (day := _days().get(bare(said))):
+            return count, day
+    return None
+
+
+@cache
+def _days() -> dict[str, str]:
+    suffixes = {1: "st", 2: "nd", 3: "rd", 21: "st", 22: "nd", 23: "rd", 31: "st"}
+    return {spelled_out(str(day), is_ordinal=True): f"{day}{suffixes.get(day, 'th')}" for day in range(1, 32)}
+
+
+def _time(previous: Sequence[str], number: _Number) -> Found:
+    has_half_of_day = "".join(number.following[:1]).replace(".", "") in ("am", "pm")
+    hour, minute = SMALL.get(number.parts[0], 0), _value(number.parts[1:])
+    if not 1 <= hour <= 12 or minute >= 60:
+        return None
+    if len(number.parts) == 1:
+        return (1, str(hour)) if has_half_of_day else None
+    text = f"{hour}:{minute:02}"
+    is_time = has_half_of_day or (previous[-1].lower() in ("at", "until") and not _unit(number))
+    return (number.count, text) if is_time and _is_said(text, number.parts) else None
+
+
+def _unit(number: _Number) -> str:
+    word = "".join(number.following[:1])
+    return word if word.removesuffix("s") in (*CURRENCIES, "cent", "percent") else ""
+
+
+def _amount(number: _Number, words: Sequence[Word]) -> Found:
+    if not (unit := _unit(number)) or not (text := _cardinal(number.parts, least_grouped=1000)):
+        return None
+    if unit == "percent":
+        return number.count + 1, f"{text}%"
+    if not unit.endswith("s") and text != "1":  # "twenty one dollar bills" are not $21
+        return None
+    if unit.startswith("cent"):
+        return number.count, text
+    count, text = number.count + 1, CURRENCIES[unit.removesuffix("s")] + text
+    skipped = count + (number.following[1:2] == ["and"])
+    cents = _Number.at_start(words[skipped:] if number.following[1:] else ())
+    small = _cardinal(cents.parts) if _unit(cents).startswith("cent") else None
+    if small and small.isdecimal() and len(small) <= 2 and text[1:].replace(",", "").isdecimal():
+        return skipped + cents.count + 1, f"{text}.{small:0>2}"
+    return count, text
+
+
+def _plain(number: _Number) -> Found:
+    parts = number.parts
+    if _unit(number) or len(parts) < 2 or (len(parts) == 2 and parts[1] in ("million", "billion")):
+        return None
+    if len(parts) >= SHORTEST_DIGIT_STRING and (digits := _digits(parts)):
+        groups = {7: [digits[:3], digits[3:]], 10: [digits[:3], digits[3:6], digits[6:]]}
+        return number.count, "-".join(groups.get(len(digits), [digits]))
+    if parts[0] in ("nineteen", "twenty") and SMALL.get(parts[1], 0) >= 10:
+        year = f"{SMALL[parts[0]]}{_value(parts[1:])}"
+        return (number.count, year) if _is_said(year, parts) else None
+    return (number.count, text) if (text := _cardinal(parts)) else None
+
+
+def _cardinal(parts: Sequence[str], least_grouped: int = 10_000) -> str | None:
+    if len(parts) > 1 and parts[-1] in ("million", "billion"):
+        return (text := _cardinal(parts[:-1])) and f"{text} {parts[-1]}"
     whole = list(takewhile(lambda part: part != "point", parts))
-    decimals = _digits(parts[len(whole) + 1 :])
-    is_plain = whole == parts and not is_amount
-    if is_plain and len(parts) >= SHORTEST_DIGIT_STRING and (digits := _digits(parts)):
-        return digits
-    if is_plain and len(parts) > 1 and parts[0] in ("nineteen", "twenty") and SMALL.get(parts[1], 0) >= 10:
-        numeral = f"{SMALL[parts[0]]}{_value(parts[1:])}"
-    else:
-        value = _value(whole)
-        numeral = (f"{value:,}" if value >= 10_000 else str(value)) + (f".{decimals}" if decimals else "")
-    # Adding up takes anything, such as "five thirty". Only what is really said so is kept.
-    return numeral if pattern(numeral).fullmatch("".join(parts)) else None
+    value, decimals = _value(whole), _digits(parts[len(whole) + 1 :])
+    text = (f"{value:,}" if value >= least_grouped else str(value)) + (f".{decimals}" if decimals else "")
+    return text if _is_said(text, parts) else None
+
+
+def _is_said(numeral: str, parts: Sequence[str]) -> bool:
+    """Adding up takes any words, such as "five thirty". This keeps only what is really said so."""
+    return bool(pattern(numeral).fullmatch("".join(parts)))
 
 
 def _digits(parts: Sequence[str]) -> str:

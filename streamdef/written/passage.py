@@ -1,7 +1,9 @@
 """Read an utterance with the second reader, after the end of the sentence that it may continue."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from statistics import mean
 
 import numpy as np
 import torch
@@ -19,6 +21,12 @@ from streamdef.models.tdt import Transducer
 from streamdef.written.languages import ENGLISH, can_write
 
 NO_CONTEXT = np.zeros(0, np.float32)
+CREDIBLE, MANY_WORDS = 0.55, 12
+
+
+def is_made_up(words: Sequence[Word]) -> bool:
+    """In noise this reader gives a few words, of which it is less sure than of speech."""
+    return 0 < len(words) < MANY_WORDS and mean(word.confidence for word in words) < CREDIBLE
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,7 @@ class Support:
         sound = said(join(run))
         if self.view is None or _is_at_stake(run, heard) or max(len(run), len(heard)) > MOST_UNSUPPORTED:
             return self._checked(pair.heard, run)
-        if pair.agrees and not any(name.split()[-1] in sound for name in COMMANDS):
+        if pair.agrees and {*sound}.isdisjoint(" ".join(COMMANDS).split()):
             return _timed(run, heard)
         if not is_listed and self._lead(self.view, pair.heard, sound) > OVERRULING_LEAD:
             return self._checked(pair.heard, run)

@@ -2,21 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import mean
 
 import numpy as np
 from torch import Tensor
 
+from streamdef.audio import Samples
 from streamdef.decoding.differences import Change
 from streamdef.decoding.hotwords import Hotwords
 from streamdef.decoding.marks import bare
 from streamdef.decoding.words import Word
 from streamdef.defense.warp import Warp
-from streamdef.written.passage import NO_CONTEXT, Passage, Scribe
+from streamdef.written.passage import NO_CONTEXT, Passage, Scribe, is_made_up
 from streamdef.written.sentences import Sentences
-
-CREDIBLE, MANY_WORDS = 0.55, 12
-"""In noise this reader makes up a few words, of which it is less sure than this on average."""
 
 
 class SecondView:
@@ -24,18 +21,16 @@ class SecondView:
 
     def __init__(self, scribe: Scribe, rng: np.random.Generator | None, context: Sentences | None) -> None:
         """With no `rng`, there is no warp."""
-        self._scribe, self._context, self._warp = scribe, context, Warp.draw(rng) if rng else Warp()
+        self._scribe, self._context, self._rng = scribe, context, rng
         self._passage = Passage()
 
     def read(self, samples: Tensor, start_s: float) -> list[Word]:
         """As `View.read`. The words are in the stream's style, and `reading` has their written form."""
         context = self._context.context() if self._context else NO_CONTEXT
-        self._passage = self._scribe.read(samples.numpy(), start_s, self._warp, context)
-        if len(context) and not self._passage.words:  # after a full stop, it may pass over another voice
-            self._passage = self._scribe.read(samples.numpy(), start_s, self._warp)
-        words = self._passage.words
-        if 0 < len(words) < MANY_WORDS and mean(word.confidence for word in words) < CREDIBLE:
-            self._passage = Passage()
+        self._passage = self._read(samples.numpy(), start_s, context)
+        # It sometimes passes over all the speech: under one warp, or after another voice's full stop.
+        if not self._passage.words and (len(context) or self._rng):
+            self._passage = self._read(samples.numpy(), start_s, NO_CONTEXT)
         return [replace(word, text=bare(word.text)) for word in self._passage.words]
 
     def favoured(self, hotwords: Hotwords, words: Sequence[Word], first: int) -> list[Change]:
@@ -44,3 +39,7 @@ class SecondView:
 
     def reading(self, length: int) -> Passage:
         return self._passage
+
+    def _read(self, samples: Samples, start_s: float, context: Samples) -> Passage:
+        passage = self._scribe.read(samples, start_s, Warp.draw(self._rng) if self._rng else Warp(), context)
+        return Passage() if is_made_up(passage.words) else passage

@@ -56,7 +56,7 @@ def test_it_takes_no_negation_and_a_long_list_has_less_pull():
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_file_as_people_save_it(tmp_path, encoding):
-    (tmp_path / "a.txt").write_bytes("# ours\r\n\r\n Zoë\t=  ZO EE \r\n".encode(encoding))
+    (tmp_path / "a.txt").write_bytes("# ours\r\n\r\n Zoë\t=  ZO EE # a name\r\n".encode(encoding))
     assert join(Hotwords.load(tmp_path / "a.txt").spelled(timed("zo ee"))) == "Zoë"
 
 
@@ -65,6 +65,7 @@ def test_a_file_as_people_save_it(tmp_path, encoding):
     [
         (["a", "nginx ="], "names:2: 'nginx =' cannot be said"),
         (["= engine"], "cannot be said"),
+        (["a, b, c"], "a line of its own"),
         (["???"], "cannot be said"),
         (["a\x1b[2J = a"], "control characters"),
         (["a" * 101], "at most 100 letters"),

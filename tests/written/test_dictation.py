@@ -16,6 +16,7 @@ from tests.support import timed
         ("Done. New line, next", "Done.\nnext"),
         ("Dear Ann comma new paragraph Hello", "Dear Ann,\n\nHello"),
         ("Come at 3 p.m. full stop", "Come at 3 p.m."),
+        ("A note period can you come", "A note. can you come"),
         ("It ends period", "It ends."),
         ("Put a comma in the trial period report.", "Put a comma in the trial period report."),
     ],
@@ -37,3 +38,10 @@ def test_a_doubted_command_presses_no_key():
     words = timed("go new line")
     words[2] = replace(words[2], doubted=True, rival="lion")
     assert join_written(dictate(words).words) == "go new line"
+
+
+def test_a_doubted_mark_counts_unless_its_rival_matters():
+    for rival, expected in (("commer", "do, go"), ("not", "do comma go")):
+        words = timed("do comma go")
+        words[1] = replace(words[1], doubted=True, rival=rival)
+        assert join_written(dictate(words).words) == expected

@@ -16,10 +16,12 @@ from streamdef.decoding.lattice import transducer_costs
 from streamdef.decoding.marks import join_written
 from streamdef.decoding.transducer import TransducerReading, search
 from streamdef.decoding.wer import wer
+from streamdef.defense.warp import Warp
 from streamdef.models import loading, weights
 from streamdef.models.hardware import CPU
 from streamdef.models.tdt import PARAKEET_TDT
 from streamdef.settings import Settings
+from streamdef.written.passage import Scribe
 from tests.support import SECOND_SENTENCE, json_lines
 
 OTHERS = ["de", "es", "ru"]
@@ -86,7 +88,7 @@ def test_guard_runs_on_another_language(reader, clips):
 
 
 def test_english_is_kept_to_its_letters(reader, clips):
-    written = Recognizer(defense="off", written=True).transcribe(clips["ru"]).written
+    written = join_written(Scribe(reader, "en").read(clips["ru"], 0.0, Warp()).words)
     assert written.isascii()
     assert written
 

@@ -14,6 +14,7 @@ from streamdef.models import background, loading
 from streamdef.results import collect
 from streamdef.settings import Settings
 from streamdef.written import dictation, hearings
+from streamdef.written.passage import Passage
 from tests.support import json_lines, say
 
 
@@ -133,6 +134,12 @@ def test_in_another_language_two_probes_doubt_a_word(tone_reader, monkeypatch):
         True,
     )
     assert recognizer.transcribe(say("one two three"), strict=True).written == ""
+
+
+def test_speech_that_every_warp_loses_is_reported(tone_reader, monkeypatch):
+    monkeypatch.setattr("streamdef.written.passage.Scribe.read", lambda *_: Passage())
+    (utterance,) = Recognizer(seed=0, language="de").transcribe(say("one two")).utterances
+    assert (utterance.written, utterance.suspect, utterance.plain_text) == ("", True, "one two")
 
 
 def test_a_reader_that_fails_clears_nothing_and_loses_no_words(tone_reader, monkeypatch):

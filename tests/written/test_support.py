@@ -165,9 +165,13 @@ def test_at_a_seam_each_word_is_given_once(hold):
     ("text", "expected"),
     [
         ("Twelve thousand five hundred dollars, sir.", "$12,500, sir."),
-        ("Call five five five one two one two.", "Call 5551212."),
+        ("Call five five five one two one two.", "Call 555-1212."),
         ("In nineteen eighty-four, five percent left.", "In 1984, 5% left."),
         ("One hundred and five and then two point five", "105 and then 2.5"),
+        ("It is twelve dollars and five cents, or fifty cents.", "It is $12.05, or 50 cents."),
+        ("Two point five million dollars and three thousand euros", "$2.5 million and €3,000"),
+        ("At seven forty five or three PM on march twenty first.", "At 7:45 or 3 PM on March 21st."),
+        ("The code is four oh two two.", "The code is 4022."),
         ("He is twenty-one.", "He is 21."),
     ],
 )
@@ -179,7 +183,8 @@ def test_numbers_left_in_words_become_numerals(text, expected):
     "text",
     [
         "One of the two, no one else.",
-        "At five thirty we count one two three.",
+        "Five thirty, and we count one two three.",
+        "You may second it at five.",
         "The five hundred and fifty-ninth night.",
         "One hundred twenty first street.",
         "A hundred and five, and two million.",
