@@ -55,7 +55,8 @@ class Writing:
         else:
             passage, view = self._read(speech), None if self._choices.withholds else speech.view
         own = range(len(final.before), len(final.before) + len(final.words))
-        support = Support([*final.before, *final.words, *final.after], own, view, self._choices.bias)
+        plain = speech.plain_text.split() if view else None
+        support = Support([*final.before, *final.words, *final.after], own, view, self._choices.bias, plain)
         words, mark_at_seam = support.hold(passage.words)
         written = self._punctuated(
             words, mark_at_seam if speech.follows_seam else passage.mark_before, speech.sentence, is_clear

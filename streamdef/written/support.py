@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
+from rapidfuzz.distance import Levenshtein
 
 from streamdef.decoding.differences import Change
 from streamdef.decoding.hotwords import Hotwords
@@ -23,6 +24,9 @@ OVERRULING_LEAD = 6.0
 """The nats by which the view must prefer its own words to put them in the place of the reader's."""
 MOST_UNSUPPORTED = 3
 """More words in a row than this are another sentence, and no better hearing of the same one."""
+MOST_STRAY = 2
+TRAILING_S = 0.6
+"""What the reader hears later than this after the last checked word may begin the next utterance."""
 SHORTEST_S = 0.01
 
 
@@ -35,18 +39,28 @@ class Support:
     view: Reading | None
     """What weighs a disagreement. With none, the checked words always stand."""
     hotwords: Hotwords | None = None
+    plain: Sequence[str] | None = None
+    """The undefended reading, which decides about words that only one of the two has."""
 
     def hold(self, written: Sequence[Word]) -> tuple[list[Word], str | None]:
         """The words to give, on the checked words' times; and after a seam, the mark before them."""
         words: list[Word] = []
-        written = [self._as_time(word) for word in written]
-        mark_before, listed = None, self._listed(written)
+        last_s = self.heard[-1].end + TRAILING_S
+        written = [self._as_time(word) for word in written if word.start < last_s]
+        mark_before, listed, left_out = None, self._listed(written), range(0)
         for pair in pair_up(written, self.heard):
             run = written[pair.written.start : pair.written.stop]
             mine = range(max(pair.heard.start, self.own.start), min(pair.heard.stop, self.own.stop))
             if mine and mine != pair.heard:  # the seam lies within a numeral, or within a disagreement
                 words += self._checked(mine, run, keeps_mark=mine.stop == pair.heard.stop)
                 mark_before = "" if mine.start > pair.heard.start else mark_before
+            elif mine and not run and self._is_stray(pair.heard):
+                if words:
+                    words[-1] = _doubted(
+                        words[-1], f"{words[-1].rival or bare(words[-1].text)} {self._text(mine)}"
+                    )
+                else:
+                    left_out = mine
             elif mine or (not pair.heard and self._is_inside(pair.heard.start)):
                 held = self._held(pair, run, is_listed=not listed.isdisjoint(pair.written))
                 mark = split_mark(words[-1].text)[1] if words else ""
@@ -58,7 +72,30 @@ class Support:
             elif run and pair.heard.stop == self.own.start:
                 following = written[pair.written.stop].text if pair.written.stop < len(written) else ""
                 mark_before = mark_between(run[-1].text, following)
+        if left_out:
+            words[0] = _doubted(words[0], f"{self._text(left_out)} {words[0].rival or bare(words[0].text)}")
         return _in_order(words), mark_before
+
+    def _text(self, places: range) -> str:
+        return join(self.heard[places.start : places.stop])
+
+    def _is_stray(self, places: range) -> bool:
+        """The stream now and then commits a word twice, or a piece of one. Such words may be left out."""
+        return (
+            self.view is not None
+            and len(places) <= MOST_STRAY
+            and len(places) < len(self.own)
+            and self._heard_listed.isdisjoint(places)
+            and not any(is_at_stake(self.heard[n].text) for n in places)
+            and self._plain_prefers(places, ())
+        )
+
+    def _plain_prefers(self, places: range, sound: tuple[str, ...]) -> bool:
+        if not self.plain:
+            return False
+        text = [word.text for word in self.heard]
+        changed = Change(places.start, places.stop, sound).applied(text)
+        return Levenshtein.distance(self.plain, changed) < Levenshtein.distance(self.plain, text)
 
     def _as_time(self, word: Word) -> Word:
         """This reader often writes half past three as 3.30."""
@@ -89,6 +126,8 @@ class Support:
             return _timed(run, heard)
         if not is_listed and self._lead(self.view, pair.heard, sound) > OVERRULING_LEAD:
             return self._checked(pair.heard, run)
+        if not heard and not is_listed and self.plain and not self._plain_prefers(pair.heard, sound):
+            return []
         if not heard:
             at_s = self.heard[pair.heard.start - 1].end if pair.heard.start else self.heard[0].start
             return [_doubted(replace(word, start=at_s, end=at_s), "") for word in run]

@@ -26,10 +26,12 @@ def agrees(written, heard):
 
 @pytest.fixture
 def hold(monkeypatch):
-    def call(written, heard, lead=1.0, own=None, view=np.zeros(0), hotwords=None):  # noqa: B008
+    def call(written, heard, lead=1.0, own=None, view=np.zeros(0), hotwords=None, plain=None):  # noqa: B008
         monkeypatch.setattr(Support, "_lead", lambda *_: lead)
         written, heard = pair(written, heard)
-        words, mark = Support(heard, own or range(len(heard)), view, hotwords).hold(written)
+        words, mark = Support(heard, own or range(len(heard)), view, hotwords, plain and plain.split()).hold(
+            written
+        )
         assert all(one.start < one.end <= two.start for one, two in zip(words, words[1:], strict=False))  # noqa: RUF007
         text = " ".join(word.text + (f"[{word.rival}?]" if word.doubted else "") for word in words)
         return text if own is None else (mark, text)
@@ -203,3 +205,27 @@ def test_half_a_number_at_a_seam_stays_in_words():
     words = timed("two thousand five hundred twenty dollars")
     assert with_numerals(words[:3], after=words[3:]) == words[:3]
     assert with_numerals(words[4:], before=words[:4]) == words[4:]
+
+
+def test_the_plain_reading_decides_about_words_that_only_one_reader_has(hold):
+    assert hold("Wait here.", "wait a here", plain="wait here") == "Wait[wait a?] here."
+    assert hold("Wait here.", "and wait here", plain="wait here") == "Wait[and wait?] here."
+    assert hold("Wait here.", "wait a here", plain="wait a here") == "Wait a here."
+    assert hold("Wait right here.", "wait here", plain="wait right here") == "Wait right[?] here."
+    assert hold("Wait right here.", "wait here", plain="wait here") == "Wait here."
+
+
+@pytest.mark.parametrize("word", ["not", "two"])
+def test_no_negation_or_number_is_left_out(hold, word):
+    assert hold("Take these.", f"take {word} these", plain="take these") == f"Take {word} these."
+
+
+def test_nothing_is_left_out_of_what_must_be_the_checked_words(hold):
+    assert hold("Wait here.", "wait a here", plain="wait here", view=None) == "Wait a here."
+
+
+def test_a_word_after_the_pause_is_left_to_the_next_utterance(monkeypatch):
+    monkeypatch.setattr(Support, "_lead", lambda *_: 0.0)
+    written = [*timed("Wait here."), replace(timed("And")[0], start=1.7, end=1.9)]
+    words, _ = Support(timed("wait here"), range(2), np.zeros(0)).hold(written)
+    assert join_written(words) == "Wait here."
