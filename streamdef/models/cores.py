@@ -13,6 +13,7 @@ from contextlib import contextmanager
 import psutil
 import torch
 
+from streamdef.models.turns import TURNS
 from streamdef.settings import Settings
 
 WINDOW_S = 0.2
@@ -62,7 +63,7 @@ def sharing(settings: Settings) -> Iterator[None]:
     """
     most = torch.get_num_threads()
     count = most if settings.threads else min(most, NEIGHBOURS.free_cores())
-    if count == most:
+    if count == most or TURNS.get():  # where streams take turns, whoever gives them out has chosen
         yield
         return
     _encoder.threads = count

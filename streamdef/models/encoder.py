@@ -17,6 +17,7 @@ from streamdef.models.convert import is_product
 from streamdef.models.features import HOP_SAMPLES, features
 from streamdef.models.spec import ModelSpec
 from streamdef.models.state import StreamState, StreamStep
+from streamdef.models.turns import give_way
 
 SUBSAMPLING = 8
 FRAME_SAMPLES = SUBSAMPLING * HOP_SAMPLES
@@ -66,6 +67,7 @@ class Encoder:
 
     def whole(self, samples: Tensor) -> Tensor:
         """[samples] -> [frames, width], in one piece."""
+        give_way()
         samples = F.pad(samples, (0, max(0, 2 * HOP_SAMPLES - len(samples))))  # a variance needs two frames
         (frames,) = self.step([StreamStep(self.embed(samples), self.new_state())])
         return frames
@@ -90,6 +92,7 @@ class Encoder:
             return self._linears[f"{name}.down"](torch.cat(apart))
 
         for n in range(self.dimensions.layers):
+            give_way()
             x = x + self._feed_forward(f"{n}.ff1", x)
             x = x + mixed(f"{n}.attention", self._attend, n, x)
             x = x + mixed(f"{n}.conv", self._convolve, n, x)

@@ -12,6 +12,7 @@ from streamdef.models.conformer import Conformer
 from streamdef.models.contexts import Span, Unrolled
 from streamdef.models.encoder import FRAME_SAMPLES, count_frames
 from streamdef.models.state import StreamState, StreamStep
+from streamdef.models.turns import step_in_turn
 
 STATISTICS_FRAMES = 128
 """Features are normalised over the frames being encoded and at most this many (10 s) before them."""
@@ -41,7 +42,7 @@ class CachedReader:
         if span.end == span.first or span.end < 2:
             return self._settled
         step = StreamStep(self._embed(samples, span), self.state, settling=span.settled - span.first)
-        (frames,) = self._model.encoder.step([step])
+        frames = step_in_turn(self._model.encoder, step)
         joined = torch.cat([self._settled, self._model.posteriors(frames)])
         self._settled = joined[: span.settled]
         return joined

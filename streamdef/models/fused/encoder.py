@@ -18,6 +18,7 @@ from streamdef.models.fused.packing import best_kernel, unpack
 from streamdef.models.fused.threads import all_cores
 from streamdef.models.spec import ModelSpec
 from streamdef.models.state import CONV_REACH, StreamStep
+from streamdef.models.turns import give_way
 
 ROW_PADDING = 16
 
@@ -46,8 +47,9 @@ class FusedEncoder(Encoder):
         if not all(0 < len(rows) <= MAX_FRAMES - state.held for rows, state, _ in streams):
             raise ValueError(f"one pass takes 1 to {MAX_FRAMES} frames, with its context")
         one_pass = _Pass(self.arrays, streams)
-        with all_cores():
-            for n in range(self.dimensions.layers):
+        for n in range(self.dimensions.layers):
+            give_way()
+            with all_cores():
                 one_pass.layer(n)
         for stream in streams:
             stream.state.settled += stream.settling
