@@ -95,7 +95,7 @@ Channel = Annotated[
 ]
 Scheduler = Annotated[
     str | None,
-    Option(metavar="ADDRESS", help="Make the attacks on this Dask cluster. The audio is sent to it."),
+    Option(metavar="ADDRESS", help="Do the work on this Dask cluster. The audio is sent to it."),
 ]
 
 

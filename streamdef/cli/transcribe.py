@@ -29,6 +29,10 @@ def transcribe(
         Path | None,
         typer.Option(metavar="DIR", help="Write a file here for each input, instead of to stdout."),
     ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Skip the files that an earlier run has finished into --out-dir.")
+    ] = False,
+    scheduler: options.Scheduler = None,
     track: options.Track = None,
     channel: options.Channel = None,
     written: options.Written = False,
@@ -74,6 +78,8 @@ def transcribe(
         raise StreamdefError(
             f"two inputs have the same name, {shared[0]}, and would share one file in --out-dir"
         )
+    if resume and not out_dir:
+        raise StreamdefError("--resume needs --out-dir")
     if exit_status:
         streams.check_gives_verdict(settings)
     chosen = streams.digit_options(settings, digits, length, luhn, digit_model)
@@ -81,14 +87,26 @@ def transcribe(
     chosen |= streams.command_options(settings, commands, digits, strict)
     chosen |= streams.text_options(settings, chosen, written, hotwords, language, spoken_punctuation)
 
+    from streamdef.ui.resuming import Finished, recipe_of
     from streamdef.ui.transcribing import Batch
 
-    batch = Batch(settings, chosen, format, out_dir, track, channel)
-    check_apart(
-        map(batch.output, files),
-        [*map(Path, files), grammar, commands, hotwords, config, speaker, background, digit_model],
-    )
-    outcomes = batch.run(files)
+    read = [commands, hotwords, speaker, background, digit_model]
+    flags = [
+        track,
+        channel,
+        written,
+        language,
+        spoken_punctuation,
+        digits,
+        length,
+        luhn,
+        speaker_threshold,
+        strict,
+    ]
+    recipe = recipe_of([settings.model_dump(exclude={"threads", "device"}), flags], read)
+    batch = Batch(settings, chosen, format, out_dir, track, channel, Finished(recipe))
+    check_apart(map(batch.output, files), [*map(Path, files), grammar, config, *read])
+    outcomes = batch.run(files, scheduler, resumes=resume)
     if "error" in outcomes:
         raise typer.Exit(1)
     if exit_status and outcomes != {"cleared"}:

@@ -10,6 +10,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+import platformdirs
+
 from streamdef.errors import StreamdefError
 
 log = logging.getLogger(__name__)
@@ -23,6 +25,10 @@ def digest(*parts: Any) -> str:
             part if isinstance(part, bytes) else json.dumps(part, sort_keys=True, default=str).encode()
         )
     return total.hexdigest()[:20]
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("STREAMDEF_CACHE") or platformdirs.user_cache_dir("streamdef"))
 
 
 def check_writable(path: Path) -> None:

@@ -2,8 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from contextlib import contextmanager
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,10 +14,11 @@ from streamdef.attacks.options import Attack, Attacker
 from streamdef.attacks.perturbation import Room
 from streamdef.audio import SAMPLE_RATE, Samples
 from streamdef.audio.files import read_audio, wav_bytes
+from streamdef.common.cluster import cluster
 from streamdef.common.storage import digest, write_atomically
 from streamdef.common.userfiles import check_version, read_json_lines, read_lines
 from streamdef.decoding.wer import normalise
-from streamdef.errors import StreamdefError, first_line
+from streamdef.errors import StreamdefError
 from streamdef.evaluation.corpus import MANIFEST, MANIFEST_VERSION, Clip
 from streamdef.models.hardware import choose_device
 from streamdef.settings import Settings
@@ -75,7 +75,7 @@ class Campaign:
             for row in self._rows()
             if (self._folder / row["audio_filepath"]).exists()
         }
-        with _cluster(scheduler) as executor:
+        with cluster(scheduler) as executor:
             running: dict[Future[Crafted], tuple[Clip, str]] = {}
             batch: list[tuple[Clip, str, Job]] = []
             for clip in clips:
@@ -169,20 +169,3 @@ def _sound(path: Path | None, limit_s: float) -> Samples | None:
     if not (samples := read_audio(path, limit_s)).any():
         raise StreamdefError(f"{path}: it is silent")
     return samples
-
-
-@contextmanager
-def _cluster(address: str | None) -> Iterator[Executor | None]:
-    if address is None:
-        yield None
-        return
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise StreamdefError('a scheduler needs Dask: pip install ".[cluster]"') from error
-    try:
-        client = Client(address, timeout=10)
-    except (OSError, ValueError) as error:
-        raise StreamdefError(f"cannot reach a Dask scheduler at {address}: {first_line(error)}") from error
-    with client:
-        yield client.get_executor(pure=False)

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, get_args
 
 from rich.progress import Progress
 
 from streamdef.audio.files import duration_s, read_blocks
+from streamdef.common.cluster import cluster
 from streamdef.common.storage import keep_backup
 from streamdef.errors import StreamdefError
 from streamdef.results import Commit, Event, Refused, Utterance
@@ -19,7 +20,9 @@ from streamdef.settings import Settings
 from streamdef.ui.console import printable, progress, warn
 from streamdef.ui.formats import for_transcript
 from streamdef.ui.remarks import describe, failed_checks
-from streamdef.verdict.options import StreamOptions
+from streamdef.ui.remote import Heard, Order, hear_all
+from streamdef.ui.resuming import Finished
+from streamdef.verdict.options import Choices, StreamOptions
 
 if TYPE_CHECKING:
     from streamdef.recognizer import Recognizer
@@ -37,14 +40,35 @@ class Batch:
     out_dir: Path | None
     track: int | None
     channel: int | None
+    finished: Finished
 
     def output(self, name: str) -> Path | None:
         return self.out_dir / (Path(name).stem + SUFFIXES[self.format]) if self.out_dir else None
 
-    def run(self, names: Sequence[str]) -> set[Outcome]:
+    def run(self, names: Sequence[str], scheduler: str | None, *, resumes: bool) -> set[Outcome]:
         if self.out_dir:
             self.out_dir.mkdir(parents=True, exist_ok=True)
-        return {self._one(name, f"{n}/{len(names)} {printable(name)}") for n, name in enumerate(names, 1)}
+        done = {name: outcome for name in names if resumes and (outcome := self._earlier(name))}
+        if done:
+            warn(f"{len(done)} of {len(names)} files were done before.", "dim")
+        left, outcomes = [name for name in names if name not in done], set(done.values())
+        labels = [f"{n}/{len(left)} {printable(name)}" for n, name in enumerate(left, 1)]
+        if scheduler:  # a fault in a file of options is reported once, and under its own name
+            Choices().updated(self.options, self.settings)
+        with cluster(scheduler if left else None) as executor:
+            if executor is None:
+                return outcomes | set(map(self._here, left, labels))
+            results = hear_all(
+                executor, Order.of(self.settings, self.options, self.track, self.channel), left
+            )
+            return outcomes | {
+                self._from_cluster(name, label, results) for name, label in zip(left, labels, strict=True)
+            }
+
+    def _earlier(self, name: str) -> Outcome | None:
+        output = self.output(name)
+        outcome = output and self.finished.outcome(Path(name), output)
+        return next((known for known in get_args(Outcome) if known == outcome), None)
 
     @cached_property
     def _recognizer(self) -> "Recognizer":
@@ -52,7 +76,7 @@ class Batch:
 
         return Recognizer(config=self.settings, **self.options)
 
-    def _one(self, name: str, label: str) -> Outcome:
+    def _here(self, name: str, label: str) -> Outcome:
         damage: list[str] = []
         blocks = read_blocks(Path(name), self.track, self.channel, damage)
         try:
@@ -63,9 +87,24 @@ class Batch:
         from streamdef.recognizer import recorded_events
 
         events = recorded_events(self._recognizer, chain(first, blocks))
+        return self._written(name, label, events, damage)
+
+    def _from_cluster(self, name: str, label: str, results: Iterator[Heard]) -> Outcome:
+        with progress() as bar:
+            bar.add_task(label, total=None)
+            heard = next(results)
+        for line in heard.damage:
+            warn(line)
+        if heard.fault and not heard.events:
+            warn(heard.fault, "red")
+            return "error"
+        return self._written(name, label, _replayed(heard), heard.damage)
+
+    def _written(self, name: str, label: str, events: Iterator[Event], damage: list[str]) -> Outcome:
         with ExitStack() as stack:
             bar, file = stack.enter_context(progress()), sys.stdout
             if output := self.output(name):
+                self.finished.forget(output)
                 keep_backup(output)
                 file = stack.enter_context(output.open("w", encoding="utf-8"))
             writer = stack.enter_context(
@@ -88,7 +127,16 @@ class Batch:
             writer.is_complete = not damage
         if "error" in outcomes:
             return "error"
-        return "cleared" if outcomes == {"cleared"} and not damage else "not cleared"
+        outcome: Outcome = "cleared" if outcomes == {"cleared"} and not damage else "not cleared"
+        if output:
+            self.finished.add(Path(name), output, outcome)
+        return outcome
+
+
+def _replayed(heard: Heard) -> Iterator[Event]:
+    yield from heard.events
+    if heard.fault:
+        raise StreamdefError(heard.fault)
 
 
 def _outcome(utterance: Utterance, *, has_commands: bool) -> Outcome:

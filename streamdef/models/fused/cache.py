@@ -2,18 +2,17 @@
 
 import logging
 import mmap
-import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 import torch
 from filelock import FileLock
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
+from streamdef.common.storage import cache_folder
 from streamdef.errors import StreamdefError, first_line
 from streamdef.models import int8
 from streamdef.models.convert import is_product
@@ -27,8 +26,7 @@ log = logging.getLogger(__name__)
 
 
 def cache_path(spec: ModelSpec) -> Path:
-    folder = Path(os.environ.get("STREAMDEF_CACHE") or platformdirs.user_cache_dir("streamdef"))
-    return folder / f"{spec.revision}-int8-v{FORMAT}.safetensors"
+    return cache_folder() / f"{spec.revision}-int8-v{FORMAT}.safetensors"
 
 
 def packed_weights(path: Path, folded: Iterable[tuple[str, Tensor]]) -> dict[str, Tensor]:
