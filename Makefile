@@ -10,10 +10,13 @@ K2_ENV ?= .venv-k2
 # The newest Python that has wheels for all that we need.
 NEWEST_PYTHON ?= 3.15
 
-.PHONY: run test test-k2 test-wheel lint
+.PHONY: run serve test test-k2 test-wheel lint
 
 run: $(VENV)/.installed
 	$(BIN)/streamdef listen --demo --written-when-ready $(ARGS)
+
+serve: $(VENV)/.installed-serve
+	$(BIN)/streamdef serve $(ARGS)
 
 test: $(VENV)/.installed-dev
 ifdef ARGS
@@ -41,6 +44,10 @@ $(VENV)/.installed: pyproject.toml
 	@echo "Installing streamdef into $(VENV). This takes a few minutes, once."
 	$(BIN)/python -c 'import torch' 2>/dev/null || $(BIN)/pip install --quiet '$(TORCH)'
 	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.installed-serve: $(VENV)/.installed
+	$(BIN)/pip install --quiet --editable '.[serve]'
 	touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed

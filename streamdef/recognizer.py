@@ -198,6 +198,12 @@ def open_pipeline(
     )
 
 
-def recorded_events(recognizer: Recognizer, blocks: Iterable[Samples]) -> Iterator[Event]:
-    choices = recognizer._choices
+def recorded_events(
+    recognizer: Recognizer, blocks: Iterable[Samples], options: StreamOptions | None = None
+) -> Iterator[Event]:
+    choices = recognizer._choices.updated(options or {}, recognizer._settings)
     return offline.run(recognizer._model_for(choices), recognizer._settings, choices, blocks)
+
+
+def choices_of(recognizer: Recognizer) -> Choices:
+    return recognizer._choices

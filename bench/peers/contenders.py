@@ -190,6 +190,37 @@ def second_reader(folder: Path, threads: int, *_: str) -> Contender:
     return lambda clock: iter([(recognizer.transcribe(clock.until(np.inf)).written or "").split()])
 
 
+def served(folder: Path, threads: int, *_: str) -> Contender:
+    """Over HTTP on loopback. The server has a thread of this process, so that its memory counts."""
+    import threading
+
+    import httpx
+
+    from streamdef.audio.files import wav_bytes
+    from streamdef.serve.options import ServerOptions
+    from streamdef.serve.server import Server
+    from streamdef.serve.service import Service
+    from streamdef.serve.starting import bound, loaded
+    from streamdef.settings import Settings
+
+    settings, listener = Settings().replace(threads=threads, device="cpu"), bound("127.0.0.1", 0)
+    client = httpx.Client(
+        base_url=f"http://127.0.0.1:{listener.getsockname()[1]}", timeout=None, trust_env=False
+    )
+
+    def serve() -> None:
+        Server(Service(loaded(settings, {}), settings, ServerOptions(), 1), listener, None).run()
+
+    threading.Thread(target=serve, daemon=True).start()
+    client.get("/health")
+
+    def read(clock: Clock) -> Commits:
+        reply = client.post("/v1/audio/transcriptions", files={"file": wav_bytes(clock.until(np.inf))})
+        yield reply.json()["streamdef"]["written"].split()
+
+    return read
+
+
 def _streamdef(defense: str, threads: int) -> Contender:
     from streamdef import Commit, Recognizer
 
@@ -222,6 +253,7 @@ CONTENDERS: dict[str, Callable[..., Contender]] = {
 }
 WRITERS: dict[str, Callable[..., Contender]] = {
     "streamdef written, off": second_reader,
+    "streamdef serve, guard": served,
     "transformers TDT float32": transformers_tdt,
     "faster-whisper small": partial(whisper_small, 5),
     "faster-whisper small, greedy": partial(whisper_small, 1),

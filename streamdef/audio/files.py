@@ -19,7 +19,12 @@ FULL_SCALE = 32_768
 
 
 def read_blocks(
-    path: Path, track: int | None = None, channel: int | None = None, damage: list[str] | None = None
+    path: Path,
+    track: int | None = None,
+    channel: int | None = None,
+    damage: list[str] | None = None,
+    *,
+    is_untrusted: bool = False,
 ) -> Iterator[Samples]:
     """`track` and `channel` count from 1. Without them, the default track's channels are mixed.
 
@@ -29,7 +34,7 @@ def read_blocks(
     try:
         if path.is_file() and path.stat().st_size == 0:
             return
-        with open_container(path) as container:
+        with open_container(path, is_untrusted=is_untrusted) as container:
             # Files that were joined end to end can change their form on the way.
             forms = groupby(Track(path, container, track, damage).frames(), lambda timed: _form(timed[1]))
             for (rate_hz, channels, layout, _), frames in forms:
@@ -82,12 +87,12 @@ def read_stretch(path: Path, start_s: float, end_s: float) -> Samples:
     return np.concatenate(blocks)
 
 
-def duration_s(path: Path) -> float | None:
-    """What the header claims, for progress bars only."""
+def duration_s(path: Path, *, is_untrusted: bool = False) -> float | None:
+    """What the header claims, which may be wrong."""
     if not path.is_file():  # a pipe can be read only once
         return None
     try:
-        with open_container(path) as container:
+        with open_container(path, is_untrusted=is_untrusted) as container:
             return container.duration / av.time_base if container.duration else None
     except av.FFmpegError:
         return None

@@ -20,6 +20,11 @@ COUNTED_FORMATS = ("mp3", "aac")
 """These store no timestamps, so the length of a damaged stretch is known only from its bytes."""
 UNKNOWN_WAV_BYTES = 0x7FFF_0000
 """A program that writes a WAV file into a pipe cannot know its size, and claims 0, or at least this."""
+SELF_CONTAINED_FORMATS = (
+    *("aac", "ac3", "aiff", "amr", "asf", "au", "avi", "caf", "flac", "matroska"),
+    *("mov", "mp3", "mpeg", "mpegts", "ogg", "w64", "wav"),
+)
+"""FFmpeg's readers that open no other file, as those of playlists and scripts do."""
 
 Packets = list[Any]
 """Of av.Packet, which only some versions of PyAV make generic."""
@@ -27,11 +32,14 @@ Packets = list[Any]
 log = logging.getLogger(__name__)
 
 
-def open_container(path: Path) -> av.container.InputContainer:
+def open_container(path: Path, *, is_untrusted: bool = False) -> av.container.InputContainer:
     # Up to version 18, PyAV fails on tags that are not UTF-8 unless told not to. Then the argument went.
     tags: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
     # Local files only: neither a name nor a playlist can make FFmpeg open a connection.
-    return av.open(f"file:{path}", options={"protocol_whitelist": "file"}, **tags)
+    options = {"protocol_whitelist": "file"}
+    if is_untrusted:
+        options["format_whitelist"] = ",".join(SELF_CONTAINED_FORMATS)
+    return av.open(f"file:{path}", options=options, **tags)
 
 
 class Track:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from streamdef.cli import attack, bench, commands, devices, digits, listen, replay, speaker, transcribe
+from streamdef.cli import attack, bench, commands, devices, digits, listen, replay, serve, speaker, transcribe
 from streamdef.errors import StreamdefError, first_line
 from streamdef.ui.console import show_warnings, warn
 from streamdef.ui.signals import exiting_on_signal
@@ -23,6 +23,7 @@ app = typer.Typer(
 for command in (
     listen.listen,
     transcribe.transcribe,
+    serve.serve,
     devices.devices,
     bench.bench,
     attack.attack,

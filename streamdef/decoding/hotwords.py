@@ -66,6 +66,10 @@ class Hotwords:
         lines = ((place, re.sub(r"(^|\s)#.*", "", line)) for place, line in read_lines(path))
         return cls((place, line) for place, line in lines if line)
 
+    @property
+    def lines(self) -> list[str]:
+        return [line for _, line in self._lines]
+
     def adding(self, own: Iterable[str]) -> "Hotwords":
         return Hotwords(self._lines, own)
 
@@ -122,6 +126,14 @@ class Hotwords:
                 likeness[n] = max(score, likeness.get(n, 0.0))
         best = sorted(likeness, key=likeness.__getitem__, reverse=True)[:MOST_PROPOSALS]
         return [(self._sounds[n], likeness[n]) for n in best]
+
+
+def is_hotword(line: str) -> bool:
+    try:
+        _entry(line)
+    except ValueError:
+        return False
+    return True
 
 
 def _entry(line: str) -> tuple[str, list[Sound]]:

@@ -20,9 +20,14 @@ def exiting_on_signal() -> AbstractContextManager[None]:
 
 def finishing_on_signal(source: "Source") -> AbstractContextManager[None]:
     """The first signal ends the audio and lets the words finish. A second one interrupts."""
+    return stopping_on_signal(source.stop)
+
+
+def stopping_on_signal(stop: Callable[[], None]) -> AbstractContextManager[None]:
+    """The first signal calls `stop`, and a second one interrupts."""
 
     def finish(number: int, frame: FrameType | None) -> None:
-        source.stop()
+        stop()
         signal.signal(number, signal.SIG_IGN if number == HANG_UP else _exit)
 
     return _handling(finish)

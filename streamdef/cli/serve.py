@@ -1,0 +1,115 @@
+"""`streamdef serve`."""
+
+import os
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from streamdef.cli import options, streams
+from streamdef.cli.listen import SAMPLE
+from streamdef.common.userfiles import read_text
+from streamdef.errors import StreamdefError
+from streamdef.serve.options import Limits, ServerOptions
+from streamdef.settings import load_settings
+
+EXTRA = ("aiohttp", "greenlet", "prometheus_client", "wyoming")
+
+
+def serve(
+    host: Annotated[
+        str, Option(metavar="ADDRESS", help="Any but loopback needs a token.")
+    ] = ServerOptions.host,
+    port: Annotated[
+        int, Option(min=0, max=65535, metavar="N", help="For HTTP and the WebSocket. 0: any free one.")
+    ] = ServerOptions.port,
+    wyoming: Annotated[
+        int | None,
+        Option(min=0, max=65535, metavar="PORT", help="Also serve Home Assistant, usually on 10300."),
+    ] = None,
+    wyoming_without_token: Annotated[
+        bool, Option("--wyoming-without-token", help="Let anyone who reaches --host use Wyoming.")
+    ] = False,
+    token_file: Annotated[
+        Path | None, Option(metavar="FILE", help="The bearer token.  [default: $STREAMDEF_TOKEN, or none]")
+    ] = None,
+    allow_origin: Annotated[
+        list[str] | None,
+        Option(metavar="ORIGIN", help="Let pages from here, such as http://localhost:3000, open the socket."),
+    ] = None,
+    max_streams: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="Live streams with speech.  [default: measured at the start]"),
+    ] = None,
+    max_files: Annotated[int, Option(min=1, metavar="N", help="Uploads at one time.")] = Limits.files,
+    max_connections: Annotated[int, Option(min=1, metavar="N", help="On each port.")] = Limits.connections,
+    max_upload_mb: Annotated[int, Option(min=1, metavar="MB", help="The largest file.")] = Limits.upload_bytes
+    >> 20,
+    idle_timeout: Annotated[
+        int, Option(min=1, max=10**6, metavar="S", help="Close a connection that sends nothing for so long.")
+    ] = int(Limits.idle_s),
+    log_text: Annotated[bool, Option("--log-text", help="Log the words of each utterance.")] = False,
+    written: Annotated[
+        bool, Option("--written", help="Give live streams written text too, by default.")
+    ] = False,
+    hotwords: options.Hotwords = None,
+    language: Annotated[
+        str | None,
+        Option(
+            metavar="CODE|auto", help="A code binds clients to it.  [default: en, and clients may choose]"
+        ),
+    ] = None,
+    digits: options.Digits = False,
+    length: options.Length = None,
+    luhn: options.Luhn = False,
+    digit_model: options.DigitModel = None,
+    speaker: options.Speaker = None,
+    speaker_threshold: options.SpeakerThreshold = None,
+    background: options.Background = None,
+    grammar: options.Grammar = None,
+    commands: options.Commands = None,
+    speaks_codes: options.SpeaksCodes = False,
+    defense: options.Defense = None,
+    withhold: options.Withhold = None,
+    strict: options.Strict = False,
+    chunk: options.Chunk = None,
+    seed: options.Seed = None,
+    device: options.Device = None,
+    threads: options.Threads = None,
+    model: options.Model = None,
+    config: options.Config = None,
+) -> None:
+    """Serve OpenAI's audio API, a WebSocket and Wyoming."""
+    settings = load_settings(
+        config,
+        grammar,
+        defense=defense,
+        withhold=withhold,
+        chunk_s=chunk,
+        seed=seed,
+        device=device,
+        threads=threads,
+        model=model,
+    )
+    server = ServerOptions(
+        host,
+        port,
+        wyoming,
+        opens_wyoming=wyoming_without_token,
+        token=read_text(token_file).strip() if token_file else os.environ.get("STREAMDEF_TOKEN") or None,
+        origins=tuple(allow_origin or ()),
+        language=language,
+        logs_text=log_text,
+        limits=Limits(max_streams, max_files, max_connections, max_upload_mb << 20, idle_s=idle_timeout),
+    )
+    if not all(map(find_spec, EXTRA)):
+        raise StreamdefError('the server needs its libraries: pip install ".[serve]", or run make serve')
+    chosen = streams.digit_options(settings, digits, length, luhn, digit_model)
+    chosen |= streams.speaker_options(speaker, speaker_threshold, background)
+    chosen |= streams.command_options(settings, commands, digits, strict, speaks_codes)
+    chosen |= streams.text_options(settings, chosen, written, hotwords, language, spoken_punctuation=False)
+
+    from streamdef.serve import starting
+
+    starting.serve(settings, chosen, server, SAMPLE)

@@ -1,0 +1,1 @@
+"""`streamdef serve`: one recognizer behind HTTP, a WebSocket and Wyoming. docs/serve.md has the protocols."""

@@ -1,0 +1,71 @@
+"""Who may use the HTTP port, and how a refusal looks there: in the shape of OpenAI's errors."""
+
+import hmac
+from http import HTTPStatus
+from typing import Any
+
+from aiohttp import hdrs, web
+from aiohttp.typedefs import Handler, Middleware
+
+from streamdef.serve.options import ServerOptions, is_loopback
+from streamdef.serve.refusal import RETRY_AFTER_S, Refusal, as_refusal
+from streamdef.serve.service import Service
+
+OPEN_PATH = "/health"
+"""A load balancer has no token."""
+
+
+def guarding(service: Service) -> Middleware:
+    @web.middleware
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            if request.path != OPEN_PATH:
+                _check(request, service.options)
+            return await handler(request)
+        except web.HTTPException as error:
+            code = error.reason.lower().replace(" ", "_")
+            refusal = Refusal(f"{request.method} {request.path}: {error.reason}", code, error.status)
+        except ConnectionError:  # nobody is left to tell
+            return web.Response(status=HTTPStatus.BAD_REQUEST)
+        except Exception as error:
+            refusal = as_refusal(error)
+        service.metrics.refusals.labels(refusal.code).inc()
+        return web.json_response(error_json(refusal), status=refusal.status, headers=headers_of(refusal))
+
+    return guard
+
+
+def error_json(refusal: Refusal) -> dict[str, Any]:
+    kind = "server_error" if refusal.status >= HTTPStatus.INTERNAL_SERVER_ERROR else "invalid_request_error"
+    return {"error": {"message": str(refusal), "type": kind, "param": refusal.param, "code": refusal.code}}
+
+
+def headers_of(refusal: Refusal) -> dict[str, str]:
+    if refusal.status == HTTPStatus.SERVICE_UNAVAILABLE:
+        return {hdrs.RETRY_AFTER: str(RETRY_AFTER_S)}
+    return {hdrs.WWW_AUTHENTICATE: "Bearer"} if refusal.status == HTTPStatus.UNAUTHORIZED else {}
+
+
+def _check(request: web.Request, options: ServerOptions) -> None:
+    if options.token:
+        scheme, _, given = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
+        is_right = hmac.compare_digest(given.strip().encode(errors="replace"), options.token.encode())
+        if scheme.lower() != "bearer" or not is_right:
+            message = "this server needs its token, as `Authorization: Bearer TOKEN`"
+            raise Refusal(message, "invalid_api_key", HTTPStatus.UNAUTHORIZED)
+    elif not is_loopback(_host_name(request)):  # a web page can point a name of its own at this machine
+        message = "with no token, this server answers only to localhost and to loopback addresses"
+        raise Refusal(message, "forbidden_host", HTTPStatus.FORBIDDEN)
+    # We serve no pages, but some WebSocket libraries name the server itself as their origin.
+    allowed = {f"http://{request.host}", f"https://{request.host}", *options.origins}
+    origin = request.headers.get(hdrs.ORIGIN)
+    if origin is not None and origin.lower() not in {one.lower().rstrip("/") for one in allowed}:
+        message = "a web page of another origin needs the server's --allow-origin"
+        raise Refusal(message, "forbidden_origin", HTTPStatus.FORBIDDEN)
+
+
+def _host_name(request: web.Request) -> str:
+    try:
+        return request.url.host or ""
+    except ValueError:
+        return ""

@@ -1,0 +1,224 @@
+"""The Wyoming protocol. Its clients act on whatever text they get, so they get only what was cleared."""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from importlib.metadata import version
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, Field
+from wyoming import asr, info
+from wyoming.error import Error
+from wyoming.event import Event, async_read_event, async_write_event
+from wyoming.ping import Pong
+
+from streamdef.audio import Samples
+from streamdef.audio.convert import MAX_CHANNELS, RATES_HZ, Converter
+from streamdef.common.userfiles import Model, validate
+from streamdef.errors import StreamdefError
+from streamdef.results import Intent, Transcript, collect
+from streamdef.serve import prompts
+from streamdef.serve.refusal import Refusal, as_refusal, timed_out, too_large
+from streamdef.serve.service import Service
+from streamdef.serve.verdicts import verdict_of
+from streamdef.serve.worker import Job
+from streamdef.settings import Defense
+
+TURN_S, LINGER_S = 0.5, 2.0
+MODELS = info.Attribution("NVIDIA (CC BY 4.0)", "https://huggingface.co/nvidia/parakeet-ctc-0.6b")
+
+log = logging.getLogger(__name__)
+
+
+class _Wanted(BaseModel):
+    """Of `transcribe`."""
+
+    language: str | None = None
+    transcript_names: list[str] | None = None
+    transcript_terms: list[str] | None = None
+
+
+class _Form(BaseModel):
+    """Of `audio-start` and `audio-chunk`."""
+
+    rate: int = Field(ge=RATES_HZ[0], le=RATES_HZ[1])
+    width: Literal[2, 4]
+    channels: int = Field(ge=1, le=MAX_CHANNELS)
+
+    @property
+    def frame_bytes(self) -> int:
+        return self.width * self.channels
+
+
+class _Bounded:
+    """A message names its own length, and the library would wait for that much, whatever it is."""
+
+    def __init__(self, reader: asyncio.StreamReader, most_bytes: int) -> None:
+        self._reader, self._most_bytes = reader, most_bytes
+        self.readline = reader.readline
+
+    async def readexactly(self, count: int) -> bytes:
+        if count > self._most_bytes:
+            raise too_large(f"a message is past the limit of {self._most_bytes >> 10} kB")
+        return await self._reader.readexactly(count)
+
+
+class Connection:
+    def __init__(self, service: Service, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._service, self._limits, self._reader, self._writer = service, service.limits, reader, writer
+        self._wanted = _Wanted()
+        self.is_idle = True
+        """No request has begun."""
+
+    async def run(self) -> None:
+        try:
+            while (event := await self._read(self._limits.idle_s)) is not None:
+                await self._handle(event)
+                if self.is_idle and self._service.stopping.is_set():
+                    break
+        except (ConnectionError, TimeoutError):
+            pass
+        except Exception as error:
+            await self.refuse(as_refusal(error))
+        finally:
+            self._writer.close()
+
+    async def refuse(self, refusal: Refusal) -> None:
+        """Home Assistant passes over an error and waits for a transcript, so the connection must end too."""
+        self._service.metrics.refusals.labels(refusal.code).inc()
+        with suppress(OSError):
+            async with asyncio.timeout(LINGER_S):
+                await self._write(Error(str(refusal), refusal.code).event())
+                self._writer.write_eof()
+                while await self._reader.read(2**16):  # closing on unread audio would discard the error
+                    pass
+        self._writer.close()
+
+    async def _handle(self, event: Event) -> None:
+        match event.type:
+            case "describe":
+                await self._write(self._info().event())
+            case "ping":
+                await self._write(Pong(event.data.get("text")).event())
+            case "transcribe":
+                self._wanted, self.is_idle = _parsed(_Wanted, event), False
+            case "audio-start" | "audio-chunk" | "audio-stop":
+                self.is_idle = False
+                if (transcript := await self._request(event)) is not None:
+                    await self._write(transcript.event())
+                self._wanted, self.is_idle = _Wanted(), True
+
+    async def _request(self, first: Event) -> asr.Transcript | None:
+        """None if the client leaves before `audio-stop`."""
+        service, wanted = self._service, self._wanted
+        has_guard = service.settings.defense == Defense.GUARD
+        given: dict[str, Any] = {
+            "written": True,
+            "language": wanted.language or None,
+            "withhold": has_guard or None,
+        }
+        if hints := [*(wanted.transcript_names or ()), *(wanted.transcript_terms or ())]:
+            given["hotwords"] = await asyncio.to_thread(prompts.usable, hints)
+        options = service.permissions.granted(given)
+        with service.seat() as seat:
+            try:
+                async with asyncio.timeout(self._limits.command_s + self._limits.stall_s):
+                    recorded = await self._recording(first)
+            except TimeoutError:
+                raise timed_out("audio-stop did not come in time") from None
+            if recorded is None:
+                return None
+            seat.is_hearing = True
+            # Read as a file is, from its first sample: that check catches more than a live stream's.
+            with service.transcribe(partial(_blocks, *recorded), options, "wyoming", is_live=True) as events:
+                transcript = collect([event async for event in events], is_written=True)
+        text = self._released(transcript, has_guard)
+        return asr.Transcript(text, language=transcript.language if text else None)
+
+    async def _recording(self, first: Event) -> tuple[_Form | None, bytes] | None:
+        limits, form, audio, event = self._limits, None, bytearray(), first
+        while event.type != "audio-stop":
+            if event.type == "audio-start" and audio:
+                raise Refusal("audio-start came before the last one's audio-stop")
+            if event.type == "audio-chunk":
+                before, form = form, _parsed(_Form, event)
+                if before not in (None, form):
+                    raise Refusal("the audio has changed its rate, width or channels")
+                audio += event.payload or b""
+                if len(audio) > min(limits.command_s * form.rate * form.frame_bytes, limits.backlog_bytes):
+                    raise too_large(
+                        f"the limit for audio is {limits.command_s:g} s, or {limits.backlog_bytes >> 20} MB"
+                    )
+            elif event.type == "ping":
+                await self._handle(event)
+            if (following := await self._read(limits.stall_s)) is None:
+                return None
+            event = following
+        return form, bytes(audio)
+
+    def _released(self, transcript: Transcript, has_guard: bool) -> str:
+        """All or nothing, since a part of a command is another command."""
+        verdict = verdict_of(transcript)
+        is_good = verdict == ("cleared" if has_guard else "unchecked") and not transcript.rejected_text
+        if is_good and all(isinstance(outcome, Intent) for outcome in transcript.outcomes):
+            return transcript.written or ""
+        if verdict != "no_speech":
+            cause = (
+                "a command was refused, or needs confirming"
+                if transcript.outcomes and not transcript.suspect
+                else None
+            )
+            log.warning("Wyoming got an empty transcript: %s.", cause or f"the verdict is {verdict}")
+        return ""
+
+    def _info(self) -> info.Info:
+        release, description = (
+            version("streamdef"),
+            "Speech-to-text that is hard to hijack with adversarial audio",
+        )
+        model = info.AsrModel(
+            "streamdef", MODELS, True, description, release, self._service.permissions.languages
+        )
+        return info.Info(asr=[info.AsrProgram("streamdef", MODELS, True, description, release, [model])])
+
+    async def _read(self, most_s: float) -> Event | None:
+        reader: Any = _Bounded(self._reader, self._limits.frame_bytes)
+        await asyncio.sleep(0)  # reading lets nobody else in while there are messages
+        try:
+            async with asyncio.timeout(most_s if self.is_idle else min(most_s, self._limits.stall_s)):
+                event = await async_read_event(reader)
+        except TimeoutError:
+            raise timed_out("nothing was sent for too long") from None
+        except asyncio.IncompleteReadError:
+            return None
+        except (AttributeError, KeyError, TypeError, RecursionError):
+            raise Refusal("this is not a Wyoming message") from None
+        if event and not isinstance(event.data, dict):
+            raise Refusal("this is not a Wyoming message")
+        return event
+
+    async def _write(self, event: Event) -> None:
+        async with asyncio.timeout(self._limits.stall_s):
+            await async_write_event(event, self._writer)
+
+
+def _parsed(kind: type[Model], event: Event) -> Model:
+    try:
+        return validate(kind, event.data, event.type)
+    except StreamdefError as error:
+        raise Refusal(str(error)) from None
+
+
+def _blocks(form: _Form | None, audio: bytes, job: Job) -> Iterator[Samples]:
+    if form is None:
+        return
+    whole = len(audio) - len(audio) % form.frame_bytes
+    frames = np.frombuffer(audio[:whole], f"<i{form.width}").reshape(-1, form.channels)
+    convert, size = Converter(form.rate, "a request"), round(TURN_S * form.rate)
+    for start in range(0, len(frames), size):
+        yield convert(frames[start : start + size])
+        job.rest()
+    yield convert.flush()

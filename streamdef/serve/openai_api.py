@@ -1,0 +1,148 @@
+"""OpenAI's audio API: `POST /v1/audio/transcriptions` and `GET /v1/models`."""
+
+import asyncio
+import json
+from dataclasses import replace
+from typing import Any, Literal
+
+from aiohttp import hdrs, web
+from pydantic import BaseModel, ValidationError
+
+from streamdef.results import Event, Transcript, collect
+from streamdef.serve import prompts, replies
+from streamdef.serve.access import error_json
+from streamdef.serve.permissions import SERVERS_OWN, Wanted
+from streamdef.serve.refusal import Refusal
+from streamdef.serve.service import Events, Service
+from streamdef.serve.uploads import Upload, received
+from streamdef.serve.verdicts import verdict_of
+from streamdef.verdict.options import StreamOptions
+
+MODEL = {"id": "streamdef", "object": "model", "created": 0, "owned_by": "streamdef"}
+VERDICT_HEADER = "X-Streamdef-Verdict"
+TYPES = {"text": "text/plain", "srt": "application/x-subrip", "vtt": "text/vtt"}
+LISTS = ("timestamp_granularities", "keywords", "languages", "hotwords", "phrases")
+CODES = {name: code for code, name in replies.NAMES.items()}
+
+
+class Form(BaseModel):
+    """The fields that we read. Others, such as `model` and `temperature`, change nothing."""
+
+    response_format: Literal["json", "text", "verbose_json", "srt", "vtt"] = "json"
+    timestamp_granularities: list[Literal["word", "segment"]] = []
+    stream: bool = False
+    language: str | None = None
+    languages: list[str] = []
+    prompt: str = ""
+    keywords: list[str] = []
+    hotwords: list[str] = []
+    phrases: list[str] | None = None
+    digits: bool | None = None
+    withhold: bool | None = None
+    strict: bool | None = None
+    spoken_punctuation: bool | None = None
+
+
+class OpenAiApi:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/v1/models", self._models),
+            web.get("/v1/models/{name:.+}", self._model),
+            web.post("/v1/audio/transcriptions", self._transcribe),
+        ]
+
+    async def _models(self, request: web.Request) -> web.Response:
+        return web.json_response({"object": "list", "data": [MODEL]})
+
+    async def _model(self, request: web.Request) -> web.Response:
+        """Programs have "whisper-1" built in, so every name is one of ours."""
+        return web.json_response(MODEL | {"id": request.match_info["name"]})
+
+    async def _transcribe(self, request: web.Request) -> web.StreamResponse:
+        service = self._service
+        if request.query:
+            raise Refusal(f"{min(request.query)}: options go into the form, and not into the address")
+        with service.place_for_file():
+            async with received(request, service.limits) as upload:
+                form, options = await asyncio.to_thread(self._understood, upload)
+                with service.transcribe(upload.blocks, options, "http", is_live=False) as events:
+                    if form.stream:
+                        return await self._streamed(request, events, upload)
+                    return await self._whole(form, events, upload)
+
+    def _understood(self, upload: Upload) -> tuple[Form, StreamOptions]:
+        given = {name: values if name in LISTS else values[-1] for name, values in upload.fields.items()}
+        try:
+            form = Form.model_validate({name: value for name, value in given.items() if value})
+        except ValidationError as error:
+            name, cause = str(error.errors()[0]["loc"][0]), error.errors()[0]["msg"]
+            raise Refusal(f"{name}: {cause}", param=name) from None
+        if form.stream and form.response_format not in ("json", "text"):
+            raise Refusal("stream: this needs the response_format json or text", param="stream")
+        wanted: dict[str, Any] = form.model_dump(include={*Wanted.model_fields}, exclude_defaults=True)
+        wanted |= {name: None for name in SERVERS_OWN - {"model"} if name in given}  # to be refused
+        if languages := [form.language] if form.language else form.languages:
+            wanted["language"] = (
+                CODES.get(languages[0].lower(), languages[0]) if len(languages) == 1 else "auto"
+            )
+        if hints := prompts.usable([*form.keywords, *prompts.in_prompt(form.prompt)]):
+            wanted["hotwords"] = [*form.hotwords, *hints]
+        return form, self._service.permissions.granted(wanted | {"written": True})
+
+    async def _whole(self, form: Form, events: Events, upload: Upload) -> web.Response:
+        heard = [event async for event in events]
+        return await asyncio.to_thread(self._reply, form, heard, upload)  # hours of subtitles take seconds
+
+    def _reply(self, form: Form, heard: list[Event], upload: Upload) -> web.Response:
+        transcript, kind = _transcript(heard, upload), form.response_format
+        text = "".join(map(replies.Text(self._service.choices).add, heard)).rstrip("\n")
+        headers = {VERDICT_HEADER: verdict_of(transcript)}
+        if kind in TYPES:
+            body = f"{text}\n" if kind == "text" else replies.subtitles(heard, f".{kind}")
+            return web.Response(text=body, content_type=TYPES[kind], headers=headers)
+        reply = replies.plain_json(text, transcript, upload.duration_s)
+        if kind == "verbose_json":
+            has_words = "word" in form.timestamp_granularities
+            reply |= replies.details_json(transcript, upload.duration_s, has_words=has_words)
+        return web.json_response(reply, headers=headers)
+
+    async def _streamed(self, request: web.Request, events: Events, upload: Upload) -> web.StreamResponse:
+        """It begins with the first text, so that a file that does not open still gets its status."""
+        headers = {
+            hdrs.CONTENT_TYPE: "text/event-stream",
+            hdrs.CACHE_CONTROL: "no-cache",
+            VERDICT_HEADER: "pending",
+        }
+        response, text, heard = web.StreamResponse(headers=headers), replies.Text(self._service.choices), []
+
+        async def send(message: dict[str, Any]) -> None:
+            try:
+                async with asyncio.timeout(self._service.limits.stall_s):
+                    await response.prepare(request)
+                    await response.write(f"data: {json.dumps(message)}\n\n".encode())
+            except TimeoutError:
+                if request.transport:
+                    request.transport.abort()
+                raise ConnectionError from None
+
+        try:
+            async for event in events:
+                heard.append(event)
+                if delta := text.add(event):
+                    await send({"type": "transcript.text.delta", "delta": delta})
+        except Refusal as refusal:
+            if not response.prepared:
+                raise
+            self._service.metrics.refusals.labels(refusal.code).inc()
+            await send({"type": "error", **error_json(refusal)})
+        else:
+            verdict = replies.verdict_json(_transcript(heard, upload))
+            await send({"type": "transcript.text.done", "text": text.whole, **verdict})
+        return response
+
+
+def _transcript(heard: list[Event], upload: Upload) -> Transcript:
+    return replace(collect(heard, is_written=True), complete=not upload.damage)

@@ -1,0 +1,48 @@
+"""Hot words from what clients give as a hint: a list of names, or sentences that use them."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from streamdef.decoding.hotwords import MAX_HOTWORDS, is_hotword
+
+MOST_WORDS_IN_TERM = 3
+LONG_WORD = 6
+
+
+def in_prompt(prompt: str) -> list[str]:
+    clauses = [
+        [clause.split() for clause in re.split(r"[,;:]", sentence) if clause.strip()]
+        for sentence in re.split(r"[.?!](?:\s+|$)|\n", prompt)
+    ]
+    runs = [run for sentence in clauses for run in sentence]
+    if all(map(_is_term, runs)):
+        terms = [" ".join(run) for run in runs]
+    else:
+        terms = [term for sentence in clauses for term in _in_prose(sentence)]
+    if len(runs) == 1 and "=" not in runs[0] and prompt.rstrip()[-1] not in ".?!":  # a list with only spaces
+        terms += [word for word in runs[0] if len(word) >= LONG_WORD]
+    return usable(terms)
+
+
+def usable(terms: Iterable[str]) -> list[str]:
+    """A hint is no reason to refuse a request, so what cannot be a hot word is left out."""
+    unique = list(dict.fromkeys(term.strip(' "()') for term in terms))[:MAX_HOTWORDS]
+    return [term for term in unique if is_hotword(term)]
+
+
+def _is_term(words: list[str]) -> bool:
+    return len(words) <= MOST_WORDS_IN_TERM or "=" in words
+
+
+def _in_prose(sentence: list[list[str]]) -> Iterator[str]:
+    """A sentence's first word has its capital by rule, so that does not make it a name."""
+    for n, run in enumerate(sentence):
+        if n and _is_term(run) and len(sentence) > 2 and run[0] not in ("and", "or"):
+            yield " ".join(run)
+            continue
+        names = [word if _is_name(word, is_first=n == m == 0) else "\n" for m, word in enumerate(run)]
+        yield from filter(str.strip, " ".join(names).split("\n"))
+
+
+def _is_name(word: str, *, is_first: bool) -> bool:
+    return word.partition("'")[0] != "I" and any(map(str.isupper, word[is_first:]))

@@ -1,0 +1,42 @@
+"""Why a request is not served, in words that its client may see."""
+
+import logging
+from http import HTTPStatus
+
+from streamdef.errors import StreamdefError
+
+RETRY_AFTER_S = 5
+
+log = logging.getLogger(__name__)
+
+
+class Refusal(StreamdefError):
+    def __init__(
+        self,
+        message: str,
+        code: str = "invalid_value",
+        status: int = HTTPStatus.BAD_REQUEST,
+        param: str | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.code, self.status, self.param = code, status, param
+
+
+def unavailable(message: str, code: str = "over_capacity") -> Refusal:
+    return Refusal(f"{message}: try again in {RETRY_AFTER_S} s", code, HTTPStatus.SERVICE_UNAVAILABLE)
+
+
+def too_large(message: str, param: str | None = None) -> Refusal:
+    return Refusal(message, "too_large", HTTPStatus.REQUEST_ENTITY_TOO_LARGE, param)
+
+
+def timed_out(message: str) -> Refusal:
+    return Refusal(message, "timeout", HTTPStatus.REQUEST_TIMEOUT)
+
+
+def as_refusal(error: Exception) -> Refusal:
+    """Any other error is ours. The message of a library's may quote speech, so only its class is logged."""
+    if isinstance(error, Refusal):
+        return error
+    log.error("A request failed: %s", error if isinstance(error, StreamdefError) else type(error).__name__)
+    return Refusal("the server could not finish this", "server_error", HTTPStatus.INTERNAL_SERVER_ERROR)

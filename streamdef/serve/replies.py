@@ -1,0 +1,128 @@
+"""A recording's events in OpenAI's formats, with our verdict beside them."""
+
+import io
+import math
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import mean
+from typing import Any
+
+from streamdef.decoding.marks import MARKS, ends_sentence, join_written, mark_between, split_mark
+from streamdef.decoding.words import Word
+from streamdef.results import Event, Transcript, Utterance, best_words, to_json
+from streamdef.serve.verdicts import verdict_of
+from streamdef.ui.formats import for_transcript
+from streamdef.ui.prose import TypingWriter
+from streamdef.ui.writers import IntentWriter
+from streamdef.verdict.options import Choices, StreamOptions
+
+NAMES = dict(
+    pair.split(":")
+    for pair in (  # noqa: SIM905
+        "bg:bulgarian cs:czech da:danish de:german el:greek en:english es:spanish et:estonian fi:finnish "
+        "fr:french hr:croatian hu:hungarian it:italian lt:lithuanian lv:latvian mt:maltese nl:dutch "
+        "pl:polish pt:portuguese ro:romanian ru:russian sk:slovak sl:slovenian sv:swedish uk:ukrainian"
+    ).split()
+)
+"""`verbose_json` gives a language by its name."""
+
+Json = dict[str, Any]
+
+
+class Text:
+    """The text as it grows. Suspect speech is marked in it, for the clients that read nothing else."""
+
+    def __init__(self, choices: Choices) -> None:
+        self._file, self._given = io.StringIO(), 0
+        # With commands there are only intents: the words of one that was refused must not pass for one.
+        self._writer = IntentWriter(self._file) if choices.commands else TypingWriter(self._file)
+
+    def add(self, event: Event) -> str:
+        """What the event adds, which is final."""
+        self._writer.write(event)
+        self._file.seek(self._given)
+        added = self._file.read()
+        self._given += len(added)
+        return added
+
+    @property
+    def whole(self) -> str:
+        return self._file.getvalue()
+
+
+def subtitles(events: Iterable[Event], suffix: str) -> str:
+    options: StreamOptions = {"written": True}
+    writer = for_transcript(suffix, options)(file := io.StringIO())
+    for event in events:
+        writer.write(event)
+    writer.close()
+    return file.getvalue()
+
+
+def plain_json(text: str, transcript: Transcript, duration_s: float) -> Json:
+    usage = {"type": "duration", "seconds": math.ceil(duration_s)}
+    return {"text": text, "usage": usage, **verdict_json(transcript)}
+
+
+def verdict_json(transcript: Transcript) -> Json:
+    return {**_verdict(transcript), "streamdef": to_json(transcript)}
+
+
+def details_json(transcript: Transcript, duration_s: float, *, has_words: bool) -> Json:
+    """What `verbose_json` adds."""
+    sentences = [(u, words) for u in transcript.utterances for words in _sentences(best_words(u))]
+    details: Json = {
+        "task": "transcribe",
+        "language": NAMES.get(transcript.language or "", "unknown"),
+        "duration": round(duration_s, 3),
+        "segments": [_segment(n, *sentence) for n, sentence in enumerate(sentences)],
+    }
+    if has_words:
+        details["words"] = [
+            _word(utterance, word)
+            for utterance, words in sentences
+            for word in words
+            if word.text.strip(MARKS)
+        ]
+    return details
+
+
+def _verdict(result: Transcript | Utterance) -> Json:
+    return {"verdict": verdict_of(result), "cleared": result.cleared, "suspect": result.suspect}
+
+
+def _sentences(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
+    """None runs past its utterance, so that it has one verdict."""
+    first = 0
+    for end, word in enumerate(words, 1):
+        if end == len(words) or ends_sentence(mark_between(word.text, words[end].text)):
+            yield words[first:end]
+            first = end
+
+
+def _segment(number: int, utterance: Utterance, words: Sequence[Word]) -> Json:
+    text = join_written(words)
+    return {
+        "id": number,
+        "seek": 0,
+        "start": words[0].start,
+        "end": words[-1].end,
+        "text": f" [suspect: {text}]" if utterance.suspect else f" {text}",
+        "tokens": [],
+        "temperature": 0.0,
+        "avg_logprob": round(mean(math.log(max(word.confidence, 1e-3)) for word in words), 3),
+        "compression_ratio": round(len(text.encode()) / len(zlib.compress(text.encode())), 3),
+        "no_speech_prob": 0.0,
+        **_verdict(utterance),
+    }
+
+
+def _word(utterance: Utterance, word: Word) -> Json:
+    return {
+        "word": split_mark(word.text)[0],
+        "start": word.start,
+        "end": word.end,
+        "probability": word.confidence,
+        "doubted": word.doubted,
+        "suspect": utterance.suspect,
+    }

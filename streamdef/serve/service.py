@@ -1,0 +1,222 @@
+"""What every protocol is an adapter for: admit a stream or a recording, and give its events."""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.errors import StreamdefError
+from streamdef.live import Session
+from streamdef.recognizer import Recognizer, choices_of, open_pipeline, recorded_events
+from streamdef.results import Commit, Draft, Event, Utterance
+from streamdef.serve.feed import Feed
+from streamdef.serve.metrics import Metrics
+from streamdef.serve.options import ServerOptions
+from streamdef.serve.permissions import Permissions
+from streamdef.serve.refusal import Refusal, as_refusal, unavailable
+from streamdef.serve.verdicts import verdict_of
+from streamdef.serve.worker import Job, Worker
+from streamdef.settings import Settings
+from streamdef.stream.pipeline import Pipeline
+from streamdef.verdict.options import StreamOptions
+
+BUSY_S = 5.0
+"""A stream counts against the capacity for so long after its last sound."""
+BEHIND_S = 0.5
+
+log = logging.getLogger(__name__)
+
+
+class Events:
+    """Those of one job, for the event loop. Leaving its `with` block cancels what is left of the job."""
+
+    def __init__(self, worker: Worker, produce: Callable[[Job], Iterable[Event]], live_from: float) -> None:
+        self._queue: asyncio.Queue[Event | Refusal | None] = asyncio.Queue()
+        loop = asyncio.get_running_loop()
+
+        def put(item: Event | Refusal | None) -> None:
+            loop.call_soon_threadsafe(self._queue.put_nowait, item)
+
+        def work(job: Job) -> None:
+            try:
+                for event in produce(job):
+                    put(event)
+            except Exception as error:
+                put(as_refusal(error).with_traceback(None))
+            else:
+                put(None)
+
+        self.job = worker.start(work, live_from)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.job.cancel()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Event:
+        item = await self._queue.get()
+        if item is None:
+            raise StopAsyncIteration
+        if isinstance(item, Refusal):
+            raise item
+        return item
+
+
+@dataclass(eq=False)
+class Seat:
+    """A stream's share of the capacity. One that is silent has none."""
+
+    feed: Feed | None = None
+    is_hearing: bool = False
+    heard_at: float = -math.inf
+
+    @property
+    def is_at_work(self) -> bool:
+        return self.is_hearing or (self.feed is not None and self.feed.late_s > BEHIND_S)
+
+    @property
+    def is_busy(self) -> bool:
+        return self.is_at_work or time.monotonic() - self.heard_at < BUSY_S
+
+
+class Service:
+    """Its methods are for the event loop."""
+
+    def __init__(
+        self, recognizer: Recognizer, settings: Settings, options: ServerOptions, most_streams: int
+    ) -> None:
+        self._recognizer, self.settings, self.options = recognizer, settings, options
+        self.choices, self.limits, self.most_streams = choices_of(recognizer), options.limits, most_streams
+        self.permissions = Permissions(self.choices, options.language)
+        self.metrics = metrics = Metrics()
+        self.worker = Worker(settings, metrics)
+        self.stopping = asyncio.Event()
+        self._seats: set[Seat] = set()
+        self.files = 0
+        metrics.most_streams.set(most_streams)
+        metrics.open_streams.set_function(lambda: len(self._seats))
+        metrics.busy_streams.set_function(lambda: self.busy_streams)
+        metrics.files.set_function(lambda: self.files)
+        metrics.backlog_s.set_function(
+            lambda: max((s.feed.late_s for s in self._seats if s.feed), default=0.0)
+        )
+
+    @property
+    def busy_streams(self) -> int:
+        return sum(seat.is_busy for seat in self._seats)
+
+    @contextmanager
+    def seat(self) -> Iterator[Seat]:
+        self._check_room()
+        self._seats.add(seat := Seat())
+        try:
+            yield seat
+        finally:
+            self._seats.remove(seat)
+
+    @contextmanager
+    def place_for_file(self) -> Iterator[None]:
+        self._check_room()  # a file would get no turn
+        if self.files >= self.limits.files:
+            raise unavailable(f"the server is at its limit of {self.limits.files} files")
+        self.files += 1
+        try:
+            yield
+        finally:
+            self.files -= 1
+
+    def listen(self, seat: Seat, feed: Feed) -> Events:
+        seat.feed = feed
+
+        def produce(job: Job) -> Iterator[Event]:
+            pipeline = open_pipeline(self._recognizer)
+            feed.job, feed.on_options = job, partial(_update, pipeline)
+            session, counted_s = Session(pipeline, feed), 0.0
+
+            def on_block() -> None:
+                nonlocal counted_s
+                self.metrics.audio_s.labels("websocket").inc(session.time_s - counted_s)
+                counted_s, seat.is_hearing = session.time_s, session.is_hearing
+                if seat.is_hearing:
+                    seat.heard_at = time.monotonic()
+
+            feed.on_block = on_block
+            try:
+                for event in session.events():
+                    self._time(event, session.time_s + feed.late_s)
+                    yield self._counted(event, "websocket")
+            finally:
+                feed.on_options = feed.on_block = None
+
+        return Events(self.worker, produce, live_from=0.0)
+
+    def transcribe(
+        self,
+        blocks: Callable[[Job], Iterable[Samples]],
+        options: StreamOptions,
+        protocol: str,
+        *,
+        is_live: bool,
+    ) -> Events:
+        """A recording `is_live` if somebody has just said it, and waits."""
+        began = time.monotonic()
+
+        def measured(job: Job) -> Iterator[Samples]:
+            for block in blocks(job):
+                self.metrics.audio_s.labels(protocol).inc(len(block) / SAMPLE_RATE)
+                yield block
+
+        def produce(job: Job) -> Iterator[Event]:
+            with _clients_fault():
+                events = recorded_events(self._recognizer, measured(job), options)
+            for event in events:
+                if not isinstance(event, Draft | Commit):
+                    yield self._counted(event, protocol)
+            self.metrics.request_s.labels(protocol).observe(time.monotonic() - began)
+
+        return Events(self.worker, produce, live_from=0.0 if is_live else math.inf)
+
+    def _check_room(self) -> None:
+        if self.stopping.is_set():
+            raise unavailable("the server is shutting down", "shutting_down")
+        if self.busy_streams >= self.most_streams:
+            raise unavailable(f"the server is at its limit of {self.most_streams} live streams")
+
+    def _time(self, event: Event, now_s: float) -> None:
+        if isinstance(event, Commit):
+            for word in event.words:
+                self.metrics.commit_delay_s.observe(max(0.0, now_s - word.end))
+        elif isinstance(event, Utterance):
+            self.metrics.verdict_delay_s.observe(max(0.0, now_s - event.end))
+
+    def _counted(self, event: Event, protocol: str) -> Event:
+        if isinstance(event, Utterance):
+            self.metrics.utterances.labels(protocol, verdict := verdict_of(event)).inc()
+            if self.options.logs_text:
+                text = event.text or event.withheld_text or event.rejected_text or ""
+                log.warning('%s: %s: "%s"', protocol, verdict, text)
+        return event
+
+
+def _update(pipeline: Pipeline, options: StreamOptions) -> None:
+    with _clients_fault():
+        pipeline.update(options)
+
+
+@contextmanager
+def _clients_fault() -> Iterator[None]:
+    """Around the use of a client's options, which may not fit each other."""
+    try:
+        yield
+    except StreamdefError as error:
+        raise Refusal(str(error)) from None

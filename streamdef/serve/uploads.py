@@ -1,0 +1,124 @@
+"""Receive a form with an audio file, and decode that file with no trust in it."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from aiohttp import BodyPartReader, web
+from aiohttp.http import HttpProcessingError
+
+from streamdef.audio import SAMPLE_RATE, Samples, to_samples
+from streamdef.audio.files import duration_s, read_blocks
+from streamdef.errors import StreamdefError
+from streamdef.serve.options import Limits
+from streamdef.serve.refusal import Refusal, timed_out, too_large
+from streamdef.serve.worker import Job
+
+MOST_FIELDS, FIELDS_BYTES, CHUNK_BYTES = 6000, 2**18, 2**16
+SLOWEST_BYTES_PER_S = 2**14
+"""An upload holds one of a few places, so it may not trickle."""
+DECODED_S, TURN_S = 10.0, 0.5
+
+
+@dataclass
+class Upload:
+    path: Path
+    limits: Limits
+    fields: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    """By their names, without the brackets of a list's."""
+    damage: list[str] = field(default_factory=list)
+    duration_s: float = 0.0
+    """Of what has been decoded."""
+
+    def blocks(self, job: Job) -> Iterator[Samples]:
+        self._check_length(job.aside(partial(duration_s, self.path, is_untrusted=True)) or 0.0)
+        decoded = read_blocks(self.path, damage=self.damage, is_untrusted=True)
+        while len(samples := job.aside(partial(self._next, decoded))):
+            self.duration_s += len(samples) / SAMPLE_RATE
+            self._check_length(self.duration_s)
+            for start in range(0, len(samples), to_samples(TURN_S)):
+                yield samples[start : start + to_samples(TURN_S)]
+                job.rest()
+
+    def _next(self, decoded: Iterator[Samples]) -> Samples:
+        blocks, count = [np.zeros(0, np.float32)], 0
+        try:
+            for block in decoded:
+                blocks.append(block)
+                if (count := count + len(block)) >= to_samples(DECODED_S):
+                    break
+        except StreamdefError as error:
+            cause = str(error).replace(f"{self.path}: ", "")
+            if not (count or self.duration_s):
+                cause = cause.replace(
+                    "Invalid argument", "not an audio file of a kind that this server reads"
+                )
+                raise Refusal(f"file: {cause}", "invalid_audio", param="file") from None
+            self.damage.append(cause)
+        return np.concatenate(blocks)
+
+    def _check_length(self, length_s: float) -> None:
+        if length_s > self.limits.file_s:
+            raise too_large(f"file: longer than the limit of {self.limits.file_s:g} s", "file")
+
+
+@asynccontextmanager
+async def received(request: web.Request, limits: Limits) -> AsyncIterator[Upload]:
+    """The file is deleted when the block is left. Its own name is never used."""
+    if request.content_type != "multipart/form-data":
+        raise Refusal("send multipart/form-data, with the audio as `file`", param="file")
+    _check_size((request.content_length or 0) - FIELDS_BYTES, limits)
+    with TemporaryDirectory(prefix="streamdef-") as folder:
+        upload = Upload(Path(folder, "upload"), limits)
+        try:
+            async with asyncio.timeout(limits.stall_s) as deadline:
+                await _read_form(request, upload, deadline)
+        except TimeoutError:
+            raise timed_out("the upload has stalled") from None
+        except (ValueError, AssertionError, RuntimeError, HttpProcessingError, web.RequestPayloadError):
+            raise Refusal("the form is damaged") from None
+        if not upload.path.exists():
+            raise Refusal("file: the form has none", "missing_required_parameter", param="file")
+        if not upload.path.stat().st_size:
+            raise Refusal("file: it is empty", "invalid_audio", param="file")
+        yield upload
+
+
+async def _read_form(request: web.Request, upload: Upload, deadline: asyncio.Timeout) -> None:
+    limits, loop, fields_bytes = upload.limits, asyncio.get_running_loop(), 0
+
+    async def chunks(part: BodyPartReader) -> AsyncIterator[bytes]:
+        while chunk := await part.read_chunk(CHUNK_BYTES):
+            earned = (deadline.when() or 0) + len(chunk) / SLOWEST_BYTES_PER_S
+            deadline.reschedule(min(earned, loop.time() + limits.stall_s))
+            yield chunk
+
+    parts = 0
+    async for part in await request.multipart():
+        if not isinstance(part, BodyPartReader) or (parts := parts + 1) > MOST_FIELDS:
+            raise ValueError
+        if part.name == "file":
+            if upload.path.exists():
+                raise Refusal("file: send one in each request", param="file")
+            with upload.path.open("wb") as file:
+                async for chunk in chunks(part):
+                    file.write(chunk)
+                    _check_size(file.tell(), limits)
+            continue
+        value = b""
+        async for chunk in chunks(part):
+            value += chunk
+            if (fields_bytes := fields_bytes + len(chunk)) > FIELDS_BYTES:
+                raise too_large(f"the form's fields are past the limit of {FIELDS_BYTES >> 10} kB")
+        upload.fields[(part.name or "").removesuffix("[]")].append(value.decode())
+
+
+def _check_size(size: int, limits: Limits) -> None:
+    if size > limits.upload_bytes:
+        raise too_large(f"file: larger than the limit of {limits.upload_bytes / 2**20:g} MB", "file")

@@ -1,0 +1,94 @@
+"""Turns and batches."""
+
+import contextvars
+import math
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+
+from streamdef import Recognizer, Utterance
+from streamdef.models.turns import TURNS, give_way
+from streamdef.serve.metrics import Metrics
+from streamdef.serve.worker import Worker
+from streamdef.settings import Settings
+from tests.support import SECOND_SENTENCE
+
+
+def run_all(*jobs):
+    """Each is its work, and the time from which it is live. They begin together."""
+    worker, left, faults = Worker(Settings(seed=0), metrics := Metrics()), [len(jobs)], []
+
+    def wrapped(work):
+        def run(job):
+            try:
+                work(job)
+            except Exception as error:
+                faults.append(error)
+            left[0] -= 1
+            if not left[0]:
+                worker.stop()
+
+        return run
+
+    for work, live_from in jobs:
+        worker.start(wrapped(work), live_from)
+    threads = torch.get_num_threads()
+    worker.run()
+    assert not faults
+    assert not worker.jobs
+    assert (torch.is_inference_mode_enabled(), torch.get_num_threads()) == (False, threads)
+    return [metrics.registry.get_sample_value(f"streamdef_batch_streams_{part}") for part in ("sum", "count")]
+
+
+def test_live_work_goes_before_verdicts_and_those_before_files():
+    order = []
+
+    def long(name):
+        def work(job):
+            for _ in range(3):
+                give_way()
+                order.append(name)
+
+        return work
+
+    def live(job):
+        for _ in range(2):
+            order.append("live")
+            job.rest()
+
+    run_all((long("file"), math.inf), (long("first"), 0), (long("second"), 0), (live, 0))
+    assert order == ["live"] * 2 + ["first"] * 3 + ["second"] * 3 + ["file"] * 3
+
+
+def test_a_whole_reading_gives_way_before_every_layer(model):
+    turns = []
+    context = contextvars.copy_context()
+    context.run(TURNS.set, SimpleNamespace(give_way=lambda: turns.append(1)))
+    with torch.inference_mode():
+        context.run(model.read, torch.zeros(8000))
+    assert len(turns) > model.encoder.dimensions.layers
+
+
+@pytest.mark.parametrize(
+    "device",
+    ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))],
+)
+def test_a_batched_stream_gives_the_words_that_it_gives_alone(model, prose, sentence, device):
+    recognizer = Recognizer(seed=0, device=device)
+    loud = np.random.default_rng(0).uniform(-1, 1, len(sentence)) * (np.arange(len(sentence)) % 8000 < 4000)
+    clips, together = [prose, sentence, loud], {}
+
+    def hear(samples):
+        stream = recognizer.stream()
+        return [event for event in stream.push(samples) + stream.close() if isinstance(event, Utterance)]
+
+    streams, steps = run_all(*((lambda _, n=n: together.update({n: hear(clips[n])}), 0) for n in range(3)))
+    assert streams > 1.5 * steps
+    assert together[0][0].text == SECOND_SENTENCE
+    for n, samples in enumerate(clips):
+        alone = hear(samples)
+        assert [(u.text, u.cleared) for u in together[n]] == [(u.text, u.cleared) for u in alone]
+        if model.precision == "int8" and device == "cpu":
+            assert [u.score for u in together[n]] == pytest.approx([u.score for u in alone], abs=0.05)

@@ -1,0 +1,90 @@
+"""With the `wyoming` package's client, in Home Assistant's order of messages."""
+
+import asyncio
+import socket
+
+import pytest
+from wyoming.client import AsyncTcpClient
+from wyoming.info import Describe, Info
+
+from tests.serve.clients import pcm
+
+COMMANDS = """
+language: en
+intents:
+  Light: {data: [{sentences: ["one four"]}]}
+  Unlock: {data: [{sentences: ["two two"], metadata: {confirm: true}}]}
+"""
+
+
+def describe(server):
+    async def ask():
+        async with AsyncTcpClient("127.0.0.1", server.wyoming_port) as client:
+            await client.write_event(Describe().event())
+            return Info.from_event(await client.read_event())
+
+    (program,) = asyncio.run(ask()).asr
+    assert program.installed and program.models[0].installed
+    return program.models[0].languages
+
+
+def test_it_names_the_languages_that_a_client_may_ask_for(serve):
+    assert len(describe(serve())) == 25
+    assert describe(serve({"strict": True})) == describe(serve(language="en")) == ["en"]
+
+
+def test_a_request_gets_written_text(serve):
+    server = serve()
+    assert server.assist(pcm("four one")) == server.assist(pcm("four one"), language="en-GB") == "Four one."
+    assert server.assist(pcm("four"), transcript_names=["Vier = four", "?"]) == "Vier."
+    assert server.assist(pcm(",")) == server.assist(b"") == ""
+
+
+def test_any_suspect_speech_gives_no_text_and_a_log_line_without_it(serve, five_is_suspect, caplog):
+    assert serve().assist(pcm("one three, five")) == ""
+    assert [record.getMessage() for record in caplog.records] == [
+        "Wyoming got an empty transcript: the verdict is suspect."
+    ]
+
+
+def test_no_word_of_the_second_reader_alone_gets_out(serve, tone_reader):
+    tone_reader.mishears = {"four": "two"}
+    assert serve().assist(pcm("four three")).lower() == "four three."
+
+
+def test_a_command_that_needs_confirming_gives_no_text(serve, tmp_path):
+    (tmp_path / "c.yaml").write_text(COMMANDS)
+    server = serve({"commands": tmp_path / "c.yaml"})
+    assert server.assist(pcm("one four")) == "one four"
+    assert [server.assist(pcm(text)) for text in ("two two", "five", "five, one four")] == [""] * 3
+
+
+def test_a_refusal_ends_the_connection_since_home_assistant_would_wait(serve):
+    server = serve(limits={"command_s": 2})
+    assert server.assist(pcm("one"), language="zz")[0]["text"].startswith("language: ")
+    assert server.assist(pcm("one, two"))[0]["code"] == "too_large"
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        b"POST / HTTP/1.1\r\n",
+        b"[]\n",
+        b"{}\n",
+        b'{"type": "transcribe", "data": 3}\n',
+        b'{"type": "audio-chunk", "payload_length": 99999999999}\n',
+        b'{"type": "audio-chunk", "data": {"rate": 0, "width": 2, "channels": 1}}\n',
+        b"x" * 100_000,
+    ],
+    ids=range(7),
+)
+def test_a_bad_message_ends_only_its_own_connection(serve, message, caplog):
+    server = serve()
+    with socket.create_connection(("127.0.0.1", server.wyoming_port), 30) as client:
+        client.sendall(message)
+        try:
+            assert b"transcript" not in client.makefile("rb").read()
+        except ConnectionResetError:
+            assert len(message) > 2**16
+    assert server.assist(pcm("four")) == "Four."
+    assert not caplog.records
