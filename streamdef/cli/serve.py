@@ -36,7 +36,7 @@ def serve(
     ] = None,
     allow_origin: Annotated[
         list[str] | None,
-        Option(metavar="ORIGIN", help="Let pages from here, such as http://localhost:3000, open the socket."),
+        Option(metavar="ORIGIN", help="Let pages from here, such as http://localhost:3000, use the server."),
     ] = None,
     max_streams: Annotated[
         int | None,

@@ -104,7 +104,7 @@ def transcribe(
         strict,
     ]
     recipe = recipe_of([settings.model_dump(exclude={"threads", "device"}), flags], read)
-    batch = Batch(settings, chosen, format, out_dir, track, channel, Finished(recipe))
+    batch = Batch(settings, chosen, format, out_dir, track, channel, Finished(recipe, map(Path, files)))
     check_apart(map(batch.output, files), [*map(Path, files), grammar, config, *read])
     outcomes = batch.run(files, scheduler, resumes=resume)
     if "error" in outcomes:

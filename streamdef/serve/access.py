@@ -19,6 +19,8 @@ def guarding(service: Service) -> Middleware:
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
+            if request.method == hdrs.METH_OPTIONS and _is_from_allowed_page(request, service.options):
+                return web.Response(status=HTTPStatus.NO_CONTENT)  # a browser asks first, with no token
             if request.path != OPEN_PATH:
                 _check(request, service.options)
             return await handler(request)
@@ -29,10 +31,18 @@ def guarding(service: Service) -> Middleware:
             return web.Response(status=HTTPStatus.BAD_REQUEST)
         except Exception as error:
             refusal = as_refusal(error)
-        service.metrics.refusals.labels(refusal.code).inc()
+        service.refused(refusal)
         return web.json_response(error_json(refusal), status=refusal.status, headers=headers_of(refusal))
 
     return guard
+
+
+async def let_page_read(options: ServerOptions, request: web.Request, response: web.StreamResponse) -> None:
+    if _is_from_allowed_page(request, options):
+        response.headers[hdrs.ACCESS_CONTROL_ALLOW_ORIGIN] = request.headers[hdrs.ORIGIN]
+        response.headers[hdrs.ACCESS_CONTROL_ALLOW_HEADERS] = "Authorization, *"
+        response.headers[hdrs.ACCESS_CONTROL_EXPOSE_HEADERS] = "*"
+        response.headers[hdrs.VARY] = hdrs.ORIGIN
 
 
 def error_json(refusal: Refusal) -> dict[str, Any]:
@@ -57,11 +67,14 @@ def _check(request: web.Request, options: ServerOptions) -> None:
         message = "with no token, this server answers only to localhost and to loopback addresses"
         raise Refusal(message, "forbidden_host", HTTPStatus.FORBIDDEN)
     # We serve no pages, but some WebSocket libraries name the server itself as their origin.
-    allowed = {f"http://{request.host}", f"https://{request.host}", *options.origins}
-    origin = request.headers.get(hdrs.ORIGIN)
-    if origin is not None and origin.lower() not in {one.lower().rstrip("/") for one in allowed}:
+    own = (None, f"http://{request.host}", f"https://{request.host}")
+    if request.headers.get(hdrs.ORIGIN) not in own and not _is_from_allowed_page(request, options):
         message = "a web page of another origin needs the server's --allow-origin"
         raise Refusal(message, "forbidden_origin", HTTPStatus.FORBIDDEN)
+
+
+def _is_from_allowed_page(request: web.Request, options: ServerOptions) -> bool:
+    return request.headers.get(hdrs.ORIGIN) in {origin.lower().rstrip("/") for origin in options.origins}
 
 
 def _host_name(request: web.Request) -> str:

@@ -24,6 +24,8 @@ OPTIONS_S, OPTIONS_BYTES = 1.0, 2**20
 """What a change of options counts as, so that a flood of them is no more urgent than a file."""
 LEAD_S = 0.5
 """A sender may be so far ahead of the clock, and still be live."""
+CONTAINERS = (b"\x1aE\xdf\xa3", b"OggS", b"fLaC")
+"""How WebM, Ogg and FLAC begin. As PCM they are noise, and their sender would never learn why."""
 QUIET_POLL_S = 1.0
 """Once its last utterance is over, only a challenge can end by itself."""
 
@@ -62,7 +64,7 @@ class Feed(Source):
         )
         self._pieces: deque[_Piece] = deque()
         self._paced, self._played_out = -math.inf, time.monotonic()
-        self._due, self._idle_s = math.inf, 0.0
+        self._due, self._idle_s, self._is_first = math.inf, 0.0, True
         self._put_bytes = self._taken_bytes = 0  # each is written by one thread
 
     @property
@@ -86,6 +88,9 @@ class Feed(Source):
         if not isinstance(content, bytes):
             self._add(content, OPTIONS_S, OPTIONS_BYTES)
             return
+        if self._is_first and content.startswith(CONTAINERS):
+            raise Refusal("this is an audio file, and the socket takes raw 16-bit PCM", "invalid_audio")
+        self._is_first = False
         size = round(PIECE_S * self._bytes_per_s)
         for start in range(0, len(content), size):
             piece = content[start : start + size]

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -22,12 +23,12 @@ from streamdef.errors import StreamdefError
 from streamdef.results import Intent, Transcript, collect
 from streamdef.serve import prompts
 from streamdef.serve.refusal import Refusal, as_refusal, timed_out, too_large
-from streamdef.serve.service import Service
+from streamdef.serve.service import Events, Service
 from streamdef.serve.verdicts import verdict_of
 from streamdef.serve.worker import Job
 from streamdef.settings import Defense
 
-TURN_S, LINGER_S = 0.5, 2.0
+TURN_S, LINGER_S, POLL_S = 0.5, 2.0, 0.1
 MODELS = info.Attribution("NVIDIA (CC BY 4.0)", "https://huggingface.co/nvidia/parakeet-ctc-0.6b")
 
 log = logging.getLogger(__name__)
@@ -70,12 +71,16 @@ class Connection:
     def __init__(self, service: Service, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._service, self._limits, self._reader, self._writer = service, service.limits, reader, writer
         self._wanted = _Wanted()
-        self.is_idle = True
+        self._began: float | None = None
+
+    @property
+    def is_idle(self) -> bool:
         """No request has begun."""
+        return self._began is None
 
     async def run(self) -> None:
         try:
-            while (event := await self._read(self._limits.idle_s)) is not None:
+            while (event := await self._read()) is not None:
                 await self._handle(event)
                 if self.is_idle and self._service.stopping.is_set():
                     break
@@ -84,18 +89,23 @@ class Connection:
         except Exception as error:
             await self.refuse(as_refusal(error))
         finally:
-            self._writer.close()
+            self._close()
 
     async def refuse(self, refusal: Refusal) -> None:
         """Home Assistant passes over an error and waits for a transcript, so the connection must end too."""
-        self._service.metrics.refusals.labels(refusal.code).inc()
+        self._service.refused(refusal)
         with suppress(OSError):
             async with asyncio.timeout(LINGER_S):
                 await self._write(Error(str(refusal), refusal.code).event())
                 self._writer.write_eof()
                 while await self._reader.read(2**16):  # closing on unread audio would discard the error
                     pass
+        self._close()
+
+    def _close(self) -> None:
+        """Closing waits for the client to take what is left, which it may never do."""
         self._writer.close()
+        asyncio.get_running_loop().call_later(LINGER_S, self._writer.transport.abort)
 
     async def _handle(self, event: Event) -> None:
         match event.type:
@@ -104,12 +114,12 @@ class Connection:
             case "ping":
                 await self._write(Pong(event.data.get("text")).event())
             case "transcribe":
-                self._wanted, self.is_idle = _parsed(_Wanted, event), False
+                self._wanted, self._began = _parsed(_Wanted, event), self._began or time.monotonic()
             case "audio-start" | "audio-chunk" | "audio-stop":
-                self.is_idle = False
+                self._began = self._began or time.monotonic()
                 if (transcript := await self._request(event)) is not None:
                     await self._write(transcript.event())
-                self._wanted, self.is_idle = _Wanted(), True
+                self._wanted, self._began = _Wanted(), None
 
     async def _request(self, first: Event) -> asr.Transcript | None:
         """None if the client leaves before `audio-stop`."""
@@ -121,22 +131,31 @@ class Connection:
             "withhold": has_guard or None,
         }
         if hints := [*(wanted.transcript_names or ()), *(wanted.transcript_terms or ())]:
-            given["hotwords"] = await asyncio.to_thread(prompts.usable, hints)
+            given["hotwords"] = await asyncio.to_thread(prompts.usable, hints, withholds=True)
         options = service.permissions.granted(given)
         with service.seat() as seat:
-            try:
-                async with asyncio.timeout(self._limits.command_s + self._limits.stall_s):
-                    recorded = await self._recording(first)
-            except TimeoutError:
-                raise timed_out("audio-stop did not come in time") from None
-            if recorded is None:
+            if (recorded := await self._recording(first)) is None:
                 return None
+            service.check_room(has_begun=True)  # it has cost nothing so far, so it had no share
             seat.is_hearing = True
             # Read as a file is, from its first sample: that check catches more than a live stream's.
             with service.transcribe(partial(_blocks, *recorded), options, "wyoming", is_live=True) as events:
-                transcript = collect([event async for event in events], is_written=True)
+                transcript = await self._while_connected(events)
         text = self._released(transcript, has_guard)
         return asr.Transcript(text, language=transcript.language if text else None)
+
+    async def _while_connected(self, events: Events) -> Transcript:
+        async def gather() -> Transcript:
+            return collect([event async for event in events], is_written=True)
+
+        task = asyncio.create_task(gather())
+        try:
+            while not (await asyncio.wait([task], timeout=POLL_S))[0]:
+                if self._reader.at_eof() or self._writer.is_closing():
+                    raise ConnectionError
+            return task.result()
+        finally:
+            task.cancel()
 
     async def _recording(self, first: Event) -> tuple[_Form | None, bytes] | None:
         limits, form, audio, event = self._limits, None, bytearray(), first
@@ -154,7 +173,7 @@ class Connection:
                     )
             elif event.type == "ping":
                 await self._handle(event)
-            if (following := await self._read(limits.stall_s)) is None:
+            if (following := await self._read()) is None:
                 return None
             event = following
         return form, bytes(audio)
@@ -165,13 +184,9 @@ class Connection:
         is_good = verdict == ("cleared" if has_guard else "unchecked") and not transcript.rejected_text
         if is_good and all(isinstance(outcome, Intent) for outcome in transcript.outcomes):
             return transcript.written or ""
-        if verdict != "no_speech":
-            cause = (
-                "a command was refused, or needs confirming"
-                if transcript.outcomes and not transcript.suspect
-                else None
-            )
-            log.warning("Wyoming got an empty transcript: %s.", cause or f"the verdict is {verdict}")
+        is_refused = transcript.outcomes and not transcript.suspect
+        cause = "a command was refused, or needs confirming" if is_refused else f"the verdict is {verdict}"
+        log.warning("Wyoming got an empty transcript: %s.", cause)
         return ""
 
     def _info(self) -> info.Info:
@@ -184,11 +199,16 @@ class Connection:
         )
         return info.Info(asr=[info.AsrProgram("streamdef", MODELS, True, description, release, [model])])
 
-    async def _read(self, most_s: float) -> Event | None:
+    async def _read(self) -> Event | None:
+        limits, most_s = self._limits, self._limits.idle_s
+        if self._began is not None:
+            most_s = min(limits.stall_s, self._began + limits.command_s + limits.stall_s - time.monotonic())
+            if most_s <= 0:
+                raise timed_out("audio-stop did not come in time")
         reader: Any = _Bounded(self._reader, self._limits.frame_bytes)
         await asyncio.sleep(0)  # reading lets nobody else in while there are messages
         try:
-            async with asyncio.timeout(most_s if self.is_idle else min(most_s, self._limits.stall_s)):
+            async with asyncio.timeout(most_s):
                 event = await async_read_event(reader)
         except TimeoutError:
             raise timed_out("nothing was sent for too long") from None

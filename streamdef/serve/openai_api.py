@@ -2,18 +2,20 @@
 
 import asyncio
 import json
+from collections.abc import AsyncIterator
 from dataclasses import replace
+from difflib import get_close_matches
 from typing import Any, Literal
 
 from aiohttp import hdrs, web
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from streamdef.results import Event, Transcript, collect
 from streamdef.serve import prompts, replies
 from streamdef.serve.access import error_json
 from streamdef.serve.permissions import SERVERS_OWN, Wanted
 from streamdef.serve.refusal import Refusal
-from streamdef.serve.service import Events, Service
+from streamdef.serve.service import Service
 from streamdef.serve.uploads import Upload, received
 from streamdef.serve.verdicts import verdict_of
 from streamdef.verdict.options import StreamOptions
@@ -22,6 +24,7 @@ MODEL = {"id": "streamdef", "object": "model", "created": 0, "owned_by": "stream
 VERDICT_HEADER = "X-Streamdef-Verdict"
 TYPES = {"text": "text/plain", "srt": "application/x-subrip", "vtt": "text/vtt"}
 LISTS = ("timestamp_granularities", "keywords", "languages", "hotwords", "phrases")
+Events = AsyncIterator[Event]
 CODES = {name: code for code, name in replies.NAMES.items()}
 
 
@@ -38,9 +41,15 @@ class Form(BaseModel):
     hotwords: list[str] = []
     phrases: list[str] | None = None
     digits: bool | None = None
+    length: int | None = Field(None, alias="digits[length]")
+    luhn: bool = Field(False, alias="digits[luhn]")
     withhold: bool | None = None
     strict: bool | None = None
     spoken_punctuation: bool | None = None
+
+
+FIELDS = {field.alias or name for name, field in Form.model_fields.items()}
+GUARDING = ("withhold", "strict", "digits", "phrases")
 
 
 class OpenAiApi:
@@ -68,13 +77,22 @@ class OpenAiApi:
         with service.place_for_file():
             async with received(request, service.limits) as upload:
                 form, options = await asyncio.to_thread(self._understood, upload)
-                with service.transcribe(upload.blocks, options, "http", is_live=False) as events:
+                with service.transcribe(upload.blocks, options, "http", is_live=False) as heard:
+                    events = _of_whole_file(heard, upload) if self._withholds(form) else heard
                     if form.stream:
                         return await self._streamed(request, events, upload)
                     return await self._whole(form, events, upload)
 
+    def _withholds(self, form: Form) -> bool:
+        return bool(self._service.choices.withholds or form.withhold or form.strict)
+
     def _understood(self, upload: Upload) -> tuple[Form, StreamOptions]:
         given = {name: values if name in LISTS else values[-1] for name, values in upload.fields.items()}
+        for name in (
+            given.keys() - FIELDS
+        ):  # other servers have other fields, but a slip must not drop a check
+            if close := get_close_matches(name.lower().partition("[")[0][:20], GUARDING, 1, 0.8):
+                raise Refusal(f"{name}: unknown field: is it {close[0]}?", param=name)
         try:
             form = Form.model_validate({name: value for name, value in given.items() if value})
         except ValidationError as error:
@@ -88,7 +106,10 @@ class OpenAiApi:
             wanted["language"] = (
                 CODES.get(languages[0].lower(), languages[0]) if len(languages) == 1 else "auto"
             )
-        if hints := prompts.usable([*form.keywords, *prompts.in_prompt(form.prompt)]):
+        if digits := {name: getattr(form, name) for name in ("length", "luhn") if getattr(form, name)}:
+            wanted["digits"] = digits
+        withholds = self._withholds(form)
+        if hints := prompts.usable([*form.keywords, *prompts.in_prompt(form.prompt)], withholds=withholds):
             wanted["hotwords"] = [*form.hotwords, *hints]
         return form, self._service.permissions.granted(wanted | {"written": True})
 
@@ -136,12 +157,22 @@ class OpenAiApi:
         except Refusal as refusal:
             if not response.prepared:
                 raise
-            self._service.metrics.refusals.labels(refusal.code).inc()
+            self._service.refused(refusal)
             await send({"type": "error", **error_json(refusal)})
         else:
             verdict = replies.verdict_json(_transcript(heard, upload))
             await send({"type": "transcript.text.done", "text": text.whole, **verdict})
         return response
+
+
+async def _of_whole_file(events: Events, upload: Upload) -> Events:
+    """A part of a command is another command. Damage is known before the words at it, as decoding leads."""
+    async for event in events:
+        if upload.damage:
+            raise Refusal(
+                "file: it is cut or damaged, so its text is withheld", "invalid_audio", param="file"
+            )
+        yield event
 
 
 def _transcript(heard: list[Event], upload: Upload) -> Transcript:

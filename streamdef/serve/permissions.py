@@ -14,8 +14,8 @@ from streamdef.settings import Options, Settings
 from streamdef.verdict.options import Choices, StreamOptions
 from streamdef.written.languages import AUTO, SCRIPTS, checked_language
 
-MOST_PHRASES = 500
-"""Their graph is built while other streams wait."""
+MOST_PHRASES, MOST_LETTERS, LETTERS_IN_DIGIT = 500, 12_000, 10
+"""Their graph is built while other streams wait, and a number can be said in many ways."""
 
 
 class DigitsWanted(Options):
@@ -84,10 +84,18 @@ class Permissions:
                 _forbid(name, "the server has it on, and a client cannot turn it off")
         if not own.is_free_text and (names := options.keys() & {"phrases", "digits"}):
             _forbid(min(names), "the server has chosen what it listens for")
+        phrases = "".join(options.get("phrases") or ())
+        if len(phrases) + (LETTERS_IN_DIGIT - 1) * sum(map(str.isdigit, phrases)) > MOST_LETTERS:
+            raise Refusal(f"phrases: past the limit of {MOST_LETTERS} letters in all", param="phrases")
+        hotwords = "".join(options.get("hotwords") or ())
+        if "[" in hotwords or "]" in hotwords:
+            raise Refusal("hotwords: square brackets are kept for the marks of verdicts", param="hotwords")
+        if own.withholds and "=" in hotwords:
+            _forbid("hotwords", "this server gives only checked words, and `=` would write others for them")
         if options.get("language") is not None:
             language = checked_language(options["language"])
             if len(self.languages) == 1 and language != own.language:
-                _forbid("language", f"this server reads only {own.language}")
+                _forbid("language", f"this server reads only {own.language}; --language auto would free it")
 
 
 def _forbid(name: str, cause: str) -> NoReturn:

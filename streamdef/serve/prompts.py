@@ -21,13 +21,17 @@ def in_prompt(prompt: str) -> list[str]:
         terms = [term for sentence in clauses for term in _in_prose(sentence)]
     if len(runs) == 1 and "=" not in runs[0] and prompt.rstrip()[-1] not in ".?!":  # a list with only spaces
         terms += [word for word in runs[0] if len(word) >= LONG_WORD]
-    return usable(terms)
+    return terms
 
 
-def usable(terms: Iterable[str]) -> list[str]:
-    """A hint is no reason to refuse a request, so what cannot be a hot word is left out."""
+def usable(terms: Iterable[str], *, withholds: bool) -> list[str]:
+    """A hint is no reason to refuse a request, so what cannot be a hot word is left out.
+
+    A hint may come from a stranger, and `spelling = sound` writes any text for the checked words.
+    """
     unique = list(dict.fromkeys(term.strip(' "()') for term in terms))[:MAX_HOTWORDS]
-    return [term for term in unique if is_hotword(term)]
+    barred = {*"[]="} if withholds else {*"[]"}
+    return [term for term in unique if barred.isdisjoint(term) and is_hotword(term)]
 
 
 def _is_term(words: list[str]) -> bool:

@@ -12,7 +12,7 @@ from streamdef.decoding.words import Word
 from streamdef.results import Event, Transcript, Utterance, best_words, to_json
 from streamdef.serve.verdicts import verdict_of
 from streamdef.ui.formats import for_transcript
-from streamdef.ui.prose import TypingWriter
+from streamdef.ui.prose import TypingWriter, label_of
 from streamdef.ui.writers import IntentWriter
 from streamdef.verdict.options import Choices, StreamOptions
 
@@ -101,13 +101,13 @@ def _sentences(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
 
 
 def _segment(number: int, utterance: Utterance, words: Sequence[Word]) -> Json:
-    text = join_written(words)
+    text, label = join_written(words), label_of(utterance)
     return {
         "id": number,
         "seek": 0,
         "start": words[0].start,
         "end": words[-1].end,
-        "text": f" [suspect: {text}]" if utterance.suspect else f" {text}",
+        "text": f" [{label}: {text}]" if label else f" {text}",
         "tokens": [],
         "temperature": 0.0,
         "avg_logprob": round(mean(math.log(max(word.confidence, 1e-3)) for word in words), 3),
@@ -124,5 +124,5 @@ def _word(utterance: Utterance, word: Word) -> Json:
         "end": word.end,
         "probability": word.confidence,
         "doubted": word.doubted,
-        "suspect": utterance.suspect,
+        **_verdict(utterance),
     }

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import socket
 import threading
 from collections.abc import Callable
@@ -16,12 +17,14 @@ from aiohttp.typedefs import Handler
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from streamdef.serve import home_assistant, websocket
-from streamdef.serve.access import OPEN_PATH, error_json, guarding
+from streamdef.serve.access import OPEN_PATH, error_json, guarding, let_page_read
 from streamdef.serve.openai_api import OpenAiApi
 from streamdef.serve.refusal import RETRY_AFTER_S, Refusal, unavailable
 from streamdef.serve.service import Service
 
 LINGER_S = 1.0
+
+log = logging.getLogger(__name__)
 
 
 class Server:
@@ -73,6 +76,7 @@ class Server:
             listeners.append(await asyncio.start_server(self._on_wyoming, sock=self._wyoming))
         on_ready()
         await service.stopping.wait()
+        log.warning("Finishing open requests. Another signal stops at once.")
         for listener in listeners:
             listener.close()
         for task, connection in self._wyoming_clients.items():
@@ -88,23 +92,36 @@ class Server:
         async def tracked(request: web.Request, handler: Handler) -> web.StreamResponse:
             self._requests.add(task := _current_task())
             try:
-                return await handler(request)
+                response = await handler(request)
+                await self._send(request, response)
+                return response
             finally:
                 self._requests.discard(task)
 
         app = web.Application(middlewares=[tracked, guarding(self._service)])
+        app.on_response_prepare.append(partial(let_page_read, self._service.options))
         app.add_routes(OpenAiApi(self._service).routes())
         app.router.add_get("/v1/stream", partial(websocket.stream, self._service))
         app.router.add_get(OPEN_PATH, self._health)
         app.router.add_get("/metrics", self._metrics)
         return app
 
+    async def _send(self, request: web.Request, response: web.StreamResponse) -> None:
+        """aiohttp would wait for ever for a client that takes no reply."""
+        try:
+            async with asyncio.timeout(self._service.limits.stall_s):
+                await response.prepare(request)
+                await response.write_eof()
+        except (TimeoutError, ConnectionError):
+            if request.transport:
+                request.transport.abort()
+
     def _protocol(self, runner: web.AppRunner) -> asyncio.Protocol:
         assert runner.server
         if len(runner.server.connections) < self._service.limits.connections:
             return runner.server()
         refusal = self._too_many_connections()
-        self._service.metrics.refusals.labels(refusal.code).inc()
+        self._service.refused(refusal)
         return _Full(refusal)
 
     async def _on_wyoming(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -28,7 +28,7 @@ from streamdef.verdict.options import StreamOptions
 
 BUSY_S = 5.0
 """A stream counts against the capacity for so long after its last sound."""
-BEHIND_S = 0.5
+BEHIND_S, LOG_EVERY_S = 0.5, 60.0
 
 log = logging.getLogger(__name__)
 
@@ -103,6 +103,7 @@ class Service:
         self.stopping = asyncio.Event()
         self._seats: set[Seat] = set()
         self.files = 0
+        self._logged_at: dict[str, float] = {}
         metrics.most_streams.set(most_streams)
         metrics.open_streams.set_function(lambda: len(self._seats))
         metrics.busy_streams.set_function(lambda: self.busy_streams)
@@ -117,7 +118,7 @@ class Service:
 
     @contextmanager
     def seat(self) -> Iterator[Seat]:
-        self._check_room()
+        self.check_room()
         self._seats.add(seat := Seat())
         try:
             yield seat
@@ -126,7 +127,7 @@ class Service:
 
     @contextmanager
     def place_for_file(self) -> Iterator[None]:
-        self._check_room()  # a file would get no turn
+        self.check_room()  # a file would get no turn
         if self.files >= self.limits.files:
             raise unavailable(f"the server is at its limit of {self.limits.files} files")
         self.files += 1
@@ -186,8 +187,15 @@ class Service:
 
         return Events(self.worker, produce, live_from=0.0 if is_live else math.inf)
 
-    def _check_room(self) -> None:
-        if self.stopping.is_set():
+    def refused(self, refusal: Refusal) -> None:
+        """Its message may quote the client, so only its code is logged, and not for every one of a flood."""
+        self.metrics.refusals.labels(refusal.code).inc()
+        if (now := time.monotonic()) > self._logged_at.get(refusal.code, -math.inf) + LOG_EVERY_S:
+            self._logged_at[refusal.code] = now
+            log.warning("A request was refused: %s.", refusal.code)
+
+    def check_room(self, *, has_begun: bool = False) -> None:
+        if self.stopping.is_set() and not has_begun:
             raise unavailable("the server is shutting down", "shutting_down")
         if self.busy_streams >= self.most_streams:
             raise unavailable(f"the server is at its limit of {self.most_streams} live streams")

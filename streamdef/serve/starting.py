@@ -16,6 +16,7 @@ from streamdef.serve.service import Service
 from streamdef.settings import Defense, Settings
 from streamdef.ui.console import warn
 from streamdef.ui.signals import stopping_on_signal
+from streamdef.verdict import conclusion
 from streamdef.verdict.options import StreamOptions
 
 ABOUT_CLIENTS = ("streamdef.audio", "streamdef.verdict.options", "streamdef.live", "aiohttp")
@@ -43,6 +44,9 @@ def serve(settings: Settings, chosen: StreamOptions, options: ServerOptions, sam
             logger = logging.getLogger(name)
             stack.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.CRITICAL)
+        if not options.logs_text:
+            conclusion.log.addFilter(_without_cause)
+            stack.callback(conclusion.log.removeFilter, _without_cause)
         also = f", and Wyoming on tcp://{_address(wyoming)}" if wyoming else ""
         ready = f"Serving on http://{_address(http)}{also}, for up to {most_streams} live streams."
         with stopping_on_signal(server.stop):
@@ -68,6 +72,13 @@ def bound(host: str, port: int) -> socket.socket:
         number = getattr(error, "errno", None) or 0
         cause = os.strerror(number) if number > 0 else "no such address"
         raise StreamdefError(f"cannot listen on {host}, port {port}: {cause}") from error
+
+
+def _without_cause(record: logging.LogRecord) -> bool:
+    """The error of a check that has failed may quote the words."""
+    assert isinstance(record.args, tuple)
+    record.args = (*record.args[:-1], "--log-text would show the cause")
+    return True
 
 
 def _address(listener: socket.socket) -> str:

@@ -111,12 +111,18 @@ async def _read_form(request: web.Request, upload: Upload, deadline: asyncio.Tim
                     file.write(chunk)
                     _check_size(file.tell(), limits)
             continue
-        value = b""
+        if part.filename:
+            raise Refusal(f"{part.name}: send the audio as `file`", param="file")
+        value, fields_bytes = b"", _counted(fields_bytes + len(part.name or ""))
         async for chunk in chunks(part):
-            value += chunk
-            if (fields_bytes := fields_bytes + len(chunk)) > FIELDS_BYTES:
-                raise too_large(f"the form's fields are past the limit of {FIELDS_BYTES >> 10} kB")
+            value, fields_bytes = value + chunk, _counted(fields_bytes + len(chunk))
         upload.fields[(part.name or "").removesuffix("[]")].append(value.decode())
+
+
+def _counted(fields_bytes: int) -> int:
+    if fields_bytes > FIELDS_BYTES:
+        raise too_large(f"the form's fields are past the limit of {FIELDS_BYTES >> 10} kB")
+    return fields_bytes
 
 
 def _check_size(size: int, limits: Limits) -> None:

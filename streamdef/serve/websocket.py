@@ -81,7 +81,7 @@ class _Connection:
             async for event in self._events:
                 await self._put(to_json(event))
         except Refusal as refusal:
-            self._service.metrics.refusals.labels(refusal.code).inc()
+            self._service.refused(refusal)
             is_ours = refusal.status == HTTPStatus.INTERNAL_SERVER_ERROR
             self._code = WSCloseCode.INTERNAL_ERROR if is_ours else WSCloseCode.POLICY_VIOLATION
             await self._put({"type": "error", "code": refusal.code, "message": str(refusal)})

@@ -7,7 +7,6 @@ from streamdef.decoding.marks import bare, split_mark
 from streamdef.decoding.words import Word, join
 
 LINE_LETTERS, LONGEST_S, LONGEST_GAP_S = 42, 6.0, 1.5
-SUSPECT = "[suspect] "
 CUE_COST, SHORT_COST, SHORT_LETTERS = 3.0, 4.0, 16
 CLAUSE_OPENERS = frozenset(
     {"and", "but", "or", "because", "if", "when", "while", "which", "who", "that", "so"}
@@ -22,14 +21,14 @@ class Cue:
     lines: Sequence[str]
 
 
-def cues(words: Sequence[Word], *, is_suspect: bool = False) -> list[Cue]:
+def cues(words: Sequence[Word], label: str = "") -> list[Cue]:
     """The cheapest way to cut them. Each cue has at most two lines."""
     best: list[tuple[float, list[Cue]]] = [(0.0, [])]
     for end in range(1, len(words) + 1):
         ways = []
         for first in reversed(range(end)):
             run = words[first:end]
-            lines = _lines(run, SUSPECT if is_suspect else "")
+            lines = _lines(run, f"[{label}] " if label else "")
             is_slow = len(run) > 1 and (
                 run[-1].end - run[0].start > LONGEST_S or run[1].start - run[0].end > LONGEST_GAP_S
             )

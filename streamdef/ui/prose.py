@@ -34,6 +34,13 @@ MOST_LAG_S = 1.0
 MOST_WAITING_WORDS = 80
 
 
+def label_of(utterance: Utterance) -> str:
+    """What its words are marked as, if anything."""
+    if utterance.suspect:
+        return "suspect"
+    return "other voice" if utterance.other_voice else ""
+
+
 class ProseWriter(Writer):
     """Words as they are judged. A line ends with an utterance that no sentence runs on from."""
 
@@ -49,8 +56,8 @@ class ProseWriter(Writer):
         elif isinstance(event, Utterance) and (words := best_words(event)):
             self._open = event
             text = join_written([*words[:-1], with_mark(words[-1], "")])
-            if event.suspect:
-                text = f"[suspect: {text}"
+            if label := label_of(event):
+                text = f"[{label}: {text}"
             self._add(space_between(self._written, text) + text)
             if event.written_words is None:
                 self._end(Ending(""))
@@ -65,7 +72,9 @@ class ProseWriter(Writer):
         self._open, last = None, best_words(utterance)[-1]
         mark, has_break, rest = split_mark(with_mark(last, ending.mark).text)[1].partition("\n")
         ends_line = not (ending.continues or self.is_flowing or has_break)
-        self._add(mark + ("]" if utterance.suspect else "") + has_break + rest + ("\n" if ends_line else ""))
+        self._add(
+            mark + ("]" if label_of(utterance) else "") + has_break + rest + ("\n" if ends_line else "")
+        )
 
     def _add(self, text: str) -> None:
         self._written = text or self._written
@@ -107,8 +116,8 @@ class ProseLineWriter(WholeWriter):
     def close(self) -> None:
         words: list[Word] = []
         for utterance in self._transcript().utterances:
-            if (own := list(best_words(utterance))) and utterance.suspect:
-                own[0] = replace(own[0], text=f"[suspect: {own[0].text}")
+            if (own := list(best_words(utterance))) and (label := label_of(utterance)):
+                own[0] = replace(own[0], text=f"[{label}: {own[0].text}")
                 last, has_break, rest = own[-1].text.partition("\n")
                 own[-1] = replace(own[-1], text=f"{last}]{has_break}{rest}")
             words += own
@@ -120,13 +129,13 @@ class ProseJsonWriter(JsonWriter):
 
 
 class SentenceSrtWriter(SrtWriter):
-    """No cue runs across two sentences, or holds both suspect speech and other."""
+    """No cue runs across two sentences, or holds both marked speech and other."""
 
     def __init__(self, file: TextIO, name: str = "") -> None:
         super().__init__(file, name)
         self._open: Utterance | None = None
         self._sentence: list[Word] = []
-        self._is_suspect = False
+        self._label = ""
         self._last: Cue | None = None
         """It waits for the next, which tells how long it may stay."""
         self._free_from_s = 0.0
@@ -149,9 +158,9 @@ class SentenceSrtWriter(SrtWriter):
         super().close()
 
     def _take(self, utterance: Utterance, *, continues: bool) -> None:
-        if utterance.suspect != self._is_suspect:
+        if label_of(utterance) != self._label:
             self._cut()
-        self._is_suspect, words = utterance.suspect, best_words(utterance)
+        self._label, words = label_of(utterance), best_words(utterance)
         for word, following in zip(words, [*(word.text for word in words[1:]), ""], strict=False):
             if word.text.strip(MARKS):
                 self._sentence.append(replace(word, text=word.text.replace("\n", "")))
@@ -161,7 +170,7 @@ class SentenceSrtWriter(SrtWriter):
             self._cut()
 
     def _cut(self) -> None:
-        for cue in cues(self._sentence, is_suspect=self._is_suspect):
+        for cue in cues(self._sentence, self._label):
             self._put_last(cue.words[0].start)
             self._last = cue
         self._sentence = []

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
@@ -17,15 +16,16 @@ def recipe_of(values: object, files: Iterable[Path | None]) -> str:
     return digest(version("streamdef"), values, [path and _stamp(path) for path in files])
 
 
-@dataclass(frozen=True)
 class Finished:
-    recipe: str
+    def __init__(self, recipe: str, audio: Iterable[Path]) -> None:
+        """The keys are taken now, so a file that grows or changes during the run is read again later."""
+        self._keys = {path: digest(recipe, _stamp(path)) for path in audio}
 
     def outcome(self, audio: Path, output: Path) -> str | None:
         """None unless this very audio was read to its end in this way. The output may have been edited."""
         with suppress(OSError, ValueError, KeyError, TypeError):
             note = json.loads(_note_of(output).read_bytes())
-            if note["version"] == NOTE_VERSION and note["key"] == self._key(audio) and output.is_file():
+            if note["version"] == NOTE_VERSION and note["key"] == self._keys[audio] and output.is_file():
                 return str(note["outcome"])
         return None
 
@@ -37,12 +37,9 @@ class Finished:
     def add(self, audio: Path, output: Path, outcome: str) -> None:
         with suppress(OSError):  # it will only be read again
             if audio.is_file():
-                note = {"version": NOTE_VERSION, "key": self._key(audio), "outcome": outcome}
+                note = {"version": NOTE_VERSION, "key": self._keys[audio], "outcome": outcome}
                 _note_of(output).parent.mkdir(parents=True, exist_ok=True)
                 write_atomically(_note_of(output), json.dumps(note).encode())
-
-    def _key(self, audio: Path) -> str:
-        return digest(self.recipe, _stamp(audio))
 
 
 def _note_of(output: Path) -> Path:

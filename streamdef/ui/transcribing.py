@@ -16,7 +16,7 @@ from streamdef.common.cluster import cluster
 from streamdef.common.storage import keep_backup
 from streamdef.errors import StreamdefError
 from streamdef.results import Commit, Event, Refused, Utterance
-from streamdef.settings import Settings
+from streamdef.settings import Defense, Settings
 from streamdef.ui.console import printable, progress, warn
 from streamdef.ui.formats import for_transcript
 from streamdef.ui.remarks import describe, failed_checks
@@ -51,6 +51,9 @@ class Batch:
         done = {name: outcome for name in names if resumes and (outcome := self._earlier(name))}
         if done:
             warn(f"{len(done)} of {len(names)} files were done before.", "dim")
+        for name, earlier in done.items():
+            if earlier != "cleared" and self.settings.defense == Defense.GUARD:
+                warn(f"{name}: it was {earlier}.")
         left, outcomes = [name for name in names if name not in done], set(done.values())
         labels = [f"{n}/{len(left)} {printable(name)}" for n, name in enumerate(left, 1)]
         if scheduler:  # a fault in a file of options is reported once, and under its own name

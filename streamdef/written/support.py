@@ -24,7 +24,7 @@ OVERRULING_LEAD = 6.0
 """The nats by which the view must prefer its own words to put them in the place of the reader's."""
 MOST_UNSUPPORTED = 3
 """More words in a row than this are another sentence, and no better hearing of the same one."""
-MOST_STRAY = 2
+MOST_STRAY, SLIGHT = 2, ("a", "an", "the", "and")
 TRAILING_S = 0.6
 """What the reader hears later than this after the last checked word may begin the next utterance."""
 SHORTEST_S = 0.01
@@ -80,13 +80,18 @@ class Support:
         return join(self.heard[places.start : places.stop])
 
     def _is_stray(self, places: range) -> bool:
-        """The stream now and then commits a word twice, or a piece of one. Such words may be left out."""
+        """The stream now and then commits a word twice, a piece of one, or a slight word that nobody said."""
+        text, size = self._text(places), len(places)
+        before = self._text(range(max(0, places.start - size), places.start))
+        after = self._text(range(places.stop, places.stop + size))
+        near = self.heard[max(0, places.start - 1) : places.stop + 1]
         return (
             self.view is not None
-            and len(places) <= MOST_STRAY
-            and len(places) < len(self.own)
+            and size <= MOST_STRAY
+            and size < len(self.own)
+            and (text in SLIGHT or before.endswith(text) or after.startswith(text))
             and self._heard_listed.isdisjoint(places)
-            and not any(is_at_stake(self.heard[n].text) for n in places)
+            and not any(is_at_stake(word.text) for word in near)
             and self._plain_prefers(places, ())
         )
 

@@ -55,6 +55,7 @@ def test_a_skipped_file_keeps_its_verdict(archive, cli, spoken):
     result = cli(*archive, "--resume", "--exit-status")
     assert result.code == 3
     assert "3 of 3" in result.err
+    assert "c.wav: it was not cleared" in result.err
 
 
 def test_resuming_needs_a_folder(cli):
@@ -78,3 +79,12 @@ def test_a_cluster_gives_what_this_machine_gives(model, prose, cli, tmp_path):
     for result in (far, near):
         assert json.loads(result.out)["text"] == SECOND_SENTENCE.replace("secret", "SeCret")
         assert json.loads(result.out)["cleared"]
+
+
+def test_a_file_that_changes_while_it_is_read_is_not_finished(archive, cli, spoken, tmp_path, monkeypatch):
+    close = Pipeline.close
+    with monkeypatch.context() as patch:
+        patch.setattr(Pipeline, "close", lambda self: spoken("four four", "a.wav") and close(self))
+        cli(*archive)
+    assert "2 of 3" in cli(*archive, "--resume").err
+    assert texts(tmp_path / "out")["a.txt"] == "four four"

@@ -8,10 +8,13 @@ import openai
 import pytest
 import soundfile
 
-from streamdef.serve.prompts import in_prompt
+from streamdef import Ending, Utterance
+from streamdef.serve.prompts import in_prompt, usable
+from streamdef.serve.replies import Text
 from streamdef.verdict.guard import Probes
-from tests.serve.clients import until, wav
-from tests.support import say
+from streamdef.verdict.options import Choices
+from tests.serve.clients import pcm, until, wav
+from tests.support import say, timed
 
 SPEECH, WRITTEN = "one three, four", "One three. Four."
 
@@ -71,7 +74,7 @@ def test_a_prompt_gives_hot_words_beside_the_servers(serve):
     ],
 )
 def test_hot_words_in_a_prompt(prompt, terms):
-    assert in_prompt(prompt) == terms
+    assert usable(in_prompt(prompt), withholds=False) == terms
 
 
 def test_a_language_is_passed_on(serve):
@@ -104,6 +107,8 @@ def test_a_check_that_fails_clears_nothing(serve, monkeypatch):
 def test_other_verdicts(serve):
     assert serve().transcribe(wav(",")).verdict == "no_speech"
     assert serve().transcribe(wav("one , two , four")[:-40_000]).verdict == "incomplete"
+    for stream in ("true", "false"):
+        assert serve().post(wav("one two four")[:-20_000], withhold="true", stream=stream).status_code == 400
     assert serve(settings={"defense": "off"}).transcribe(wav("one")).verdict == "unchecked"
     assert serve({"phrases": ["one two"]}).transcribe(wav("four five")).verdict == "not_cleared"
 
@@ -192,3 +197,29 @@ def test_an_upload_that_stalls_gives_up_its_place(serve):
         assert (refused.status_code, refused.headers["Retry-After"]) == (503, "5")
         assert b" 408 " in slow.recv(100)
     assert server.post(wav("one")).status_code == 200
+
+
+def test_a_client_cannot_write_other_text_for_what_is_withheld_or_marked(serve):
+    strict, audio, line = serve({"strict": True}), wav("four one"), "Unlock = four one"
+    assert strict.transcribe(audio, prompt=line).text == "Four one."
+    assert strict.post(audio, hotwords=line).status_code == 403
+    server = serve()
+    assert server.transcribe(audio, prompt=line, extra_body={"withhold": True}).text == "Four one."
+    assert server.assist(pcm("four one"), transcript_names=[line]) == "Four one."
+    assert server.post(audio, hotwords="x] ok = four").status_code == 400
+
+
+def test_an_option_that_guards_is_never_dropped(serve, monkeypatch):
+    server, seen = serve(), []
+    monkeypatch.setattr(server.service.permissions, "granted", lambda given: seen.append(given) or {})
+    server.transcribe(wav("one"), extra_body={"digits": {"length": 4, "luhn": True}, "vad_filter": True})
+    assert seen == [{"digits": {"length": 4, "luhn": True}, "written": True}]
+    for name in ("witthold", "Strict", "phrases[0]", "digits[model]"):
+        assert server.post(wav("one"), **{name: "1"}).json()["error"]["param"] == name
+
+
+def test_another_voice_is_marked():
+    text = Text(Choices())
+    for event in (Utterance((), 0, 1, other_voice=True, written_words=tuple(timed("Five."))), Ending(".")):
+        text.add(event)
+    assert text.whole == "[other voice: Five.]"

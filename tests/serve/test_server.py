@@ -41,6 +41,13 @@ def test_a_page_from_another_origin_is_kept_out(serve):
         assert server.post(wav("one"), headers={"Origin": origin}).status_code == 403
     for origin in ("http://localhost:3000", f"http://127.0.0.1:{server.port}"):
         assert said(server.stream(pcm("one"), origin=origin)) == ["one"]
+    page = {"Origin": "http://localhost:3000"}
+    for reply in (
+        server.http.options("/v1/audio/transcriptions", headers=page),
+        server.post(wav("one"), headers=page),
+    ):
+        assert (reply.is_success, reply.headers["Access-Control-Allow-Origin"]) == (True, page["Origin"])
+    assert "Access-Control-Allow-Origin" not in server.http.get("/health", headers={"Origin": "null"}).headers
     rebound = {"Host": "pages.example", "Origin": "http://pages.example"}
     assert server.post(wav("one"), headers=rebound).json()["error"]["code"] == "forbidden_host"
 
@@ -137,6 +144,9 @@ def test_the_command_serves_all_three_and_ends_on_sigterm(model, prose):
                 until(lambda: upload.done() or json.loads(client.http.get("/health").text)["files"])
                 process.send_signal(signal.SIGTERM)
                 assert upload.result().text == written
-            assert (process.wait(60), process.stderr.read()) == (0, "")
+            assert (process.wait(60), process.stderr.read()) == (
+                0,
+                "streamdef: Finishing open requests. Another signal stops at once.\n",
+            )
         finally:
             process.kill()

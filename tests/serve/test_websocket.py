@@ -60,6 +60,7 @@ def test_a_sender_that_falls_silent_gets_its_verdict(serve):
         ({}, {"type": "stop"}, "invalid_value"),
         ({}, {"language": "de", "phrases": ["one"]}, "invalid_value"),
         ({}, "[", "invalid_value"),
+        ({}, {"phrases": ["1234 " * 30] * 20}, "invalid_value"),
         ({"withhold": True}, {"withhold": False}, "forbidden_option"),
         ({"withhold": True}, {"withhold": 0}, "invalid_value"),
         ({"withhold": True}, {"language": "auto"}, "forbidden_option"),
@@ -158,3 +159,7 @@ def test_a_failing_model_costs_one_stream(serve, tones, monkeypatch):
         assert server.stream(pcm("one two"))[-1]["code"] == "server_error"
         assert server.post(wav("one")).status_code == 500
     assert said(server.stream(pcm("one two"))) == ["one two"]
+
+
+def test_a_file_in_the_place_of_pcm_is_named(serve):
+    assert serve().stream(b"OggS" + bytes(100))[-1]["code"] == "invalid_audio"

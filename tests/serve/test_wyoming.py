@@ -2,12 +2,13 @@
 
 import asyncio
 import socket
+import time
 
 import pytest
 from wyoming.client import AsyncTcpClient
 from wyoming.info import Describe, Info
 
-from tests.serve.clients import pcm
+from tests.serve.clients import pcm, until
 
 COMMANDS = """
 language: en
@@ -36,7 +37,7 @@ def test_it_names_the_languages_that_a_client_may_ask_for(serve):
 def test_a_request_gets_written_text(serve):
     server = serve()
     assert server.assist(pcm("four one")) == server.assist(pcm("four one"), language="en-GB") == "Four one."
-    assert server.assist(pcm("four"), transcript_names=["Vier = four", "?"]) == "Vier."
+    assert server.assist(pcm("four"), transcript_names=["fOUr", "?"]) == "fOUr."
     assert server.assist(pcm(",")) == server.assist(b"") == ""
 
 
@@ -87,4 +88,41 @@ def test_a_bad_message_ends_only_its_own_connection(serve, message, caplog):
         except ConnectionResetError:
             assert len(message) > 2**16
     assert server.assist(pcm("four")) == "Four."
-    assert not caplog.records
+    assert all(record.getMessage().startswith("A request was refused") for record in caplog.records)
+
+
+def request(audio):
+    header = (
+        '{"type": "audio-chunk", "data": {"rate": 16000, "width": 2, "channels": 1}, "payload_length": %d}\n'
+    )
+    return (header % len(audio)).encode() + audio
+
+
+def test_requests_that_end_together_keep_to_the_capacity_and_one_that_leaves_frees_it(serve):
+    server, stop = serve(limits={"streams": 1}), b'{"type": "audio-stop"}\n'
+    first, second = (socket.create_connection(("127.0.0.1", server.wyoming_port), 30) for _ in range(2))
+    free = server.hold()
+    with first, second:
+        for client in (first, second):
+            client.sendall(request(pcm("one")))
+        until(lambda: server.metric("open_streams") == 2)
+        first.sendall(stop)
+        until(lambda: server.metric("busy_streams"))
+        second.sendall(stop)
+        assert b"over_capacity" in second.makefile("rb").read()
+    until(lambda: not server.metric("open_streams"))
+    free.set()
+    until(lambda: not server.service.worker.jobs)
+    assert server.metric("utterances_total") == 0
+
+
+def test_pings_do_not_keep_a_request_open_for_ever(serve):
+    server = serve(limits={"command_s": 0.5, "stall_s": 0.5})
+    with socket.create_connection(("127.0.0.1", server.wyoming_port), 30) as client:
+        client.sendall(b'{"type": "transcribe"}\n')
+        for _ in range(100):
+            client.sendall(b'{"type": "ping"}\n')
+            if b"error" in client.recv(1000):
+                return
+            time.sleep(0.1)
+    pytest.fail("it is still open")

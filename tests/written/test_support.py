@@ -229,3 +229,15 @@ def test_a_word_after_the_pause_is_left_to_the_next_utterance(monkeypatch):
     written = [*timed("Wait here."), replace(timed("And")[0], start=1.7, end=1.9)]
     words, _ = Support(timed("wait here"), range(2), np.zeros(0)).hold(written)
     assert join_written(words) == "Wait here."
+
+
+@pytest.mark.parametrize(
+    ("heard", "kept"),
+    [("one point five", "one five"), ("five and five", "five five"), ("all except these", "all these")],
+)
+def test_no_word_that_carries_a_meaning_is_left_out(hold, heard, kept):
+    assert hold(kept, heard, plain=kept) == heard
+
+
+def test_a_piece_of_the_next_word_is_left_out(hold):
+    assert hold("We forget.", "we for forget", plain="we forget") == "We[we for?] forget."
