@@ -199,10 +199,14 @@ def open_pipeline(
 
 
 def recorded_events(
-    recognizer: Recognizer, blocks: Iterable[Samples], options: StreamOptions | None = None
+    recognizer: Recognizer,
+    blocks: Iterable[Samples],
+    options: StreamOptions | None = None,
+    *,
+    hurries: bool = False,
 ) -> Iterator[Event]:
     choices = recognizer._choices.updated(options or {}, recognizer._settings)
-    return offline.run(recognizer._model_for(choices), recognizer._settings, choices, blocks)
+    return offline.run(recognizer._model_for(choices), recognizer._settings, choices, blocks, hurries=hurries)
 
 
 def choices_of(recognizer: Recognizer) -> Choices:

@@ -5,7 +5,8 @@ import time
 from streamdef.audio import SAMPLE_RATE, Samples
 from streamdef.recognizer import Recognizer
 
-MOST_LOAD = 0.9
+MOST_LOAD = 0.7
+"""By short sentences. Speech with no pause costs about 40% more, for its seams and its longer verdicts."""
 
 
 def measure_capacity(recognizer: Recognizer, speech: Samples) -> int:

@@ -179,7 +179,9 @@ class Service:
 
         def produce(job: Job) -> Iterator[Event]:
             with _clients_fault():
-                events = recorded_events(self._recognizer, measured(job), options)
+                events = recorded_events(
+                    self._recognizer, measured(job), options, hurries=self.settings.seed is None
+                )
             for event in events:
                 if not isinstance(event, Draft | Commit):
                     yield self._counted(event, protocol)

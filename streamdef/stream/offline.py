@@ -1,5 +1,6 @@
 """Run recorded audio through the pipeline."""
 
+import math
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
@@ -13,8 +14,13 @@ from streamdef.stream.pipeline import Pipeline
 from streamdef.verdict.options import Choices
 
 
-def run(model: Model, settings: Settings, choices: Choices, blocks: Iterable[Samples]) -> Iterator[Event]:
-    """If the blocks break off with an error, what came before is transcribed, and then it is raised."""
+def run(
+    model: Model, settings: Settings, choices: Choices, blocks: Iterable[Samples], *, hurries: bool = False
+) -> Iterator[Event]:
+    """If the blocks break off with an error, what came before is transcribed, and then it is raised.
+
+    One that `hurries` reads the largest chunks, as a stream does that has fallen behind.
+    """
     faults: list[StreamdefError] = []
     rest = until_fault(blocks, faults)
     head, count = [], 0
@@ -29,6 +35,7 @@ def run(model: Model, settings: Settings, choices: Choices, blocks: Iterable[Sam
         is_checked = settings.defense == Defense.GUARD and not choices.second_reader_leads(settings)
         whole_file = _undefended_words(model, settings, head) if is_checked else None
         pipeline = Pipeline(model, settings, choices, is_short_file=True, whole_file=whole_file)
+    pipeline.backlog_s = math.inf if hurries else 0.0
     for block in chain(head, rest):
         yield from pipeline.feed(block)
     yield from pipeline.close()

@@ -22,6 +22,8 @@ from streamdef.written.saying import letters, pattern
 
 OVERRULING_LEAD = 6.0
 """The nats by which the view must prefer its own words to put them in the place of the reader's."""
+OVERRULING_HOT_WORD = 20.0
+"""The same, where the reader's are a hot word: about the largest bonus that one can have."""
 MOST_UNSUPPORTED = 3
 """More words in a row than this are another sentence, and no better hearing of the same one."""
 MOST_STRAY, SLIGHT = 2, ("a", "an", "the", "and")
@@ -129,7 +131,7 @@ class Support:
             return self._checked(pair.heard, run)
         if pair.agrees and {*sound}.isdisjoint(" ".join(COMMANDS).split()):
             return _timed(run, heard)
-        if not is_listed and self._lead(self.view, pair.heard, sound) > OVERRULING_LEAD:
+        if self._lead(self.view, pair.heard, sound) > (OVERRULING_HOT_WORD if is_listed else OVERRULING_LEAD):
             return self._checked(pair.heard, run)
         if not heard and not is_listed and self.plain and not self._plain_prefers(pair.heard, sound):
             return []

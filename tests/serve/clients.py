@@ -104,7 +104,7 @@ class Client:
 
 class Running(Client):
     def __init__(self, chosen=None, settings=None, limits=None, **given):
-        settings = Settings(seed=0, device="cpu").replace(**settings or {})
+        settings = Settings(**{"seed": 0, "device": "cpu"} | (settings or {}))
         options = ServerOptions(port=0, limits=Limits(**{"streams": 8} | (limits or {})), **given)
         self.service = Service(loaded(settings, chosen or {}), settings, options, options.limits.streams)
         sockets = [bound(options.host, 0) for _ in range(2)]

@@ -223,3 +223,12 @@ def test_another_voice_is_marked():
     for event in (Utterance((), 0, 1, other_voice=True, written_words=tuple(timed("Five."))), Ending(".")):
         text.add(event)
     assert text.whole == "[other voice: Five.]"
+
+
+def test_with_no_seed_a_file_takes_fewer_steps(serve, tones):
+    audio, reads = wav("one two four " * 6), []
+    for server in (serve(), serve(settings={"seed": None})):
+        tones.reads.clear()
+        assert server.transcribe(audio).streamdef["text"] == ("one two four " * 6).strip()
+        reads.append(len(tones.reads))
+    assert reads[1] < reads[0]

@@ -154,6 +154,7 @@ def test_a_hot_word_of_either_reader_is_kept(hold):
         hold("An engine, X.", "an engine x", hotwords=Hotwords([("", "nginx = engine x")])) == "An engine X."
     )
     assert hold("Ask archy.", "ask arthur", lead=9, hotwords=hotwords) == "Ask archy.[arthur?]"
+    assert hold("Ask archy.", "ask arthur", lead=25, hotwords=hotwords) == "Ask arthur."
 
 
 def test_at_a_seam_each_word_is_given_once(hold):
