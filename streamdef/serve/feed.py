@@ -17,7 +17,7 @@ from streamdef.serve.worker import Job
 from streamdef.verdict.options import StreamOptions
 
 PIECE_S = 0.1
-"""So much is read in one turn."""
+"""About so much is read in one turn."""
 LEAST_PIECE_BYTES, LEAST_PIECE_S = 512, 0.005
 """What a frame counts as, however short it is."""
 OPTIONS_S, OPTIONS_BYTES = 1.0, 2**20
@@ -118,7 +118,7 @@ class Feed(Source):
                 continue
             content = self._take()
             if isinstance(content, bytes):
-                pending += content
+                pending += content + self._more_audio()
                 whole = len(pending) - len(pending) % (2 * self._channels)
                 yield self._convert(np.frombuffer(pending[:whole], "<i2").reshape(-1, self._channels))
                 pending = pending[whole:]
@@ -139,6 +139,16 @@ class Feed(Source):
         self._paced = max(self._paced, now - Pipe.BURST_S) + length_s
         self._put_bytes += size
         self._pieces.append(_Piece(content, max(now, self._paced), size))
+
+    def _more_audio(self) -> bytes:
+        """Short frames are read together, since a turn costs more than they do."""
+        audio = b""
+        while self._pieces and len(audio) < PIECE_S * self._bytes_per_s:
+            if not isinstance(content := self._pieces[0].content, bytes):
+                break
+            audio += content
+            self._take()
+        return audio
 
     def _take(self) -> bytes | StreamOptions | Refusal | None:
         piece = self._pieces.popleft()

@@ -114,6 +114,8 @@ class _Connection:
     def _take(self, message: WSMessage) -> None:
         if message.type == WSMsgType.BINARY:
             self._feed.put(message.data)
+            if not (self._seat.is_hearing or self._feed.idle_s):
+                return  # in a quiet room, the job's own next look is soon enough
         else:
             given = None
             with suppress(ValueError, RecursionError):
