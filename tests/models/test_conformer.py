@@ -223,3 +223,14 @@ def test_half_precision_on_cuda_follows_the_cpu(small, folded, sentence):
     streamed = [reader.advance(x[:end]) for end in ends][-1]
     torch.testing.assert_close(CachedReader(half, 4, 20).unrolled(x, ends), streamed, atol=0.1, rtol=0)
     assert F.cosine_similarity(gradient(half, sentence), gradient(small, sentence), dim=0) > 0.95
+
+
+@needs_int8
+def test_in_int8_a_batch_changes_no_bit_of_a_stream(model):
+    """Each layer's rounding magnifies a difference in the last bit, until it can change a word."""
+    torch.manual_seed(0)
+    encoder, rows = model.encoder, torch.randn(13, 1024)
+    (alone,) = encoder.step([StreamStep(rows, encoder.new_state())])
+    for others in (1, 2, 3, 5):
+        steps = [StreamStep(x, encoder.new_state()) for x in (torch.randn(others, 1024), rows)]
+        assert torch.equal(encoder.step(steps)[1], alone)

@@ -91,4 +91,4 @@ def test_a_batched_stream_gives_the_words_that_it_gives_alone(model, prose, sent
         alone = hear(samples)
         assert [(u.text, u.cleared) for u in together[n]] == [(u.text, u.cleared) for u in alone]
         if model.precision == "int8" and device == "cpu":
-            assert [u.score for u in together[n]] == pytest.approx([u.score for u in alone], abs=0.05)
+            assert together[n] == alone

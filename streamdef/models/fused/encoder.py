@@ -70,7 +70,7 @@ class FusedEncoder(Encoder):
 class _Pass:
     """The rows of all the streams in one pass, and the buffers that its layers share.
 
-    Each row is quantised by itself, so a stream's neighbours change nothing but the order of some sums.
+    Each row is quantised by itself, so a stream's neighbours change no bit of its frames.
     """
 
     def __init__(self, arrays: Mapping[str, np.ndarray], streams: Sequence[StreamStep]) -> None:

@@ -35,9 +35,11 @@ NORM_EPSILON = np.float32(1e-5)
 
 _serial = jit(fastmath=True, error_model="numpy")
 _parallel = jit(fastmath=True, error_model="numpy", nogil=True, parallel=True)
+_exact = jit(error_model="numpy", nogil=True, parallel=True)
+"""With fastmath, each row of a tile rounds in its own way, and a stream's place in a batch would count."""
 
 
-@_parallel
+@_exact
 def product(x: Array, steps: Array, weights: Array, affine: Array, out: Array, adds: bool) -> None:
     """`affine` [3, outputs] holds the scales, the biases, and what cancels the zero point of `x`."""
     rows, size = len(x), weights[0].size

@@ -123,7 +123,8 @@ def _int8_tile(height: int) -> Any:
         for r, totals in zip(rows, sums, strict=True):
             step = c.splat(c.at(steps, r), FLOATS)
             for n, total, scale, bias in zip(offsets, totals, per_output(0), per_output(1), strict=True):
-                value = c.fma(b.sitofp(b.load(total), FLOATS), b.fmul(scale, step), bias)
+                sum_, factor = b.sitofp(b.load(total), FLOATS), b.fmul(scale, step)
+                value = c.call(f"fma.v{LANES}f32", FLOATS, sum_, factor, bias)  # one rounding, in every row
                 results.append((value, c.at(out, r, column, offset=n)))
         with b.if_else(adds) as (adding, replacing):
             with adding:
