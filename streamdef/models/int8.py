@@ -111,8 +111,11 @@ class Int8Linear:
 
     def __call__(self, x: Tensor) -> Tensor:
         if x.requires_grad:
-            return _StraightThrough.apply(x, self)
+            return StraightThrough.apply(x, self)
         return _by_rows(self.product, x).add_(self.bias)
+
+    def backward(self, gradient: Tensor) -> Tensor:
+        return _by_rows(self.transposed, gradient * self.scale)
 
 
 def _by_rows(product: Product, x: Tensor) -> Tensor:
@@ -121,12 +124,20 @@ def _by_rows(product: Product, x: Tensor) -> Tensor:
     return product(x / step).mul_(step)
 
 
-class _StraightThrough(torch.autograd.Function):
+class Rounded(Protocol):
+    def __call__(self, x: Tensor) -> Tensor: ...
+
+    def backward(self, gradient: Tensor) -> Tensor: ...
+
+
+class StraightThrough(torch.autograd.Function):
+    """A layer's gradient as if it did not round its input."""
+
     @staticmethod
-    def forward(ctx: Any, x: Tensor, layer: Int8Linear) -> Tensor:
+    def forward(ctx: Any, x: Tensor, layer: Rounded) -> Tensor:
         ctx.layer = layer
         return layer(x.detach())
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return _by_rows(ctx.layer.transposed, gradient * ctx.layer.scale), None
+        return ctx.layer.backward(gradient), None

@@ -176,7 +176,7 @@ def test_a_batch_reads_each_utterance_as_it_is_read_alone(small, sentence):
 
 
 @needs_int8
-@pytest.mark.parametrize("kernel", [*filter(int8.is_exact, int8.KERNELS), compiled_kernel])
+@pytest.mark.parametrize("kernel", [*filter(int8.is_exact, int8.KERNELS), compiled_kernel, None])
 def test_int8_follows_float32_both_ways(small, folded, sentence, kernel, tmp_path):
     quantised = with_head(FusedEncoder(SMALL, packed_weights(tmp_path / "small", folded), kernel))
     x = torch.from_numpy(sentence)
@@ -198,6 +198,7 @@ def test_a_torch_without_int8_operators_still_reads_and_attacks(
     def gone(weight, scale):
         raise TypeError("takes other arguments now")
 
+    monkeypatch.setattr("streamdef.models.fused.encoder.HAS_VNNI", False)
     monkeypatch.setattr(int8, "KERNELS", (gone,))
     monkeypatch.setattr(int8, "best_kernel", int8.best_kernel.__wrapped__)
     quantised = with_head(FusedEncoder(SMALL, packed_weights(tmp_path / "small", folded)))

@@ -11,10 +11,12 @@ from torch import Tensor
 
 from streamdef.models import int8
 from streamdef.models.convert import MAX_FRAMES
-from streamdef.models.encoder import Encoder, product_names
+from streamdef.models.encoder import Encoder, Linear, product_names
 from streamdef.models.fused import operators
 from streamdef.models.fused.cache import cache_path, packed_weights
+from streamdef.models.fused.linear import FusedLinear
 from streamdef.models.fused.packing import best_kernel, unpack
+from streamdef.models.fused.simd import HAS_VNNI
 from streamdef.models.fused.threads import all_cores
 from streamdef.models.spec import ModelSpec
 from streamdef.models.state import CONV_REACH, StreamStep
@@ -25,13 +27,18 @@ ROW_PADDING = 16
 
 class FusedEncoder(Encoder):
     def __init__(
-        self, spec: ModelSpec, tensors: Mapping[str, Tensor], kernel: int8.Kernel = best_kernel
+        self, spec: ModelSpec, tensors: Mapping[str, Tensor], kernel: int8.Kernel | None = None
     ) -> None:
-        """Each product's `weight` and `bias` are what `pack` gives. `kernel` runs them for gradients."""
-        linears = {}
+        """Each product's `weight` and `bias` are what `pack` gives. A `kernel` runs them for gradients."""
+        if kernel is None and not HAS_VNNI:  # there, PyTorch's products are the faster
+            kernel = best_kernel
+        self._fused: dict[str, Linear] = {}
+        linears: dict[str, Linear] = {}
         for name in product_names(tensors):
-            scale, bias, _ = tensors[f"{name}.bias"]
-            linears[name] = int8.Int8Linear(kernel, partial(unpack, tensors[f"{name}.weight"]), scale, bias)
+            panels, affine = tensors[f"{name}.weight"], tensors[f"{name}.bias"]
+            linears[name] = self._fused[name] = FusedLinear(panels, affine)
+            if kernel:
+                linears[name] = int8.Int8Linear(kernel, partial(unpack, panels), affine[0], affine[1])
         super().__init__(spec, tensors, linears, "int8")
         self.arrays = {name: tensor.numpy() for name, tensor in tensors.items()}
 
@@ -56,15 +63,7 @@ class FusedEncoder(Encoder):
         return torch.from_numpy(one_pass.x).split([len(stream.rows) for stream in streams])
 
     def linear(self, name: str, x: Tensor) -> Tensor:
-        if x.requires_grad:
-            return super().linear(name, x)
-        weights, affine = self.arrays[f"{name}.weight"], self.arrays[f"{name}.bias"]
-        quantised, steps = np.empty(x.shape, np.uint8), np.empty(len(x), np.float32)
-        out = np.empty((len(x), affine.shape[1]), np.float32)
-        with all_cores():
-            operators.quantise(x.contiguous().numpy(), quantised, steps, False)
-            operators.product(quantised, steps, weights, affine, out, False)
-        return torch.from_numpy(out)
+        return super().linear(name, x) if x.requires_grad else self._fused[name](x)
 
 
 class _Pass:

@@ -16,12 +16,12 @@ from numba.extending import intrinsic
 FEATURES = set((vars(numba.config)["CPU_FEATURES"] or get_host_cpu_features()).split(","))
 IS_SUPPORTED = {"+avx2", "+fma"} <= FEATURES
 _WIDE = "+avx512vnni" in FEATURES
-_VNNI = _WIDE or "+avxvnni" in FEATURES
+HAS_VNNI = _WIDE or "+avxvnni" in FEATURES
 
 PANEL = 64
 """Weights lie as [outputs / PANEL, inputs / 4, PANEL, 4], in the order that they are read."""
 LANES = 16 if _WIDE else 8
-INT8_ROWS, INT8_COLUMNS = (6 if _VNNI else 4), (4 if _WIDE else 2) * LANES
+INT8_ROWS, INT8_COLUMNS = (6 if HAS_VNNI else 4), (4 if _WIDE else 2) * LANES
 FLOAT_ROWS, FLOAT_COLUMNS = LANES // 2, 2 * LANES
 
 I8, I16, I32, I64, F32 = ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.FloatType()
@@ -74,7 +74,7 @@ class _Code:
 
     def dot(self, unsigned: Any, signed: Any, total: Any) -> Any:
         """In each lane, `total` plus four products of bytes."""
-        if _VNNI:
+        if HAS_VNNI:
             return self.call(f"x86.avx512.vpdpbusd.{32 * LANES}", INTS, total, unsigned, signed)
         octets, words = ir.VectorType(I8, 32), ir.VectorType(I16, 16)
         pairs = self.call(
