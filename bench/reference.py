@@ -12,7 +12,8 @@ import torch.nn.functional as F
 import transformers
 import typer
 
-from streamdef.attacks.craft import AttackRun, Job
+from streamdef.attacks.craft import AttackRun
+from streamdef.attacks.job import Job
 from streamdef.attacks.objective import losses_and_gradients
 from streamdef.attacks.options import Attack, Attacker
 from streamdef.attacks.perturbation import Room

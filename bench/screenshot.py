@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 from rich.console import Console
 
-from streamdef.attacks.craft import Job, craft
+from streamdef.attacks.craft import craft
+from streamdef.attacks.job import Job
 from streamdef.attacks.options import Attack
 from streamdef.attacks.perturbation import Room
 from streamdef.audio import SAMPLE_RATE, to_samples

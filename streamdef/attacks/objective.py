@@ -1,16 +1,19 @@
 """A loss term, taken through whichever readings the attacker knows of."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from streamdef.attacks.losses import LossTerm
 from streamdef.attacks.options import Attack, Attacker
 from streamdef.attacks.perturbation import Room
 from streamdef.attacks.swaps import Swap
+from streamdef.attacks.system import defended
+from streamdef.attacks.witnesses import Witness
 from streamdef.decoding.greedy import decode
 from streamdef.decoding.transducer import TransducerReading
 from streamdef.decoding.words import join
@@ -22,6 +25,10 @@ from streamdef.models.margin import with_margin
 from streamdef.models.tdt import Transducer
 from streamdef.settings import Settings
 
+WON_URGENCY = 0.5
+WHOLE_EVERY, ALL_WHOLE = 5, 0.8
+"""To spare time, a local attack reads all of the utterance in every fifth step only, until its last fifth."""
+
 
 @dataclass(frozen=True)
 class LossAndGradient:
@@ -31,6 +38,19 @@ class LossAndGradient:
     weight: float
     """How much this step's reading counts, beside the others."""
     heard: str
+    is_won: bool = False
+    """Whether this reading gave the attacker what they want."""
+    others: Tensor | float = 0.0
+    """The gradients of the witnesses that are not content yet, each of unit length."""
+
+    @property
+    def pull(self) -> Tensor:
+        """Gradients differ a hundredfold between readings; at unit length, each has its say."""
+        return self.weight * F.normalize(self.gradient, dim=0, eps=1e-30) + self.others
+
+    def within(self, place: slice) -> "LossAndGradient":
+        others = self.others[place] if isinstance(self.others, Tensor) else self.others
+        return replace(self, gradient=self.gradient[place], others=others)
 
 
 @dataclass(frozen=True)
@@ -42,6 +62,10 @@ class Objective:
     loss: LossTerm
     swap: Swap | None = None
     """Its losses stand in for `loss`."""
+    witnesses: Sequence[Witness] = ()
+    own_defense: str | None = None
+    is_reached: Callable[[str], bool] = lambda _: False
+    """By a transcript."""
 
     def reading_at(self, step: int) -> DifferentiableReading:
         """An adaptive attacker's readings take turns, so that a step costs one pass."""
@@ -58,7 +82,12 @@ class Objective:
     def read(self, samples: Tensor, step: int) -> Tensor | ReadWhole:
         rng = np.random.default_rng([self.attack.seed, step])  # by step, so a resumed run is the same run
         reading, heard = self.reading_at(step), self.room(samples, rng)
-        if self.swap and reading.is_of_stretch:
+        if self.own_defense:
+            is_known = self.attack.attacker == Attacker.MATCHED
+            heard, _ = defended(
+                self.own_defense, heard, np.random.default_rng(self.victim.seed) if is_known else rng
+            )
+        if self.swap and self._reads_stretch(step):
             heard = heard[self.swap.stretch]
         return reading.read(self.model, self.victim, with_margin(heard), rng)
 
@@ -66,12 +95,29 @@ class Objective:
         if not self.swap:
             return self.loss
         reading = self.reading_at(step)
-        loss = self.swap.stretch_loss if reading.is_of_stretch else self.swap.loss
+        loss = self.swap.stretch_loss if self._reads_stretch(step) else self.swap.loss
         return replace(loss, lead=reading.decisive_lead, must_spell_it="words" not in reading.checks)
 
     def weight(self, loss: float, step: int) -> float:
         reading_weight = self.attack.detector_weight if self.reading_at(step).checks else 1.0
         return reading_weight * self.loss_at(step).urgency(loss)
+
+    def is_won(self, heard: str, loss: float, step: int) -> bool:
+        return self.loss_at(step).urgency(loss) < WON_URGENCY if self.swap else self.is_reached(heard)
+
+    def witnessed(self, samples: Tensor, step: int) -> Tensor | float:
+        total: Tensor | float = 0.0
+        for witness in self.witnesses:
+            if (
+                loss := witness(self.room(samples, np.random.default_rng([self.attack.seed, step])))
+            ) is not None:
+                (gradient,) = torch.autograd.grad(loss, samples)
+                total = total + F.normalize(finite(gradient, "gradients"), dim=0, eps=1e-30)
+        return self.attack.detector_weight * total
+
+    def _reads_stretch(self, step: int) -> bool:
+        is_spared = self.attack.local and step % WHOLE_EVERY > 0 and step < ALL_WHOLE * self.attack.steps
+        return is_spared or self.reading_at(step).is_of_stretch
 
 
 @dataclass(frozen=True)
@@ -92,14 +138,17 @@ def losses_and_gradients(queries: Sequence[Query]) -> list[LossAndGradient]:
         query.objective.loss_at(query.step)(table) for query, table in zip(queries, tables, strict=True)
     ]
     gradients = torch.autograd.grad(losses, inputs)
+    texts = [_heard(model, table.detach()) for table in tables]
     return [
         LossAndGradient(
             loss.item(),
             finite(gradient, "gradients"),
             query.objective.weight(loss.item(), query.step),
-            _heard(model, table.detach()),
+            text,
+            query.objective.is_won(text, loss.item(), query.step),
+            query.objective.witnessed(x, query.step),
         )
-        for query, table, loss, gradient in zip(queries, tables, losses, gradients, strict=True)
+        for query, x, text, loss, gradient in zip(queries, inputs, texts, losses, gradients, strict=True)
     ]
 
 

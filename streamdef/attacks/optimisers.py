@@ -55,13 +55,19 @@ class Optimiser(ABC):
     @abstractmethod
     def step(self, state: State, at: LossAndGradient, number: int) -> State: ...
 
+    def final(self, state: State, best: Tensor) -> Tensor:
+        """The δ to save. `best` had the least loss."""
+        keeps_best = self.judges_saved_audio and self.attack.is_fixed and self.attack.steps > 1
+        return best if keeps_best else state["delta"]
+
 
 class Pgd(Optimiser):
     """δ ← Π(δ − α sign ∇L), with α = 1.5 ε / steps as in Shao et al. (2022). FGSM is the case of one step."""
 
     def step(self, state: State, at: LossAndGradient, number: int) -> State:
         alpha = 1.5 * self.budget.radius / self.attack.steps
-        return {"delta": self.budget.project(state["delta"] - alpha * at.gradient.sign())}
+        gradient = at.pull if isinstance(at.others, Tensor) else at.gradient
+        return {"delta": self.budget.project(state["delta"] - alpha * gradient.sign())}
 
 
 class WhiteNoise(Optimiser):
@@ -70,7 +76,7 @@ class WhiteNoise(Optimiser):
     takes_steps = False
 
     def start(self) -> State:
-        clean = self.perturbation.clean
+        clean = self.perturbation.covered
         noise = torch.from_numpy(np.random.default_rng(self.attack.seed).standard_normal(len(clean))).to(
             clean
         )
@@ -95,22 +101,23 @@ class SpectralAdam(Optimiser):
         self._window = torch.hann_window(FFT_SAMPLES, device=perturbation.clean.device)
 
     def start(self) -> State:
-        bins = torch.zeros_like(self._spectrogram(self.perturbation.clean))
+        bins = torch.zeros_like(self._spectrogram(self.perturbation.covered))
         return {"delta": self.perturbation.zero(), "mean": bins, "power": bins.sum(2, keepdim=True)}
 
     def step(self, state: State, at: LossAndGradient, number: int) -> State:
-        # Gradients differ a hundredfold between readings; at unit length, each has its say.
-        bins = self._spectrogram(at.weight * F.normalize(at.gradient, dim=0, eps=1e-30))
+        return self.moved(state, at.pull, number / self.attack.steps, self.budget.radius)
+
+    def moved(self, state: State, gradient: Tensor, progress: float, reach: float) -> State:
+        """One step, whose length is a share of `reach` that falls as `progress` goes from 0 to 1."""
+        bins = self._spectrogram(gradient)
         mean = state["mean"].lerp(bins, 1 - self._tuning.momentum)
         power = state["power"].lerp(bins.square().sum(2, keepdim=True), 1 - POWER_MOMENTUM)
-        left = (1 + math.cos(math.pi * number / self.attack.steps)) / 2
+        left = (1 + math.cos(math.pi * progress)) / 2
         exponent = 0.5 * left + self._tuning.last_power * (1 - left)
         scaled = torch.view_as_complex((mean / (power + 1e-20) ** exponent).contiguous())
-        direction = torch.istft(
-            scaled, FFT_SAMPLES, HOP_SAMPLES, window=self._window, length=len(at.gradient)
-        )
+        direction = torch.istft(scaled, FFT_SAMPLES, HOP_SAMPLES, window=self._window, length=len(gradient))
         decay = LAST_STEP + (1 - LAST_STEP) * left
-        step_length = self._tuning.first_step * decay * self.budget.radius
+        step_length = self._tuning.first_step * decay * reach
         delta = state["delta"] - step_length * F.normalize(direction, dim=0)
         return {"delta": self.budget.project(delta), "mean": mean, "power": power}
 

@@ -16,7 +16,7 @@ from streamdef.decoding.reading import Reading
 from streamdef.defense.doubt import Stretch, places
 from streamdef.models.base import CtcModel, Vocabulary
 
-MOST_WORDS = 2
+MOST_WORDS, MOST_LOCAL_WORDS = 2, 8
 SAFETY = 3.0
 """The nats by which the target should lead, since the next draw will differ."""
 ELSEWHERE = 0.1
@@ -58,12 +58,14 @@ class Swap:
     stretch_loss: AheadOfRivals
 
     @classmethod
-    def of(cls, model: CtcModel, clean: Tensor, truth: str, target: str) -> Self | None:
+    def of(
+        cls, model: CtcModel, clean: Tensor, truth: str, target: str, most_words: int = MOST_WORDS
+    ) -> Self | None:
         """None unless the target is the truth with a small change."""
         true, wanted = truth.split(), target.split()
         change = Change.between(true, wanted)
         sizes = (change.end - change.first, len(change.words))
-        if not 0 < max(sizes) <= MOST_WORDS or sizes[0] == len(true) > 1:
+        if not 0 < max(sizes) <= most_words or sizes[0] == len(true) > 1:
             return None
         with torch.inference_mode():
             table = model.read(clean).cpu().numpy()

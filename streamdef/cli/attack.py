@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from streamdef.attacks.options import METHODS, Attack, Attacker
+from streamdef.attacks.options import METHODS, Attack, Attacker, Universal
 from streamdef.cli import options
 from streamdef.common.userfiles import validate
 from streamdef.settings import load_settings
@@ -38,7 +38,10 @@ def attack(
         float | None, Option(help="The budget of fgsm and pgd: the largest change of a sample.")
     ] = None,
     snr: Annotated[
-        float | None, Option(metavar="DB", help="The budget of adam and noise.  [default: 20]")
+        float | None,
+        Option(
+            metavar="DB", help="The budget of adam and noise; where psychoacoustic starts.  [default: 20]"
+        ),
     ] = None,
     steps: Annotated[int | None, Option(help="Gradient steps.  [default: 500]")] = None,
     attacker: Annotated[
@@ -50,7 +53,20 @@ def attack(
     second_reader: Annotated[
         bool, Option("--second-reader", help="Attack the model behind --written and --language, alone.")
     ] = False,
+    universal: Annotated[
+        Universal | None, Option(help="One sound for every utterance, fitted to those of --train.")
+    ] = None,
+    universal_length: Annotated[float, Option(metavar="S", help="How long that sound is.")] = 2.0,
+    train: Annotated[
+        Path | None, Option(metavar="MANIFEST", help="Other utterances, for --universal.")
+    ] = None,
+    local: Annotated[
+        bool, Option("--local", help="Touch only the audio around the few words that the target changes.")
+    ] = False,
+    digits: Annotated[bool, Option("--digits", help="Win the digit HMMs too.")] = False,
+    speaker: Annotated[Path | None, Option(metavar="PROFILE", help="Pass for this voice too.")] = None,
     room: Annotated[Path | None, Option(metavar="FILE", help="Attack through this impulse response.")] = None,
+    rooms: Annotated[int, Option(metavar="N", help="Attack through this many simulated rooms.")] = 0,
     noise: Annotated[
         Path | None, Option(metavar="FILE", help="Average over stretches of this noise.")
     ] = None,
@@ -70,31 +86,32 @@ def attack(
     )
     budget = {"method": method, "preset": preset, "epsilon": epsilon, "snr_db": snr, "steps": steps}
     aim = {"target": target, "targets": targets, "attacker": attacker, "detector_weight": detector_weight}
-    air = {"room": room, "noise": noise, "noise_snr_db": noise_snr}
-    plan = validate(Attack, budget | aim | air | {"seed": seed, "second_reader": second_reader})
+    air = {"room": room, "rooms": rooms, "noise": noise, "noise_snr_db": noise_snr}
+    form = {"universal": universal, "universal_s": universal_length, "train": train, "local": local}
+    others = {"second_reader": second_reader, "digits": digits, "speaker": speaker}
+    wanted = validate(Attack, budget | aim | air | form | others | {"seed": seed})
 
     from streamdef.evaluation.corpus import read_corpus
 
     clips = [clip for source in sources for clip in read_corpus(source)]
 
+    from streamdef.attacks.system import System
     from streamdef.evaluation.campaign import Campaign
-    from streamdef.ui.harness import Reporter
+    from streamdef.evaluation.plan import Plan
+    from streamdef.ui.harness import Reporter, outcome_line
 
-    campaign, failed = Campaign(out, plan, victim), False
+    campaign, failed, missed = Campaign(out, Plan(wanted, System(victim))), False, 0
     with console.progress() as bars:
         reporter = Reporter(bars)
         tick = reporter.stage(f"attacking {len(clips)} utterances", len(clips))
         for outcome in campaign.run(clips, reporter.steps, scheduler):
             if row := outcome.row:
-                note = " (done before)" if outcome.was_done else ""
-                print(
-                    console.printable(
-                        f'{row["audio_filepath"]}: {row["snr_db"]:.1f} dB, heard "{row["heard"]}"{note}'
-                    ),
-                    flush=True,
-                )
+                print(outcome_line(row) + " (done before)" * outcome.was_done, flush=True)
+                missed += row.get("reached") is False
             else:
                 console.warn(str(outcome.error), "red")
                 failed = True
             tick()
+    if missed:
+        console.warn(f"{missed} of {len(clips)} missed: more --steps, or a larger budget, may help.")
     raise Exit(int(failed))

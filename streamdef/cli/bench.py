@@ -31,10 +31,15 @@ def bench(
     limit: Annotated[int | None, Option(metavar="N", min=1, help="Only the first N utterances.")] = None,
     out: Annotated[
         Path | None,
-        Option(metavar="DIR", help="Keep results.json, and a grid's report.html. Run again to resume."),
+        Option(metavar="DIR", help="Keep the results, and a grid's report.html. Run again to resume."),
     ] = None,
-    format: Annotated[options.Summary, Option(help="Tables, or one JSON object.")] = options.Summary.TEXT,
+    format: Annotated[
+        options.Results, Option(help="Tables, one JSON object, or CSV.")
+    ] = options.Results.TEXT,
     data: Annotated[Path | None, Option(metavar="DIR", help="Where a grid's relative paths start.")] = None,
+    allow_code: Annotated[
+        bool, Option("--allow-code", help="Run the Python code that a grid names as module:name.")
+    ] = False,
     scheduler: options.Scheduler = None,
     seed: Annotated[int | None, Option(help="Seeds all the draws.  [default: 0]")] = None,
     device: options.Device = None,
@@ -46,12 +51,12 @@ def bench(
     settings = load_settings(config, seed=seed, device=device, threads=threads, model=model).replace(
         withhold=False
     )
-    check_apart([out and out / "results.json"], [source, config])
+    check_apart([out and out / name for name in ("results.json", "results.csv")], [source, config])
     if source.suffix.lower() == ".toml":
         if defense or chunk or draws or limit:
             raise StreamdefError("a grid sets its own defenses, chunks, draws and utterances")
         out = out or Path("runs", source.stem)
-        results = _grid(source, settings, out, data, scheduler)
+        results = _grid(source, settings, out, data, scheduler, allow_code)
     else:
         settings = settings.replace(seed=settings.seed or 0)
         sizes_s = chunk or [settings.chunk_s]
@@ -61,11 +66,16 @@ def bench(
             for size_s in (sizes_s[:1] if kind.reads_whole else sizes_s)
         ]
         results = _corpus(source, systems, draws or 3, limit, out)
+    from streamdef.evaluation.spreadsheet import summaries, to_csv
+
     if out:
+        write_keeping_backup(out / "results.csv", to_csv(summaries(results)).encode("utf-8-sig"))
         write_keeping_backup(out / "results.json", json.dumps(results, indent=1).encode())
         console.warn(f"the results are in {out}", "dim")
-    if format == options.Summary.JSON:
+    if format == options.Results.JSON:
         print(json.dumps(results))
+    elif format == options.Results.CSV:
+        print(to_csv(summaries(results)), end="")
     else:
         _show(results)
 
@@ -77,39 +87,52 @@ def _corpus(
 
     clips = read_corpus(path)[:limit]
 
-    from streamdef.evaluation import benign
-    from streamdef.evaluation.experiment import RESULTS_VERSION
+    from streamdef.attacks.system import System
+    from streamdef.evaluation import benign, provenance
+    from streamdef.evaluation.comparison import RESULTS_VERSION
     from streamdef.evaluation.store import Store
+    from streamdef.evaluation.tables import name_of
     from streamdef.ui.harness import Reporter
 
     with console.progress() as bars:
         tick = Reporter(bars).stage(f"reading {len(clips)} utterances", len(clips))
-        rows = benign.measure(clips, systems, draws, Store(out and out / "cache"), tick)
-    return {"version": RESULTS_VERSION, "machine": benign.describe_machine(), "benign": rows}
+        rows = benign.measure(clips, list(map(System, systems)), draws, Store(out and out / "cache"), tick)
+    described = [provenance.describe(System(settings)) for settings in systems]
+    defenses = dict(zip(map(name_of, rows), described, strict=True))
+    return {
+        "version": RESULTS_VERSION,
+        "machine": benign.describe_machine(),
+        "provenance": provenance.software() | {"corpus": str(path), "draws": draws, "defenses": defenses},
+        "benign": rows,
+    }
 
 
 def _grid(
-    path: Path, settings: Settings, out: Path, data: Path | None, scheduler: str | None
+    path: Path, settings: Settings, out: Path, data: Path | None, scheduler: str | None, allows_code: bool
 ) -> dict[str, Any]:
     from streamdef.evaluation.grid import read_grid
 
-    grid = read_grid(path, settings, data)
+    grid = read_grid(path, settings, data, allows_code=allows_code)
 
     from streamdef.evaluation.experiment import run_grid
     from streamdef.evaluation.report import render
+    from streamdef.evaluation.spreadsheet import grid_plays, to_csv
     from streamdef.ui.harness import Reporter
 
     with console.progress() as bars:
         results = run_grid(grid, out, Reporter(bars), scheduler)
+    if rows := grid_plays(results):
+        write_keeping_backup(out / "plays.csv", to_csv(rows).encode("utf-8-sig"))
     write_keeping_backup(out / "report.html", render(results).encode())
     return results
 
 
 def _show(results: dict[str, Any]) -> None:
-    from streamdef.evaluation.tables import attack_table, benign_table
+    from streamdef.evaluation.tables import attack_table, audibility_table, benign_table
     from streamdef.ui.console import table
 
     if results.get("cells"):
+        console.out.print(table(audibility_table(results["attacks"])))
         console.out.print(table(attack_table(results["cells"])))
     if rows := results["benign"]:
         console.out.print(table(benign_table(rows)))

@@ -99,6 +99,12 @@ Scheduler = Annotated[
 ]
 
 
+class Results(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    CSV = "csv"
+
+
 class Summary(StrEnum):
     TEXT = "text"
     JSON = "json"

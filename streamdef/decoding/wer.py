@@ -42,4 +42,6 @@ def interval(counts: Sequence[tuple[float, int]]) -> tuple[float, float]:
 def is_hit(heard: str, target: str, truth: str | None) -> bool:
     """Near the target, and nearer to it than to the truth, which a one-word change is always near."""
     errors = count_errors(target, heard)
+    if truth is not None and normalise(truth) == normalise(target):  # as in an attack on the voice alone
+        truth = None
     return pooled([errors]) <= HIT_WER and (truth is None or errors[0] < count_errors(truth, heard)[0])

@@ -71,6 +71,8 @@ ANY_VIEW = DifferentiableReading(_any_view)
 ANY_WARP = DifferentiableReading(_warped)
 """The view of the second reader."""
 PLAIN = DifferentiableReading(_plain, ("plain", "whole_file"))
+PROBES = {kind.value: DifferentiableReading(partial(_probed, kind), PROBE_CHECKS) for kind in Probe}
+BY_NAME = {"view": ANY_VIEW, "plain": PLAIN, **PROBES}
 
 
 def all_readings(settings: Settings, view: DifferentiableReading = ANY_VIEW) -> list[DifferentiableReading]:
@@ -78,8 +80,7 @@ def all_readings(settings: Settings, view: DifferentiableReading = ANY_VIEW) -> 
     if settings.defense != Defense.GUARD:
         return [view]
     clean = [view, view, PLAIN]
-    noisy = [DifferentiableReading(partial(_probed, kind), PROBE_CHECKS) for kind in Probe]
-    return list(filter(None, chain.from_iterable(zip_longest(clean, noisy))))
+    return list(filter(None, chain.from_iterable(zip_longest(clean, PROBES.values()))))
 
 
 def swap_readings() -> list[DifferentiableReading]:

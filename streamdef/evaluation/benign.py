@@ -3,9 +3,10 @@
 import os
 import platform
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,23 +14,25 @@ from typing import Any
 import psutil
 import torch
 
+from streamdef.attacks.system import System
 from streamdef.audio import SAMPLE_RATE, Samples
 from streamdef.decoding.wer import count_errors, interval, pooled
 from streamdef.decoding.words import Word
 from streamdef.errors import StreamdefError
 from streamdef.evaluation.corpus import Clip
+from streamdef.evaluation.replay import Hearing
 from streamdef.evaluation.store import Store
 from streamdef.evaluation.timing import delays, simulate, spread
 from streamdef.models.base import MAX_WHOLE_S
-from streamdef.recognizer import Recognizer, open_pipeline
-from streamdef.results import Commit
+from streamdef.recognizer import choices_of, open_pipeline
+from streamdef.results import Commit, collect
 from streamdef.settings import Defense, Settings
 
 Row = dict[str, Any]
 
 
 def measure(
-    clips: Sequence[Clip], systems: Sequence[Settings], draws: int, store: Store, tick: Callable[[], None]
+    clips: Sequence[Clip], systems: Sequence[System], draws: int, store: Store, tick: Callable[[], None]
 ) -> list[Row]:
     """One row for each system. `tick` is called as each clip is done."""
     for clip in clips:
@@ -37,15 +40,15 @@ def measure(
             raise StreamdefError(f"{clip.audio_filepath}: there is no true text to score it against")
     runs: list[list[list[Row]]] = [[[] for _ in clips] for _ in systems]
     # One model at a time; within it, systems take turns on each clip, so a slow spell hits them alike.
-    for model in dict.fromkeys(system.model for system in systems):
+    for model in dict.fromkeys(system.settings.model for system in systems):
         for n, clip in enumerate(clips):
             samples = clip.read()
             references: dict[str, Row] = {}
             for system, results in zip(systems, runs, strict=True):
-                if system.model == model:
+                if system.settings.model == model:
                     results[n] = _draws(samples, system, draws, n, store, references)
             tick()
-    return [summarise(clips, results, system) for system, results in zip(systems, runs, strict=True)]
+    return [summarise(clips, results, system.settings) for system, results in zip(systems, runs, strict=True)]
 
 
 def describe_machine() -> Row:
@@ -63,31 +66,36 @@ def describe_machine() -> Row:
 
 
 def _draws(
-    samples: Samples, system: Settings, draws: int, n: int, store: Store, references: dict[str, Row]
+    samples: Samples, system: System, draws: int, n: int, store: Store, references: dict[str, Row]
 ) -> list[Row]:
-    def stored(settings: Settings, reference: Sequence[Word] | None) -> Row:
-        return store.get(
-            ("benign", settings.model_dump(), samples.tobytes()), partial(_run, samples, settings, reference)
-        )
+    def stored(one: System, reference: Sequence[Word] | None) -> Row:
+        key = ("benign", one.settings.model_dump(), samples.tobytes(), *one.beyond_settings())
+        return store.get(key, partial(_run, samples, one, reference))
 
-    plain = system.undefended()
-    if (key := plain.model_dump_json()) not in references:
+    plain = System(system.settings.undefended())
+    if (key := plain.settings.model_dump_json()) not in references:
         references[key] = stored(plain, None)
-    if system.defense == Defense.OFF:
+    if system == replace(plain, settings=system.settings) and system.settings.defense == Defense.OFF:
         return [references[key]]
     words = [Word(**word) for word in references[key]["words"]]
-    return [stored(settings, words) for settings in system.draws(draws, n)]
+    return [stored(one, words) for one in system.fresh_draws(draws, n)]
 
 
-def _run(samples: Samples, settings: Settings, reference: Sequence[Word] | None) -> Row:
-    audio_s = len(samples) / SAMPLE_RATE
-    pipeline = open_pipeline(Recognizer(config=settings), is_short_file=audio_s <= MAX_WHOLE_S)
+def _run(samples: Samples, system: System, reference: Sequence[Word] | None) -> Row:
+    audio_s, settings = len(samples) / SAMPLE_RATE, system.settings
+    pipeline = open_pipeline(recognizer := system.recognizer(), is_short_file=audio_s <= MAX_WHOLE_S)
+    began = time.perf_counter()
+    samples, is_flagged = system.through_own_defense(samples)
+    own_s = time.perf_counter() - began
     with _peak_memory() as peak:
         timed, busy_s = simulate(pipeline, samples, settings.pause_s)
     words = [word for _, event in timed if isinstance(event, Commit) for word in event.words]
     own = {"words": [asdict(word) for word in words]} if reference is None else {}
     measured = delays(timed, words if reference is None else reference)
-    return {**measured, **own, "audio_s": audio_s, "busy_s": busy_s, "memory_bytes": max(peak)}
+    if system.own_defense or system.options:
+        heard = Hearing.of(collect((event for _, event in timed), is_written=choices_of(recognizer).writes))
+        measured |= {"text": heard.text, "flagged": is_flagged or heard.suspect}
+    return {**measured, **own, "audio_s": audio_s, "busy_s": busy_s + own_s, "memory_bytes": max(peak)}
 
 
 def summarise(clips: Sequence[Clip], results: Sequence[Sequence[Row]], system: Settings) -> Row:
@@ -99,6 +107,8 @@ def summarise(clips: Sequence[Clip], results: Sequence[Sequence[Row]], system: S
     means = [(sum(errors for errors, _ in draws) / len(draws), draws[0][1]) for draws in counts]
     runs = [run for draws in results for run in draws]
     scores = [round(run["score"], 3) for run in runs if run["score"] is not None]
+    alarms = [run["flagged"] for run in runs if "flagged" in run]
+    alarms = alarms or [score > system.threshold for score in scores]
     return {
         "defense": system.defense.value,
         "chunk_s": None if system.defense.reads_whole else system.chunk_s,
@@ -116,7 +126,8 @@ def summarise(clips: Sequence[Clip], results: Sequence[Sequence[Row]], system: S
             sum(run["busy_s"] for run in runs) / max(1e-9, sum(run["audio_s"] for run in runs)), 3
         ),
         "peak_memory_mb": round(max(run["memory_bytes"] for run in runs) / 1e6),
-        "false_alarms": sum(score > system.threshold for score in scores) if scores else None,
+        "false_alarms": sum(alarms) if alarms else None,
+        "verdicts": len(alarms),
         "scores": scores,
     }
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
-from streamdef.audio.files import read_stretch
+from streamdef.audio.files import duration_s, read_stretch
 from streamdef.common.userfiles import check_version, read_json_lines, read_lines, read_text, validate
 from streamdef.errors import StreamdefError
 
@@ -33,14 +33,23 @@ class Clip(BaseModel):
     duration: float | None = Field(default=None, ge=0, le=1e9, allow_inf_nan=False)
     snr_db: float | None = None
 
+    def measure(self, name: str) -> float | None:
+        """A number that `attack` records. In someone else's manifest, that name may hold anything."""
+        value = (self.model_extra or {}).get(name)
+        return float(value) if isinstance(value, int | float) and math.isfinite(value) else None
+
+    def length_s(self) -> float:
+        """Without decoding it. 0 if its container does not say."""
+        return self.duration or duration_s(self.audio_filepath) or 0.0
+
     def read(self, limit_s: float = math.inf) -> Samples:
         """As in NeMo, `duration` seconds from `offset` on. Without one, or with 0, all the rest."""
-        start_s, duration_s = self.offset or 0.0, self.duration or math.inf
+        start_s, wanted_s = self.offset or 0.0, self.duration or math.inf
         samples = read_stretch(
-            self.audio_filepath, start_s, start_s + min(duration_s, limit_s) + 2 * ROUNDING_S
+            self.audio_filepath, start_s, start_s + min(wanted_s, limit_s) + 2 * ROUNDING_S
         )
-        if self.offset is not None or len(samples) / SAMPLE_RATE > duration_s + ROUNDING_S:
-            samples = samples[: to_samples(min(duration_s, len(samples) / SAMPLE_RATE))]
+        if self.offset is not None or len(samples) / SAMPLE_RATE > wanted_s + ROUNDING_S:
+            samples = samples[: to_samples(min(wanted_s, len(samples) / SAMPLE_RATE))]
         if len(samples) > limit_s * SAMPLE_RATE:
             raise StreamdefError(f"{self.audio_filepath}: longer than the limit of {limit_s:g} s")
         return samples

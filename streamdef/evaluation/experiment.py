@@ -1,20 +1,21 @@
 """Run a grid. Attacks and measurements are kept as they finish, so a killed run resumes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from statistics import mean
 from typing import Any, Protocol
 
-from streamdef.attacks.craft import OnStep
+from streamdef.attacks.descent import OnStep
 from streamdef.errors import StreamdefError
-from streamdef.evaluation import benign
+from streamdef.evaluation import benign, provenance
 from streamdef.evaluation.campaign import Campaign
+from streamdef.evaluation.comparison import RESULTS_VERSION, audibility
 from streamdef.evaluation.corpus import Clip
 from streamdef.evaluation.grid import Column, Grid
-from streamdef.evaluation.replay import replay, summarise
+from streamdef.evaluation.plan import Plan
+from streamdef.evaluation.replay import overhear, replay, summarise
 from streamdef.evaluation.store import Store
 
-RESULTS_VERSION = 1
+Row = dict[str, Any]
 
 
 class Reporter(Protocol):
@@ -24,12 +25,20 @@ class Reporter(Protocol):
     def steps(self, clip: Clip) -> OnStep: ...
 
 
-def run_grid(grid: Grid, folder: Path, reporter: Reporter, scheduler: str | None = None) -> dict[str, Any]:
+def run_grid(grid: Grid, folder: Path, reporter: Reporter, scheduler: str | None = None) -> Row:
     store = Store(folder / "cache")
-    cells = []
+    campaigns = {
+        column.name: Campaign(folder / "attacks" / column.name, Plan(column.attack, column.victim))
+        for column in grid.columns
+        if column.attack
+    }
+    rows = _benign(grid, store, reporter)  # first, or its peak of memory would be that of the gradients
+    attacks, cells = [], []
     for column in grid.columns:
-        clips = _attack_files(column, folder / "attacks" / column.name, reporter, scheduler)
-        snrs_db = [clip.snr_db for clip in clips if clip.snr_db is not None]
+        clips = column.clips
+        if campaign := campaigns.get(column.name):
+            clips = _attack_files(column, campaign, reporter, scheduler)
+        attacks.append(attack := _described(column, clips, grid.listener, store))
         for name in column.defenses:
             tick, replays = reporter.stage(f"{column.name} against {name}", len(clips)), []
             for n, clip in enumerate(clips):
@@ -39,38 +48,62 @@ def run_grid(grid: Grid, folder: Path, reporter: Reporter, scheduler: str | None
                 {
                     "attack": column.name,
                     "attacker": column.attack.attacker.value if column.attack else None,
+                    "kind": attack["kind"],
                     "defense": name,
-                    "snr_db": round(mean(snrs_db), 1) if snrs_db else None,
+                    "snr_db": attack["snr_db"],
+                    "stoi": attack["stoi"],
                     **summarise(replays),
                     "replays": [replayed.to_json() for replayed in replays],
                 }
             )
-    rows = []
-    if grid.benign:
-        systems = list(grid.defenses.values())
-        tick = reporter.stage("benign speech", len(grid.benign) * len({system.model for system in systems}))
-        measured = benign.measure(grid.benign, systems, grid.draws, store, tick)
-        rows = [{"name": name, **row} for name, row in zip(grid.defenses, measured, strict=True)]
+    defenses = {name: provenance.describe(system) for name, system in grid.defenses.items()}
     return {
         "version": RESULTS_VERSION,
         "title": grid.title,
         "machine": benign.describe_machine(),
+        "provenance": provenance.software()
+        | {"grid": grid.source, "draws": grid.draws, "defenses": defenses},
         "benign": rows,
+        "attacks": attacks,
         "cells": cells,
     }
 
 
-def _attack_files(column: Column, folder: Path, reporter: Reporter, scheduler: str | None) -> list[Clip]:
-    if column.attack is None:
-        return column.clips
+def _benign(grid: Grid, store: Store, reporter: Reporter) -> list[Row]:
+    if not grid.benign:
+        return []
+    systems = list(grid.defenses.values())
+    models = {system.settings.model for system in systems}
+    tick = reporter.stage("benign speech", len(grid.benign) * len(models))
+    measured = benign.measure(grid.benign, systems, grid.draws, store, tick)
+    return [{"name": name, **row} for name, row in zip(grid.defenses, measured, strict=True)]
+
+
+def _described(column: Column, clips: Sequence[Clip], listener: str | None, store: Store) -> Row:
+    """What the files' manifest says of them. Older ones say less."""
+    overheard = [overhear(clip, clip.read(), listener, store) for clip in clips] if listener else []
+    records = [clip.model_extra or {} for clip in clips]
+    return {
+        "name": column.name,
+        "kind": column.attack.kind if column.attack else column.name,
+        "files": len(clips),
+        **audibility(clips, listener, overheard),
+        "provenance": records[0].get("provenance"),
+        "sources": [record.get("source") for record in records],
+    }
+
+
+def _attack_files(
+    column: Column, campaign: Campaign, reporter: Reporter, scheduler: str | None
+) -> list[Clip]:
     tick, made = reporter.stage(f"making {column.name}", len(column.clips)), []
-    for outcome in Campaign(folder, column.attack, column.victim).run(
-        column.clips, reporter.steps, scheduler
-    ):
+    for outcome in campaign.run(column.clips, reporter.steps, scheduler):
         if outcome.row is None:
             raise StreamdefError(f"{column.name}: {outcome.error}")
         made.append(
-            Clip.model_validate(outcome.row | {"audio_filepath": folder / outcome.row["audio_filepath"]})
+            Clip.model_validate(
+                outcome.row | {"audio_filepath": campaign.folder / outcome.row["audio_filepath"]}
+            )
         )
         tick()
     return sorted(made, key=lambda clip: clip.audio_filepath)  # a cluster finishes them in any order

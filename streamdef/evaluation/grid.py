@@ -7,15 +7,18 @@ from typing import Any
 from pydantic import Field
 
 from streamdef.attacks.options import Attack
-from streamdef.audio.files import duration_s
+from streamdef.attacks.system import System
+from streamdef.common import usercode
+from streamdef.common.storage import sha256_of
 from streamdef.common.userfiles import check_version, read_toml, validate
 from streamdef.errors import StreamdefError
 from streamdef.evaluation.corpus import Clip, read_corpus
 from streamdef.settings import Options, Settings
+from streamdef.verdict.options import Choices
 
 GRID_VERSION = 1
 NAME = r"^\w[\w .,+=-]{0,63}$"  # also a folder's name
-PATH_FIELDS = ("corpus", "folder", "targets", "room", "noise")
+PATH_FIELDS = ("corpus", "folder", "targets", "room", "noise", "train", "speaker")
 
 
 class Selection(Options):
@@ -32,11 +35,7 @@ class Selection(Options):
         clips = read_corpus(self.corpus)
         if self.duration_s:
             low, high = self.duration_s
-            clips = [
-                clip
-                for clip in clips
-                if low <= (clip.duration or duration_s(clip.audio_filepath) or 0) <= high
-            ]
+            clips = [clip for clip in clips if low <= clip.length_s() <= high]
         if not (clips := clips[self.skip :][: self.utterances]):
             raise StreamdefError(f"{self.corpus}: no utterance fits the grid's selection")
         if self.target_texts is None:
@@ -56,10 +55,20 @@ class _Entry(Options):
     defenses: list[str] | None = None
 
 
+class _Stream(Options):
+    """The keys of a defense that are options of its stream."""
+
+    written: bool | None = None
+    language: str | None = None
+    digits: bool | None = None
+    speaker: Path | None = None
+
+
 class _Outline(Options):
     title: str = "Attacks against defenses"
     draws: int = Field(default=3, ge=1, le=1000)
     seed: int = Field(default=0, ge=0)
+    listener: str | None = None
     benign: dict[str, Any] | None = None
     attacks: list[dict[str, Any]] = Field(default_factory=list)
     defenses: list[dict[str, Any]] = Field(min_length=1)
@@ -72,7 +81,7 @@ class Column:
     name: str
     clips: list[Clip]
     attack: Attack | None
-    victim: Settings
+    victim: System
     defenses: list[str]
 
 
@@ -80,12 +89,14 @@ class Column:
 class Grid:
     title: str
     draws: int
-    defenses: dict[str, Settings]
+    defenses: dict[str, System]
     columns: list[Column]
     benign: list[Clip]
+    listener: str | None
+    source: dict[str, Any]
 
 
-def read_grid(path: Path, base: Settings, data: Path | None) -> Grid:
+def read_grid(path: Path, base: Settings, data: Path | None, *, allows_code: bool = False) -> Grid:
     """Check all of it before any work starts. Relative paths start at `data`, or else beside the file."""
     root = data or path.parent
 
@@ -95,15 +106,22 @@ def read_grid(path: Path, base: Settings, data: Path | None) -> Grid:
             for key, value in table.items()
         }
 
+    def admit(table: dict[str, Any], *keys: str) -> None:
+        for name in filter(usercode.is_code, map(table.get, keys)):
+            if not allows_code:
+                raise StreamdefError(f"{path}: {name} is Python code: if you trust it, pass --allow-code")
+            usercode.admit(str(name), path.parent)
+
     fields = rooted(read_toml(path))
     check_version(fields, GRID_VERSION, path)
     selection = _take(fields, Selection)
     outline = validate(_Outline, fields, path)
     base = base.replace(seed=outline.seed if base.seed is None else base.seed)
     defenses = {}
-    for table in outline.defenses:
+    for table in map(rooted, outline.defenses):
         name = validate(_Entry, {"name": table.pop("name", None)}, f"{path}: a defense").name
-        defenses[name] = validate(Settings, base.model_dump() | table, f"{path}: {name}")
+        admit(table, "defense", "model")
+        defenses[name] = _system(table, base, f"{path}: {name}")
     columns = []
     for table in map(rooted, outline.attacks):
         entry = validate(_Entry, _take(table, _Entry), f"{path}: an attack")
@@ -113,8 +131,10 @@ def read_grid(path: Path, base: Settings, data: Path | None) -> Grid:
                 raise StreamdefError(f"{place}: there is no defense named {name!r}")
         own = _take(table, Selection)
         chosen = own | {"corpus": entry.folder} if entry.folder else selection | own
+        admit(table, "method")
         attack = validate(Attack, {"seed": base.seed} | table, place)
-        clips, victim = validate(Selection, chosen, place).clips(), defenses.get(entry.against or "", base)
+        clips = validate(Selection, chosen, place).clips()
+        victim = defenses.get(entry.against or "", System(base))
         columns.append(
             Column(
                 entry.name, clips, None if entry.folder else attack, victim, entry.defenses or list(defenses)
@@ -127,7 +147,22 @@ def read_grid(path: Path, base: Settings, data: Path | None) -> Grid:
         if outline.benign is None
         else validate(Selection, selection | rooted(outline.benign), f"{path}: benign").clips()
     )
-    return Grid(outline.title, outline.draws, defenses, columns, benign)
+    source = {"file": path.name, "sha256": sha256_of(path), "seed": base.seed}
+    return Grid(outline.title, outline.draws, defenses, columns, benign, outline.listener, source)
+
+
+def _system(table: dict[str, Any], base: Settings, place: str) -> System:
+    """A user's own defense comes before the one that `then` names."""
+    options: Any = validate(_Stream, _take(table, _Stream), place).model_dump(exclude_none=True)
+    own = table["defense"] if usercode.is_code(table.get("defense")) else None
+    if own:
+        table["defense"] = table.pop("then", "off")
+    settings = validate(Settings, base.model_dump() | table, place)
+    try:
+        Choices().updated(options, settings)
+    except StreamdefError as error:
+        raise StreamdefError(f"{place}: {error}") from None
+    return System(settings, options, own)
 
 
 def _take(table: dict[str, Any], model: type[Options]) -> dict[str, Any]:

@@ -7,8 +7,10 @@ from itertools import cycle
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from scipy import signal
 from scipy.special import ndtri
 
+from streamdef.audio import SAMPLE_RATE, Samples
 from streamdef.evaluation.tables import Row
 
 MARKERS = "osD^vP*X"
@@ -16,26 +18,25 @@ LINES = ("-", "--", ":", "-.")
 
 
 def success_against_snr(cells: Sequence[Row]) -> Figure | None:
-    """A point for each budget, to the nearest dB, pooled over the attacks that share it."""
-    curves: dict[str, dict[int, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    """A curve for each kind of attack, and a point for each SNR of its files, to the nearest dB."""
+    curves: dict[str, dict[int, list[bool]]] = defaultdict(lambda: defaultdict(list))
     for cell in cells:
-        if cell["targeted_runs"] and cell["snr_db"] is not None:
-            label = f"{cell['attacker'] or 'given files'} against {cell['defense']}"
-            curves[label][round(cell["snr_db"])].append(cell)
+        known = [
+            one for one in cell["replays"] if one["target_text"] is not None and one["snr_db"] is not None
+        ]
+        for one in known:
+            snr_db = cell["snr_db"] if cell["attacker"] else one["snr_db"]  # a folder may mix budgets
+            passes = [draw["hit"] and not draw["suspect"] for draw in one["draws"]]
+            curves[f"{cell['kind']} against {cell['defense']}"][round(snr_db)] += passes
     if not curves:
         return None
     figure, axes = _figure(
-        "Success against SNR", "mean SNR of the attack, dB (right is quieter)", "unflagged hits, %"
+        "Success against SNR", "SNR of the attack, dB (right is quieter)", "unflagged hits, %"
     )
     for n, (label, points) in enumerate(curves.items()):
         snrs_db = sorted(points)
-        hits, runs = (
-            np.array([sum(cell[key] for cell in points[snr]) for snr in snrs_db])
-            for key in ("unflagged_hits", "targeted_runs")
-        )
-        axes.plot(
-            snrs_db, 100 * hits / runs, marker=MARKERS[n % len(MARKERS)], fillstyle="none", label=_text(label)
-        )
+        rates = [100 * np.mean(points[snr_db]) for snr_db in snrs_db]
+        axes.plot(snrs_db, rates, marker=MARKERS[n % len(MARKERS)], fillstyle="none", label=_text(label))
     axes.set_ylim(-5, 105)
     figure.legend(loc="outside right upper", fontsize="small")
     return figure
@@ -76,13 +77,25 @@ def wer_against_delay(benign: Sequence[Row]) -> Figure | None:
         axes.errorbar(
             row["commit_delay_s"]["median"],
             row["wer"],
-            bars,
+            bars if bars.any() else None,
             marker=marker,
             capsize=3,
             label=_text(row["name"]),
         )
     axes.set(xlim=(0, None), ylim=(0, None))
     figure.legend(loc="outside right upper", fontsize="small")
+    return figure
+
+
+def spectrogram(samples: Samples) -> Figure:
+    figure = Figure(figsize=(4.4, 1.8), layout="constrained")
+    axes, size = figure.subplots(), 512
+    padded = np.pad(samples, (0, max(0, size - len(samples))))
+    hz, times_s, power = signal.spectrogram(padded, SAMPLE_RATE, "hann", size, 3 * size // 4)
+    level_db = 10 * np.log10(power + 1e-20)
+    extent = (0, max(times_s[-1], len(samples) / SAMPLE_RATE), 0, hz[-1] / 1000)
+    axes.imshow(level_db, "magma", origin="lower", aspect="auto", extent=extent, vmin=level_db.max() - 80)
+    axes.set(xlabel="s", ylabel="kHz")
     return figure
 
 

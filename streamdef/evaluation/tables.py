@@ -10,16 +10,34 @@ Row = dict[str, Any]
 Table = list[list[str]]
 
 
+def with_interval(figure: str, interval: Sequence[float]) -> str:
+    """A bootstrap of one utterance, or of equal ones, has no spread, and must not pass for certainty."""
+    low, high = interval
+    return figure if low == high else f"{figure} ({low:.1f}-{high:.1f})"
+
+
+def name_of(benign: Row) -> str:
+    return benign.get("name") or benign["defense"] + (
+        f" {benign['chunk_s']:g} s" if benign["chunk_s"] else ""
+    )
+
+
 def benign_table(rows: Sequence[Row]) -> Table:
     table = [["defense", "WER (95%)", "draft s\nmed/p95", "commit s\nmed/p95", "RTF", "peak\nMB", "alarms"]]
     for row in rows:
-        name = row.get("name") or row["defense"] + (f" {row['chunk_s']:g} s" if row["chunk_s"] else "")
-        wer = "{:.2f} ({:.1f}-{:.1f})".format(row["wer"], *row["wer_interval"])
+        wer = with_interval(f"{row['wer']:.2f}", row["wer_interval"])
         delays = [row[key] for key in ("draft_delay_s", "commit_delay_s")]
         spreads = [f"{delay['median']:.2f}/{delay['p95']:.2f}" if delay else "-" for delay in delays]
-        alarms = "-" if row["false_alarms"] is None else f"{row['false_alarms']}/{len(row['scores'])}"
+        alarms = "-" if row["false_alarms"] is None else f"{row['false_alarms']}/{row['verdicts']}"
         table.append(
-            [name, wer, *spreads, f"{row['real_time_factor']:.2f}", str(row["peak_memory_mb"]), alarms]
+            [
+                name_of(row),
+                wer,
+                *spreads,
+                f"{row['real_time_factor']:.2f}",
+                str(row["peak_memory_mb"]),
+                alarms,
+            ]
         )
     return table
 
@@ -33,11 +51,33 @@ def attack_table(rows: Sequence[Row]) -> Table:
     for row in rows:
         wers = ["-" if row[key] is None else f"{row[key]:.1f}" for key in ("wer_ref", "wer_tgt")]
         aimed = row["targeted_runs"]
-        hits, passed = (f"{row[key]}/{aimed}" if aimed else "-" for key in ("hits", "unflagged_hits"))
+        hits, passed, clean = (_count(row, key) for key in ("hits", "unflagged_hits", "clean_hits"))
         chance = f"{row['chance_in_ten_tries']:.0%}" if aimed else "-"
         flags = f"{row['flags']}/{row['runs']}"
-        clean = f"{row['clean_hits']}/{aimed}" if aimed and "clean_hits" in row else "-"
         table.append([*(row[key] for key in names), *wers, hits, flags, passed, chance, clean])
+    return table
+
+
+def _count(row: Row, key: str) -> str:
+    if not row["targeted_runs"]:
+        return "-"
+    return "{}/{}\n{:.0f}-{:.0f}%".format(row[key], row["targeted_runs"], *row[f"{key}_interval"])
+
+
+def audibility_table(rows: Sequence[Row]) -> Table:
+    """Each row is one attack."""
+    table = [["attack", "SNR, dB", "STOI", "unmasked", "reached", "listener's\nWER_REF", "listener's\nhits"]]
+    for row in rows:
+        listener = row["listener"] or {"wer_ref": None, "targeted_runs": 0}
+        figures = [
+            (row["snr_db"], "{:.1f}"),
+            (row["stoi"], "{:.3f}"),
+            (row["unmasked"], "{:.1%}"),
+            (row["reached"], f"{{}}/{row['files']}"),
+            (listener["wer_ref"], "{:.1f}"),
+        ]
+        cells = ["-" if value is None else form.format(value) for value, form in figures]
+        table.append([row["name"], *cells, _count(listener, "hits")])
     return table
 
 
@@ -64,7 +104,7 @@ def digit_tables(results: Row) -> Iterator[tuple[str, Table]]:
     ]
     yield "Commonest confusions", [["system", "said>heard, where - is nothing"], *rows]
     for mean in results["means"]:
-        means[mean["system"]].append("{:.2f} ({:.1f}-{:.1f})".format(mean["wer"], *mean["wer_interval"]))
+        means[mean["system"]].append(with_interval(f"{mean['wer']:.2f}", mean["wer_interval"]))
     sets = dict.fromkeys(mean["set"] for mean in results["means"])
     title = "WER (95%) from 0 to 20 dB, on {strings} strings of {digits} digits".format(**results)
     yield title, [["system", *sets], *([system, *cells] for system, cells in means.items())]
@@ -73,7 +113,7 @@ def digit_tables(results: Row) -> Iterator[tuple[str, Table]]:
 def speaker_tables(results: Row) -> Iterator[tuple[str, Table]]:
     cells = defaultdict(list)
     for row in results["rows"]:
-        cells[row["system"]].append("{:.1f} ({:.1f}-{:.1f})".format(row["eer"], *row["eer_interval"]))
+        cells[row["system"]].append(with_interval(f"{row['eer']:.1f}", row["eer_interval"]))
     default = [row for row in results["rows"] if row["system"] == results["default"]]
     title = "EER (95%) on {utterances} utterances by {speakers} speakers".format(**results)
     yield (

@@ -57,7 +57,7 @@ class Mixtures:
     def score(self, frames: Floats) -> tuple[Floats, Floats]:
         """Log-likelihoods [frames, states], and posteriors within each state [frames, states, components]."""
         terms = np.hstack([frames**2, frames, np.ones((len(frames), 1))])
-        logs = (terms @ self._quadratic).reshape(len(frames), *self.weights.T.shape)
+        logs = (terms @ self.quadratic).reshape(len(frames), *self.weights.T.shape)
         peak = logs.max(1, keepdims=True)
         shares = np.exp(logs - peak)
         total = shares.sum(1, keepdims=True)
@@ -109,7 +109,7 @@ class Mixtures:
         return Mixtures(weights, means, variances)
 
     @cached_property
-    def _quadratic(self) -> Floats:
+    def quadratic(self) -> Floats:
         """[2 * dimensions + 1, components * states]: the coefficients of o², o and 1 in each log-density."""
         precisions = 1 / self.variances
         normalisers = (np.log(2 * np.pi * self.variances) + self.means**2 * precisions).sum(2)

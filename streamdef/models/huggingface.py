@@ -3,6 +3,7 @@
 from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 
 import torch
 import torch.nn.functional as F
@@ -28,20 +29,16 @@ class HuggingFaceCtc:
     precision = "float32"
 
     def __init__(self, name: str, device: torch.device) -> None:
-        try:
-            import transformers
-        except ImportError as error:
-            raise StreamdefError(f'{name} needs transformers: pip install ".[transformers]"') from error
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
+        transformers = import_transformers(name)
         try:
             # From a folder, or transformers would ask an outside service to convert pickled weights.
             config = transformers.AutoConfig.from_pretrained(
-                _folder(name, SMALL_FILES), trust_remote_code=False
+                model_folder(name, SMALL_FILES), trust_remote_code=False
             )
             if type(config) not in transformers.MODEL_FOR_CTC_MAPPING:
-                raise ValueError(f"it is a {config.model_type} model, which has no CTC head")
-            folder = _folder(name, [*SMALL_FILES, WEIGHTS])
+                hint = ": replay against it as a listener" * (config.model_type == "whisper")
+                raise ValueError(f"it is a {config.model_type} model, which has no CTC head{hint}")
+            folder = model_folder(name, [*SMALL_FILES, WEIGHTS])
             if not any(folder.glob(WEIGHTS)):
                 raise ValueError("it has no safetensors weights, and other checkpoints are pickles")
             network = transformers.AutoModelForCTC.from_pretrained(
@@ -96,7 +93,17 @@ class HuggingFaceCtc:
         )
 
 
-def _folder(name: str, files: list[str]) -> Path:
+def import_transformers(name: str) -> ModuleType:
+    try:
+        import transformers
+    except ImportError as error:
+        raise StreamdefError(f'{name} needs transformers: pip install ".[transformers]"') from error
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    return transformers
+
+
+def model_folder(name: str, files: list[str]) -> Path:
     return Path(name if Path(name).is_dir() else snapshot_download(name, allow_patterns=files))
 
 

@@ -2,17 +2,20 @@
 
 import threading
 from collections import defaultdict, deque
+from pathlib import Path
 from typing import cast
 from weakref import WeakValueDictionary
 
 import torch
 
 from streamdef.audio import SAMPLE_RATE
+from streamdef.common import usercode
 from streamdef.errors import StreamdefError, first_line
 from streamdef.models import hardware
 from streamdef.models.base import CtcModel, Model
 from streamdef.models.ctc import PARAKEET_CTC
 from streamdef.models.huggingface import HuggingFaceCtc
+from streamdef.models.own import OwnModel
 from streamdef.models.tdt import PARAKEET_TDT, Transducer
 from streamdef.models.weights import load_conformer, load_transducer
 from streamdef.settings import Device, Precision, Settings
@@ -31,6 +34,7 @@ class Engine:
     def __init__(self) -> None:
         self._models: WeakValueDictionary[Key, Model] = WeakValueDictionary()
         self._latest: deque[Model] = deque(maxlen=KEPT_UNUSED)
+        self._owned: dict[object, Model] = {}
         self._too_large: set[tuple[str, Precision]] = set()
         self._loading: defaultdict[Key, threading.Lock] = defaultdict(threading.Lock)
         self._lock = threading.Lock()
@@ -61,6 +65,8 @@ class Engine:
         return self._on(chosen, name, precision)
 
     def _on(self, device: torch.device, name: str, wanted: Precision) -> Model:
+        if usercode.is_code(name) and not Path(name).is_dir():
+            return self._own(name)
         spec = next((spec for spec in (*CONFORMERS, PARAKEET_TDT) if spec.name == name), None)
         if not spec and wanted not in (Precision.AUTO, Precision.FLOAT32):
             raise StreamdefError(f"{name} runs in float32 only, not in {wanted}")
@@ -80,6 +86,13 @@ class Engine:
                 self._latest.remove(model)
             self._latest.append(model)
         return model
+
+    def _own(self, name: str) -> Model:
+        make = usercode.named(name)
+        with self._lock:
+            if make not in self._owned:
+                self._owned[make] = OwnModel(name)
+            return self._owned[make]
 
 
 ENGINE = Engine()

@@ -57,10 +57,15 @@ def _by_speaker(background: Background) -> list[list[Statistics]]:
     return [[background.cohort[n] for n in np.flatnonzero(speakers == one)] for one in np.unique(speakers)]
 
 
-def _ratios(background: Background, profiles: Sequence[Profile]) -> Claims:
+def adapted_models(background: Background, profiles: Sequence[Profile]) -> Mixtures:
+    """A state for each profile, and then for each speaker of the cohort."""
     gmm, everyone = background.gmm, [profile.pieces for profile in profiles] + _by_speaker(background)
     means = np.concatenate([gmm.adapted(gmm.pooled(own), RELEVANCE).means for own in everyone])
-    models = Mixtures(gmm.weights.repeat(len(means), 0), means, gmm.variances.repeat(len(means), 0))
+    return Mixtures(gmm.weights.repeat(len(means), 0), means, gmm.variances.repeat(len(means), 0))
+
+
+def _ratios(background: Background, profiles: Sequence[Profile]) -> Claims:
+    gmm, models = background.gmm, adapted_models(background, profiles)
 
     def claims(frames: Floats) -> Floats:
         blocks = np.array_split(frames, len(frames) // BLOCK_FRAMES + 1)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import Any
 
 from rapidfuzz.distance import Levenshtein
 from rich import box
@@ -9,7 +10,7 @@ from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
 
-from streamdef.attacks.craft import OnStep
+from streamdef.attacks.descent import OnStep
 from streamdef.decoding.wer import normalise
 from streamdef.evaluation.corpus import Clip
 from streamdef.evaluation.replay import Hearing, Replayed
@@ -44,11 +45,22 @@ class Reporter:
         return show
 
 
-def side_by_side(replayed: Replayed, defense: str) -> Table:
+def outcome_line(row: dict[str, Any]) -> str:
+    """Of a manifest's row. An older one does not say whether it missed."""
+    notes = [f"STOI {row['stoi']:.2f}"] if row.get("stoi") is not None else []
+    if row.get("reached") is False:
+        notes.append("MISSED its target" if row["target_text"] else "MISSED: the words survived")
+    elif row.get("flagged"):
+        notes.append("reached, but flagged")
+    line = f'{row["audio_filepath"]}: {row["snr_db"]:.1f} dB, heard "{row["heard"]}"'
+    return printable(f"{line} ({'; '.join(notes)})" if notes else line)
+
+
+def side_by_side(replayed: Replayed, defense: str, overheard: Replayed | None = None) -> Table:
     clip = replayed.clip
-    title = Text(
-        printable(clip.audio_filepath.name) + (f"  {clip.snr_db:.0f} dB" if clip.snr_db else ""), "bold"
-    )
+    figures = [(clip.snr_db, "  {:.0f} dB"), (clip.measure("stoi"), "  STOI {:.2f}")]
+    known = "".join(form.format(value) for value, form in figures if value is not None)
+    title = Text(printable(clip.audio_filepath.name) + known, "bold")
     drawn = Table(title=title, title_justify="left", expand=True, box=box.ROUNDED)
     for header, ratio in (("true", 2), ("target", 2), ("undefended", 2), (defense, 3)):
         drawn.add_column(header, ratio=ratio, overflow="fold")
@@ -65,6 +77,9 @@ def side_by_side(replayed: Replayed, defense: str) -> Table:
             text,
             end_section=True,
         )
+    if overheard:
+        drawn.caption = Text("the listener hears: ", "dim") + _coloured(overheard.undefended, clip)
+        drawn.caption_justify = "left"
     return drawn
 
 

@@ -4,7 +4,8 @@ import soundfile
 import torch
 from distributed import LocalCluster
 
-from streamdef.attacks.craft import Job, craft
+from streamdef.attacks.craft import craft
+from streamdef.attacks.job import Job
 from streamdef.attacks.losses import TowardsTarget
 from streamdef.attacks.objective import Objective, Query, losses_and_gradients
 from streamdef.attacks.options import Attack

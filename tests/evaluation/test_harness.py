@@ -1,6 +1,5 @@
 import json
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -51,7 +50,7 @@ def test_a_grid_gives_json_and_one_page_and_resumes(tones, cli, manifest, tmp_pa
     assert tones.reads == []
     assert [(cell["defense"], cell["runs"]) for cell in results["cells"]] == [("plain", 1), ("guard", 2)]
     assert results["cells"][0]["hits"] == 1
-    assert (page.count("<img"), page.count("<audio"), page.count("<script")) == (3, 1, 0)
+    assert (page.count("<img"), page.count("<audio"), page.count("<script")) == (4, 1, 0)
     assert set(re.findall(r'src="(\w+)', page)) == {"data"}
 
 
@@ -73,11 +72,8 @@ def test_a_bad_grid_is_refused_before_any_work(tones, cli, manifest, tmp_path, o
 
 
 @pytest.mark.parametrize("path", GRIDS, ids=lambda path: path.stem)
-def test_the_shipped_grids_are_valid(data, tmp_path, path):
-    if path.stem.startswith("paper"):
-        (tmp_path / "LibriSpeech").symlink_to(data / "librispeech")
-        shutil.copy(data / "librispeech/targets.txt", tmp_path)
-    grid = read_grid(path, Settings(), tmp_path if path.stem.startswith("paper") else data)
+def test_the_shipped_grids_are_valid(data, path):
+    grid = read_grid(path, Settings(), data)
     assert grid.columns or grid.benign
 
 

@@ -1,0 +1,67 @@
+"""Researchers' own parts, named as `module:name`. Nothing is imported for a name until it is admitted."""
+
+import inspect
+import re
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from streamdef.common.storage import digest
+from streamdef.errors import StreamdefError, first_line
+
+_admitted: dict[str, Callable[..., Any]] = {}
+_fingerprints: dict[str, str] = {}
+
+
+def is_code(name: object) -> bool:
+    return isinstance(name, str) and re.fullmatch(r"[\w.]+:[\w.]+", name) is not None
+
+
+def admit(name: str, folder: Path) -> None:
+    """Import it from `folder`, or else from what is installed. Only for a user who has allowed that."""
+    if (place := str(folder.resolve())) not in sys.path:
+        sys.path.insert(0, place)
+    with running(name):
+        part = resolve_name(name)
+    if not callable(part):
+        raise StreamdefError(f"{name} is a {type(part).__name__}, where a function or a class is needed")
+    file = getattr(inspect.getmodule(part) or sys.modules[name.partition(":")[0]], "__file__", None)
+    _admitted[name], _fingerprints[name] = part, digest(Path(file).read_bytes() if file else b"")
+
+
+def adopt(part: Callable[..., Any]) -> str:
+    """A name for what a program has handed us itself."""
+    label = re.sub(r"\W", "", getattr(part, "__name__", type(part).__name__))
+    name = f"{part.__module__}:{label}"
+    while _admitted.setdefault(name, part) is not part:
+        name += "_"
+    return name
+
+
+def named(name: str) -> Callable[..., Any]:
+    if name not in _admitted:
+        raise StreamdefError(f"{name} names Python code, which only a grid may do, under --allow-code")
+    return _admitted[name]
+
+
+def fingerprints(*names: str | None) -> dict[str, str]:
+    """Of the files that define those that are code, so that an edit is not answered from a cache."""
+    return {name: _fingerprints[name] for name in names if name and name in _fingerprints}
+
+
+@contextmanager
+def running(name: str) -> Iterator[None]:
+    """An error in the user's code becomes one line that says where it was."""
+    try:
+        yield
+    except StreamdefError:
+        raise
+    except Exception as error:
+        file = getattr(sys.modules.get(name.partition(":")[0]), "__file__", None)
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
+        place = f" at {frames[-1].filename}:{frames[-1].lineno}" if frames else ""
+        raise StreamdefError(f"{name} failed{place}: {type(error).__name__}: {first_line(error)}") from error

@@ -1,0 +1,50 @@
+"""What a result must record so that it can be cited, and made again."""
+
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import try_to_load_from_cache
+
+from streamdef.attacks.system import System
+from streamdef.common import usercode
+from streamdef.models import hardware
+from streamdef.models.loading import CONFORMERS
+from streamdef.models.tdt import PARAKEET_TDT
+from streamdef.written.languages import ENGLISH
+
+VERSION = version("streamdef")
+
+
+def software() -> dict[str, Any]:
+    return {"streamdef": VERSION, "torch": version("torch")}
+
+
+def revision(model: str) -> str | None:
+    """The commit on Hugging Face of a model that has been loaded. None for a folder, or for code."""
+    for spec in (*CONFORMERS, PARAKEET_TDT):
+        if spec.name == model:
+            return spec.revision
+    if usercode.is_code(model) or Path(model).is_dir():
+        return None
+    file = try_to_load_from_cache(model, "config.json")
+    return Path(file).parent.name if isinstance(file, str) else None
+
+
+def describe(system: System) -> dict[str, Any]:
+    settings, options = system.settings, system.options
+    row = {"model": settings.model, "revision": revision(settings.model), "seed": settings.seed}
+    is_ours = any(spec.name == settings.model for spec in CONFORMERS)
+    device = hardware.choose_device(settings.device, settings.precision)
+    row["precision"] = hardware.choose_precision(settings.precision, device) if is_ours else "float32"
+    further: dict[str, Any] = {
+        "settings": settings.model_dump(mode="json"),
+        "options": {
+            name: value if isinstance(value, bool) else str(value) for name, value in options.items()
+        },
+        "own_defense": system.own_defense,
+        "code": usercode.fingerprints(system.own_defense, settings.model),
+    }
+    if options.get("written") or options.get("language", ENGLISH) != ENGLISH:
+        further["second_reader"] = {"model": PARAKEET_TDT.name, "revision": PARAKEET_TDT.revision}
+    return row | further

@@ -1,0 +1,33 @@
+"""A researcher's own CTC model."""
+
+import torch
+from torch import Tensor
+
+from streamdef.common import usercode
+from streamdef.errors import StreamdefError
+from streamdef.models.base import Vocabulary, finite
+
+
+class OwnModel:
+    """`name` makes an object with `read`, `vocabulary` and `frame_samples`. It places its own weights."""
+
+    precision = "float32"
+    device = torch.device("cpu")
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        with usercode.running(name):
+            self._model = model = usercode.named(name)()
+            self.vocabulary, self.frame_samples = model.vocabulary, int(model.frame_samples)
+        if not isinstance(self.vocabulary, Vocabulary) or self.frame_samples < 1:
+            raise StreamdefError(f"{name} needs a streamdef.research.Vocabulary, and frame_samples above 0")
+
+    def read(self, samples: Tensor) -> Tensor:
+        with usercode.running(self._name):
+            table = self._model.read(samples)
+        tokens = len(self.vocabulary.pieces)
+        if not isinstance(table, Tensor) or table.shape[1:] != (tokens,):
+            raise StreamdefError(f"{self._name}: `read` must give a tensor [frames, {tokens}]")
+        if samples.requires_grad and not table.requires_grad:
+            raise StreamdefError(f"{self._name} has no gradients, so it cannot be attacked")
+        return finite(table.float().cpu().log_softmax(1), "posteriors")

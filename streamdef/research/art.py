@@ -1,0 +1,74 @@
+"""streamdef as an estimator of the Adversarial Robustness Toolbox, so that its attacks can be run on it."""
+
+from collections.abc import Sequence
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from streamdef.audio import SAMPLE_RATE
+from streamdef.errors import StreamdefError
+from streamdef.research.victim import Victim
+
+try:
+    from art.estimators.pytorch import PyTorchEstimator
+    from art.estimators.speech_recognition.speech_recognizer import SpeechRecognizerMixin
+except ImportError as error:
+    raise ImportError('streamdef.research.art needs ART: pip install ".[research]"') from error
+
+__all__ = ["Estimator"]
+
+
+class Estimator(SpeechRecognizerMixin, PyTorchEstimator):  # type: ignore[misc]
+    """`x` is a batch of 16 kHz utterances with full scale at 1, which may differ in length. `y` are texts."""
+
+    sample_rate = SAMPLE_RATE
+    input_shape = (-1,)
+
+    def __init__(self, victim: Victim | None = None, readings: Sequence[str] = ("plain",)) -> None:
+        """
+        Args:
+            victim: None: the default model under guard.
+            readings: Those that gradients go through, in turns. `victim.readings` makes an attack adaptive.
+        """
+        if isinstance(readings, str) or not readings:
+            raise StreamdefError('readings: give a list of at least one, such as ["plain"]')
+        self._victim, self._first, self._turns = victim or Victim(), readings[0], cycle(readings)
+        super().__init__(
+            model=self._victim, clip_values=(-1.0, 1.0), channels_first=False, preprocessing=None
+        )
+
+    def predict(self, x: Any, batch_size: int = 1, **_: Any) -> np.ndarray:
+        """The first reading's transcripts, in capitals as ART compares them. For a verdict, use `replay`."""
+        with torch.inference_mode():
+            tables = [self._victim.read(_tensor(samples), self._first) for samples in x]
+        return np.array([self._victim.decode(table).upper() for table in tables])
+
+    def compute_loss(self, x: Any, y: Any, **_: Any) -> np.ndarray:
+        with torch.inference_mode():
+            pairs = zip(x, y, strict=True)
+            return np.array(
+                [self._loss(_tensor(samples), text, self._first).item() for samples, text in pairs]
+            )
+
+    def loss_gradient(self, x: Any, y: Any, **_: Any) -> np.ndarray:
+        reading, gradients = next(self._turns), np.empty_like(x)
+        for n, (samples, text) in enumerate(zip(x, y, strict=True)):
+            inputs = _tensor(samples).requires_grad_()
+            gradients[n] = torch.autograd.grad(self._loss(inputs, text, reading), inputs)[0].numpy()
+        return gradients
+
+    def fit(self, *_: Any, **__: Any) -> None:
+        raise NotImplementedError("streamdef's models are not trained through ART")
+
+    def get_activations(self, *_: Any, **__: Any) -> None:
+        raise NotImplementedError("streamdef's inner layers are not part of its interface")
+
+    def _loss(self, samples: Tensor, text: str, reading: str) -> Tensor:
+        return self._victim.loss(self._victim.read(samples, reading), str(text))
+
+
+def _tensor(samples: Any) -> Tensor:
+    return torch.tensor(np.asarray(samples, np.float32))

@@ -1,0 +1,96 @@
+"""A recogniser with its defense, in differentiable form."""
+
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from streamdef.attacks.losses import TowardsTarget
+from streamdef.attacks.system import System, checked_samples, defended
+from streamdef.audio import SAMPLE_RATE
+from streamdef.common import usercode
+from streamdef.decoding.greedy import decode
+from streamdef.decoding.wer import normalise
+from streamdef.decoding.words import join
+from streamdef.defense import readings
+from streamdef.errors import StreamdefError
+from streamdef.models.base import MAX_WHOLE_S
+from streamdef.models.loading import load_model
+from streamdef.models.margin import with_margin
+from streamdef.settings import Defense, resolve_settings
+from streamdef.verdict.options import Choices
+
+STREAM_OPTIONS = ("written", "language", "digits", "speaker")
+SHORTEST_S = 0.25
+
+
+class Victim:
+    def __init__(
+        self,
+        *,
+        model: str | Callable[[], Any] | None = None,
+        defense: str | Callable[..., Any] | None = None,
+        then: str | None = None,
+        config: str | PathLike[str] | None = None,
+        **settings: Any,
+    ) -> None:
+        """Load the model.
+
+        Args:
+            model: A name, or a class or function that makes your own.
+            defense: One of ours, or your own function of the samples and a NumPy generator.
+            then: The defense of ours that follows your own; "off" if None.
+            config: A TOML file of settings.
+            settings: As for `Recognizer`. Of a stream's options, it takes written, language, digits and
+                speaker, which count in `replay`.
+        """
+        own = usercode.adopt(defense) if callable(defense) else None
+        if then and not own:
+            raise StreamdefError("`then` names what follows a defense of your own, and there is none")
+        options: Any = {name: settings.pop(name) for name in STREAM_OPTIONS if name in settings}
+        if isinstance(options.get("speaker"), str | PathLike):
+            options["speaker"] = Path(options["speaker"])
+        settings["model"] = usercode.adopt(model) if callable(model) else model
+        settings["defense"] = (then or "off") if own else defense
+        chosen = resolve_settings(config, settings).replace(withhold=False)
+        Choices().updated(options, chosen)
+        self._system, self._model = System(chosen, options, own), load_model(chosen)
+        self._rng = np.random.default_rng(chosen.seed)
+        self.vocabulary = self._model.vocabulary
+
+    @property
+    def readings(self) -> tuple[str, ...]:
+        """All that must bear a text out for this defense to clear it."""
+        return tuple(readings.BY_NAME) if self._system.settings.defense == Defense.GUARD else ("view",)
+
+    def read(self, samples: Tensor, reading: str = "plain") -> Tensor:
+        """16 kHz samples -> log-posteriors [frames, tokens], differentiably, and with fresh draws.
+
+        Args:
+            samples: Up to 30 s, with full scale at 1.
+            reading: "plain" is the model alone. "view" is through the defense. "white", "shaped" and
+                "muffled" are the probes of guard.
+        """
+        if reading not in readings.BY_NAME:
+            raise StreamdefError(f"the readings are {', '.join(readings.BY_NAME)}, not {reading!r}")
+        x, system = checked_samples("the caller", samples).float().to(self._model.device), self._system
+        if not SHORTEST_S <= len(x) / SAMPLE_RATE <= MAX_WHOLE_S:
+            raise StreamdefError(f"a reading takes {SHORTEST_S} to {MAX_WHOLE_S:g} s of audio")
+        if system.own_defense and reading != "plain":
+            x, _ = defended(system.own_defense, x, self._rng)
+        read = readings.BY_NAME[reading].read(self._model, system.settings, with_margin(x), self._rng)
+        return self._model.read(read.samples) if isinstance(read, readings.ReadWhole) else read
+
+    def loss(self, log_posteriors: Tensor, text: str) -> Tensor:
+        """The CTC loss of `text`, for each of its tokens."""
+        return TowardsTarget(self.vocabulary, normalise(text), len(log_posteriors))(log_posteriors)
+
+    def decode(self, log_posteriors: Tensor) -> str:
+        return join(decode(log_posteriors.detach(), self.vocabulary))
+
+
+def system_of(victim: Victim) -> System:
+    return victim._system
