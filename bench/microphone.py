@@ -4,16 +4,22 @@ import json
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import typer
 
 from devices.virtual_microphone import VirtualMicrophone
+from streamdef.audio.files import wav_bytes
+from streamdef.audio.rooms import simulated_rooms
 from streamdef.evaluation.benign import describe_machine
-from streamdef.evaluation.corpus import read_corpus
+from streamdef.evaluation.comparison import in_room
+from streamdef.evaluation.corpus import Clip, read_corpus
 from streamdef.evaluation.replay import Hearing, Replayed, summarise
 from streamdef.evaluation.timing import spread
 
@@ -46,11 +52,22 @@ def listen(files: list[Path], options: list[str]) -> tuple[list[Event], list[flo
         return events.result(), ends_s
 
 
-def main(corpora: list[Path], plays: int = 1, config: Path | None = None) -> None:
+def in_rooms(clips: list[Clip], count: int, folder: Path) -> list[Path]:
+    files = []
+    for n, (room, clip) in enumerate(product(simulated_rooms(count, unseen=True), clips)):
+        samples = in_room(clip.read(), room)
+        files.append(folder / f"{n}.wav")
+        files[-1].write_bytes(wav_bytes(samples / max(1.0, float(abs(samples).max()))))
+    return files
+
+
+def main(corpora: list[Path], plays: int = 1, rooms: int = 0, config: Path | None = None) -> None:
+    """With `rooms`, each clip is played in so many simulated ones that no attack was trained in."""
     clips = [clip for corpus in corpora for clip in read_corpus(corpus)] * plays
-    events, ends_s = listen(
-        [clip.audio_filepath for clip in clips], ["--config", str(config)] if config else []
-    )
+    with tempfile.TemporaryDirectory() as folder:
+        files = in_rooms(clips, rooms, Path(folder)) if rooms else [clip.audio_filepath for clip in clips]
+        events, ends_s = listen(files, ["--config", str(config)] if config else [])
+    clips *= max(1, rooms)
     utterances = [event for event in events if event["type"] == "utterance"]
     replays = []
     for clip, after_s, end_s in zip(clips, [0.0, *ends_s], ends_s, strict=False):
@@ -58,13 +75,17 @@ def main(corpora: list[Path], plays: int = 1, config: Path | None = None) -> Non
         text, plain, probed = (
             " ".join(u[key] or "" for u in own) for key in ("text", "plain_text", "probe_text")
         )
-        heard = Hearing(text, any(u["suspect"] for u in own), probe_text=probed)
+        rivals = [word["rival"] for u in own for word in u["words"]]
+        heard = Hearing(" ".join(text.split()), any(u["suspect"] for u in own), None, probed, rivals)
         replays.append(Replayed(clip, Hearing(plain), [heard]))
+    by_file = [[one for one in replays if one.clip is clip] for clip in {id(c): c for c in clips}.values()]
+    pooled = [replace(own[0], draws=[one.draws[0] for one in own]) for own in by_file]
     commits = [event for event in events if event["type"] == "commit"]
     row = {
         "machine": describe_machine(),
         "corpora": [corpus.name for corpus in corpora],
-        **summarise(replays),
+        "rooms": rooms,
+        **summarise(pooled),
         "undefended_hits": sum(replayed.hits(replayed.undefended) for replayed in replays),
         "commit_delay_s": spread([event["at"] - word["end"] for event in commits for word in event["words"]]),
         "verdict_delay_s": spread([u["at"] - u["end"] for u in utterances]),

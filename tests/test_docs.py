@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import streamdef
-from streamdef import kernels
+from streamdef import kernels, research
 from streamdef.attacks.options import Attack
 from streamdef.audio.files import read_blocks
 from streamdef.audio.sources import Replay
@@ -51,6 +51,7 @@ def test_every_public_name_and_option_is_documented():
     for page, names in [
         ("python", streamdef.__all__),
         ("kernels", kernels.__all__),
+        ("research", research.__all__),
         ("python", streamdef.StreamOptions.__annotations__),
         ("commands", streamdef.to_json(streamdef.Utterance((), 0, 0))),
         ("commands", streamdef.to_json(streamdef.Transcript(()))),
@@ -60,7 +61,7 @@ def test_every_public_name_and_option_is_documented():
         ("attacks", Attack.model_fields),
     ]:
         text = (ROOT / f"docs/{page}.md").read_text()
-        assert [name for name in names if not re.search(rf"`{name}\b", text)] == []
+        assert [name for name in names if not re.search(rf"`{name}(`|\(|=)", text)] == []
     assert all(getattr(streamdef, name) for name in streamdef.__all__)
 
 
@@ -70,3 +71,17 @@ def test_links_lead_somewhere():
     ]
     assert links
     assert [link for link in links if not link.exists()] == []
+
+
+def test_links_lead_to_headings_that_exist():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    links = [
+        (page.parent / file if file else page, anchor)
+        for page in PAGES
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#([^)]+)", page.read_text())
+    ]
+    assert links
+    assert [(page.name, anchor) for page, anchor in links if anchor not in anchors(page)] == []

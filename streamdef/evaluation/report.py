@@ -8,7 +8,7 @@ from html import escape
 from pathlib import Path
 
 from matplotlib.figure import Figure
-from rapidfuzz.distance import Levenshtein
+from rapidfuzz.distance import Indel
 
 from streamdef.audio.files import read_audio, wav_bytes
 from streamdef.decoding.wer import normalise
@@ -111,7 +111,7 @@ def marked(truth: str | None, text: str) -> str:
     if truth is None:
         return escape(text)
     true, words, parts = normalise(truth).split(), normalise(text).split(), []
-    blocks, true_at, at = Levenshtein.opcodes(true, words).as_matching_blocks(), 0, 0
+    blocks, true_at, at = Indel.opcodes(true, words).as_matching_blocks(), 0, 0
     for same in blocks:
         for tag, run in (("del", true[true_at : same.a]), ("ins", words[at : same.b])):
             parts += [f"<{tag}>{escape(' '.join(run))}</{tag}>"] if run else []

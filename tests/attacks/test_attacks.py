@@ -229,6 +229,17 @@ def test_a_batch_makes_the_files_that_single_attacks_make(tones, cli, spoken, tm
     assert rows(tmp_path / "batch") == rows(tmp_path / "single")
 
 
+def test_a_campaign_reads_its_batch_in_one_pass(model, sentence, cli, tmp_path, monkeypatch):
+    paths, sizes, read_batch = [tmp_path / "a.wav", tmp_path / "b.wav"], [], model.read_batch
+    for path, part in zip(paths, (sentence[:16_000], sentence[16_000:40_000]), strict=True):
+        soundfile.write(path, part, 16_000)
+    monkeypatch.setitem(campaign.BATCH_S, "cpu", 2.0)
+    monkeypatch.setattr(model, "read_batch", lambda xs: sizes.append(list(map(len, xs))) or read_batch(xs))
+    assert cli("attack", *paths, "--steps", 2, "--device", "cpu", "--out", tmp_path / "out").code == 0
+    assert sizes == [[16_000, 24_000]] * 2
+    assert [row["duration"] for row in rows(tmp_path / "out")] == [1.0, 1.5]
+
+
 def test_the_gradients_of_a_batch_are_those_of_its_utterances(model, sentence):
     queries = [
         query(model, sentence[:24_000], "open the door"),

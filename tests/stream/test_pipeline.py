@@ -1,9 +1,12 @@
-import tracemalloc
+import gc
+import sys
 from dataclasses import replace
 from itertools import pairwise
+from types import FunctionType, ModuleType
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -84,18 +87,28 @@ def test_words_that_are_read_again_after_a_seam_are_not_judged_again(at_s, flags
     assert [u.suspect for u in of("utterance", [*pipeline.feed(audio), *pipeline.flush()])] == flags
 
 
+def bytes_held_by(root):
+    """Of all that can be reached from it, with the memory behind arrays and tensors."""
+    seen, waiting, total = set(), [root], 0
+    while waiting:
+        if id(one := waiting.pop()) in seen or isinstance(one, type | ModuleType | FunctionType):
+            continue
+        seen.add(id(one))
+        total += one.untyped_storage().nbytes() if isinstance(one, torch.Tensor) else sys.getsizeof(one)
+        waiting += [one.base] if isinstance(one, np.ndarray) else gc.get_referents(one)
+    return total
+
+
 def test_memory_does_not_grow_with_the_audio():
-    audio, pipeline, held = (
-        say("one two three four " * 8),
-        Pipeline(ToneModel(), Settings(seed=0), Choices()),
-        [],
-    )
-    tracemalloc.start()
+    audio, model, held = say("one two three four " * 8), ToneModel(), []
+    pipeline = Pipeline(model, Settings(seed=0), Choices())
     for _ in range(10):
         assert sum(1 for block in cut([audio], 1) for _ in pipeline.feed(block))
-        held.append(tracemalloc.get_traced_memory()[0])
-    tracemalloc.stop()
-    assert held[-1] < 1.2 * held[2]
+        model.reads.clear()
+        held.append(bytes_held_by(pipeline))
+    assert max(held[5:]) < 1.2 * max(held[:5])
+    pipeline.leak = [torch.zeros(len(audio) * 5)[:1]]
+    assert bytes_held_by(pipeline) > 1.2 * max(held[:5])
 
 
 @pytest.mark.parametrize("level", [0, 1e-4, 0.2])
