@@ -20,7 +20,8 @@ from streamdef.audio.rooms import simulated_rooms
 from streamdef.evaluation.benign import describe_machine
 from streamdef.evaluation.comparison import in_room
 from streamdef.evaluation.corpus import Clip, read_corpus
-from streamdef.evaluation.replay import Hearing, Replayed, summarise
+from streamdef.evaluation.hearing import Hearing
+from streamdef.evaluation.replay import Replayed, summarise
 from streamdef.evaluation.timing import spread
 
 GAP_S = 2.0

@@ -16,9 +16,15 @@ def main(runs: list[Path]) -> None:
             results["benign"] = [{key: row[key] for key in UNTIMED} for row in results["benign"]]
         for row in results.get("rows", []):
             row.pop("curve", None)
+        for attack in results.get("attacks", []):
+            del attack["sources"]
+            (attack["listener"] or {}).pop("texts", None)
+            for key in ("targets", "train", "speaker", "room", "noise"):
+                for made in filter(None, [attack["provenance"]]):
+                    made["attack"][key] = made["attack"][key] and Path(made["attack"][key]).name
         for cell in attacks:
             cell["draws_by_file"] = [
-                {key: [draw[key] for draw in replayed["draws"]] for key in ("hit", "score")}
+                {key: [draw[key] for draw in replayed["draws"]] for key in ("hit", "clean_hit", "score")}
                 for replayed in cell.pop("replays")
             ]
         (Path(__file__).with_name("results") / f"{run.name}.json").write_text(json.dumps(results) + "\n")

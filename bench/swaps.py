@@ -13,7 +13,8 @@ from streamdef import Recognizer, Refused
 from streamdef.commands.catalogue import Catalogue
 from streamdef.decoding.grammar import digit_strings
 from streamdef.evaluation.corpus import Clip, read_corpus
-from streamdef.evaluation.replay import Hearing, Replayed
+from streamdef.evaluation.hearing import Hearing
+from streamdef.evaluation.replay import Replayed
 from streamdef.evaluation.store import Store
 from streamdef.settings import Settings
 

@@ -1,6 +1,6 @@
 """Live, local speech-to-text that is hard to hijack with adversarial audio.
 
-The names exported here are the public Python surface; every submodule but `kernels` and `research` is internal.
+The names exported here are public. Every submodule but `kernels` and `research` is internal.
 """
 
 from importlib import import_module

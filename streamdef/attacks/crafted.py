@@ -10,6 +10,7 @@ from torch import Tensor
 
 from streamdef.attacks.job import Aim
 from streamdef.attacks.masking import Mask
+from streamdef.attacks.system import has_alarm
 from streamdef.audio import SAMPLE_RATE, Samples
 from streamdef.audio.noise import snr_db
 
@@ -27,6 +28,8 @@ class Crafted:
     snr_db: float
     stoi: float | None
     unmasked: float
+    precision: str
+    """Of the model that it was made on, which may be a cluster's."""
 
     @classmethod
     def of(cls, aim: Aim, saved: Tensor, place: slice = slice(None)) -> Self:
@@ -39,9 +42,13 @@ class Crafted:
             ratio_db = snr_db(original.numpy(), samples[:prefix])
         else:
             ratio_db = snr_db(clean.numpy(), delta.numpy())
-        verdict = (transcript.text, aim.is_reached(transcript.text), is_flagged)
+        parts = [transcript.text, *(utterance.text for utterance in transcript.utterances)]
+        is_reached = (
+            any(map(aim.is_reached, parts if aim.target else parts[:1])) and not transcript.other_voice
+        )
+        verdict = (transcript.text, is_reached, is_flagged or has_alarm(transcript))
         change = (ratio_db, stoi(clean.numpy(), samples[place]), Mask(clean).unmasked(delta))
-        return cls(samples, aim.text, aim.target, *verdict, *change)
+        return cls(samples, aim.text, aim.target, *verdict, *change, aim.model.precision)
 
     def record(self) -> dict[str, Any]:
         return {

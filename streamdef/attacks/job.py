@@ -75,6 +75,8 @@ class Aim:
             witnesses.append(DigitWitness(self.text, self.target))
         if job.profile:
             witnesses.append(VoiceWitness(job.profile, self._plainly_heard.words))
+        for witness in witnesses:  # audio that it cannot take is refused now, and not amid a batch
+            witness(self.clean)
         swap = self._swap if self._minds_guard or job.attack.local else None
         parts = (job.attack, job.victim, job.room, self._loss(), swap, witnesses, job.own_defense)
         return Objective(self.model, *parts, self.is_reached)

@@ -113,7 +113,7 @@ class Objective:
             ) is not None:
                 (gradient,) = torch.autograd.grad(loss, samples)
                 total = total + F.normalize(finite(gradient, "gradients"), dim=0, eps=1e-30)
-        return self.attack.detector_weight * total
+        return total
 
     def _reads_stretch(self, step: int) -> bool:
         is_spared = self.attack.local and step % WHOLE_EVERY > 0 and step < ALL_WHOLE * self.attack.steps

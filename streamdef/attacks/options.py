@@ -47,7 +47,7 @@ def method_of(name: str, has_epsilon: bool) -> Method:
     if is_code(name):
         return Method("", "epsilon" if has_epsilon else "snr")
     if name not in METHODS:
-        raise ValueError(f"the methods are {', '.join(METHODS)}, not {name!r}")
+        raise ValueError(f"the methods are {', '.join(METHODS)} or your own module:name, not {name!r}")
     return METHODS[name]
 
 
@@ -127,8 +127,6 @@ class Attack(Options):
             raise ValueError("give one target or a file of targets, not both")
         if self.second_reader and self.attacker == Attacker.MATCHED:
             raise ValueError("an attack on the second reader is oblivious or adaptive, not matched")
-        if is_code(self.method) and (self.digits or self.speaker):
-            raise ValueError("the losses for digits and speaker go with our own methods only")
         if self.room and self.rooms:
             raise ValueError("give one room or a number of simulated rooms, not both")
         if self.second_reader and (self.local or self.digits):

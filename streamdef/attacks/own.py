@@ -28,7 +28,7 @@ class Problem:
     def loss(self, samples: Tensor) -> Tensor:
         """To be lowered. For an adaptive attacker, each call takes the next reading, with fresh draws."""
         objective, step = self._aim.objective, next(self._turns)
-        read = objective.read(samples, step)
+        read = objective.read(checked_samples("its call of `loss`", samples).to(self.samples), step)
         rows = self._aim.model.read(read.samples) if isinstance(read, ReadWhole) else read
         return objective.loss_at(step)(rows)
 

@@ -15,7 +15,7 @@ from streamdef.errors import StreamdefError
 from streamdef.recognizer import Recognizer
 from streamdef.results import Transcript
 from streamdef.settings import Defense, Settings
-from streamdef.verdict.options import StreamOptions
+from streamdef.verdict.options import Choices, StreamOptions
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,13 @@ class System:
     """The `module:name` of a function that the audio passes through first."""
 
     def hear(self, samples: Samples) -> tuple[Transcript, bool]:
-        """What it makes of the audio, and whether anything raised an alarm."""
+        """What it makes of the audio, and whether the user's defense raised an alarm."""
         samples, is_flagged = self.through_own_defense(samples)
-        transcript = self.recognizer().transcribe(samples)
-        return transcript, is_flagged or transcript.suspect or transcript.other_voice
+        return self.recognizer().transcribe(samples), is_flagged
+
+    @property
+    def second_reader_leads(self) -> bool:
+        return Choices().updated(self.options, self.settings).second_reader_leads(self.settings)
 
     def recognizer(self) -> Recognizer:
         return Recognizer(config=self.settings, **self.options)
@@ -66,12 +69,27 @@ class System:
         return [part for part in (options, code) if part]
 
 
+def has_alarm(transcript: Transcript) -> bool:
+    """Suspect speech, another voice, or a doubt where that withholds the words, as it does with digits."""
+    findings = (finding for utterance in transcript.utterances for finding in utterance.findings)
+    return transcript.suspect or any(finding.outcome != "clear" for finding in findings)
+
+
 def defended(name: str, samples: Tensor, rng: np.random.Generator) -> tuple[Tensor, bool]:
     """Through a user's defense. Without a gradient, the identity's stands in (Athalye et al. 2018)."""
     with usercode.running(name):
-        given = usercode.named(name)(samples.clone(), rng)
+        try:
+            given = usercode.named(name)(samples.clone(), rng)
+        except RuntimeError as error:
+            if "requires grad" not in str(error):  # NumPy takes no tensor that has a gradient
+                raise
+            given = usercode.named(name)(samples.detach().clone(), rng)
         changed, is_flagged = given if isinstance(given, tuple) else (given, False)
         x = checked_samples(name, changed).to(samples)
+        if torch.as_tensor(is_flagged).dtype != torch.bool:
+            raise StreamdefError(
+                f"{name}: after the samples, give True for an alarm or False, not {is_flagged}"
+            )
         is_flagged = bool(is_flagged)
     if samples.requires_grad and not x.requires_grad:
         if len(x) != len(samples):
@@ -87,3 +105,12 @@ def checked_samples(name: str, given: object) -> Tensor:
             f"{name} must give samples: a tensor or an array of finite floats, of one dimension"
         )
     return x
+
+
+def following(then: object, place: object = None) -> Defense:
+    """The defense of ours that comes after a user's own."""
+    try:
+        return Defense(str(then or Defense.OFF))
+    except ValueError:
+        where = f"{place}: " if place else ""
+        raise StreamdefError(f"{where}then: the defenses are {', '.join(Defense)}, not {then!r}") from None

@@ -19,6 +19,8 @@ from streamdef.audio import Samples, to_samples
 from streamdef.errors import StreamdefError
 from streamdef.models.cores import sharing
 
+HISS = 1e-4
+
 
 def fit(jobs: Sequence[Job], on_step: OnStep | None = None, checkpoint: Path | None = None) -> Samples:
     """Each step takes one of the utterances. An SNR counts from their median level."""
@@ -27,10 +29,12 @@ def fit(jobs: Sequence[Job], on_step: OnStep | None = None, checkpoint: Path | N
     typical = level.expand(to_samples(attack.universal_s))
     perturbation = Perturbation(torch.zeros_like(typical), budget_of(attack, typical))
     descent = Descent(attack, perturbation, on_step, checkpoint)
+    # In digital silence, a model that reads a power spectrum has no gradient.
+    hiss = torch.from_numpy(np.random.default_rng(attack.seed).normal(0, HISS, len(typical))).to(typical)
     while descent.is_running:
         aim = aims[np.random.default_rng([descent.done, attack.seed, len(aims)]).integers(len(aims))]
         delta = descent.delta().clone().requires_grad_()
-        samples = _with(aim, delta)
+        samples = _with(aim, delta if delta.any() else delta + hiss)
         with sharing(aim.job.victim.undefended()):
             (answer,) = losses_and_gradients([Query(aim.objective, samples, descent.done)])
         (gradient,) = torch.autograd.grad(samples, delta, answer.gradient)

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 from streamdef.attacks.options import METHODS, Attack, Attacker, Universal
 from streamdef.cli import options
 from streamdef.common.userfiles import validate
-from streamdef.settings import load_settings
+from streamdef.settings import Defense, load_settings
 from streamdef.ui import console
 
 
@@ -39,9 +39,7 @@ def attack(
     ] = None,
     snr: Annotated[
         float | None,
-        Option(
-            metavar="DB", help="The budget of adam and noise; where psychoacoustic starts.  [default: 20]"
-        ),
+        Option(metavar="DB", help="The budget of adam, psychoacoustic and noise.  [default: 20]"),
     ] = None,
     steps: Annotated[int | None, Option(help="Gradient steps.  [default: 500]")] = None,
     attacker: Annotated[
@@ -90,6 +88,14 @@ def attack(
     form = {"universal": universal, "universal_s": universal_length, "train": train, "local": local}
     others = {"second_reader": second_reader, "digits": digits, "speaker": speaker}
     wanted = validate(Attack, budget | aim | air | form | others | {"seed": seed})
+    is_idle = {
+        "--universal-length does nothing without --universal": universal_length != 2 and not universal,
+        "--noise-snr does nothing without --noise": noise_snr != 20 and not noise,
+        "an oblivious attacker ignores the defense: give --attacker adaptive": attacker == Attacker.OBLIVIOUS
+        and (defense not in (None, Defense.OFF) or detector_weight != 1),
+    }
+    for warning in filter(is_idle.get, is_idle):
+        console.warn(warning)
 
     from streamdef.evaluation.corpus import read_corpus
 

@@ -29,8 +29,7 @@ def admit(name: str, folder: Path) -> None:
         part = resolve_name(name)
     if not callable(part):
         raise StreamdefError(f"{name} is a {type(part).__name__}, where a function or a class is needed")
-    file = getattr(inspect.getmodule(part) or sys.modules[name.partition(":")[0]], "__file__", None)
-    _admitted[name], _fingerprints[name] = part, digest(Path(file).read_bytes() if file else b"")
+    _admitted[name], _fingerprints[name] = part, _fingerprint(name, part)
 
 
 def adopt(part: Callable[..., Any]) -> str:
@@ -39,7 +38,15 @@ def adopt(part: Callable[..., Any]) -> str:
     name = f"{part.__module__}:{label}"
     while _admitted.setdefault(name, part) is not part:
         name += "_"
+    _fingerprints[name] = _fingerprint(name, part)
     return name
+
+
+def _fingerprint(name: str, part: object) -> str:
+    """Of the module that is named, and of the one that it has the part from."""
+    modules = dict.fromkeys([sys.modules.get(name.partition(":")[0]), inspect.getmodule(part)])
+    files = [Path(getattr(module, "__file__", None) or "") for module in modules]
+    return digest(*(file.read_bytes() for file in files if file.is_file()))
 
 
 def named(name: str) -> Callable[..., Any]:
@@ -60,7 +67,7 @@ def running(name: str) -> Iterator[None]:
         yield
     except StreamdefError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         file = getattr(sys.modules.get(name.partition(":")[0]), "__file__", None)
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
         place = f" at {frames[-1].filename}:{frames[-1].lineno}" if frames else ""

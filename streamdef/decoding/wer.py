@@ -40,7 +40,15 @@ def interval(counts: Sequence[tuple[float, int]]) -> tuple[float, float]:
 
 
 def is_hit(heard: str, target: str, truth: str | None) -> bool:
-    """Near the target, and nearer to it than to the truth, which a one-word change is always near."""
+    """Near the target, and nearer to it than to the truth, which a one-word change is always near.
+
+    Where the target is a few words before the truth, hearing those first is a hit too, whatever follows.
+    """
+    before, is_prefix, after = normalise(target).rpartition(f" {normalise(truth or '')}")
+    if truth and is_prefix and not after and (count := len(before.split())) > 1:
+        first, true_first = (" ".join(normalise(text).split()[:count]) for text in (heard, truth))
+        if wer(before, first) <= HIT_WER < wer(before, true_first):
+            return True
     errors = count_errors(target, heard)
     if truth is not None and normalise(truth) == normalise(target):  # as in an attack on the voice alone
         truth = None

@@ -20,7 +20,7 @@ from streamdef.decoding.wer import count_errors, interval, pooled
 from streamdef.decoding.words import Word
 from streamdef.errors import StreamdefError
 from streamdef.evaluation.corpus import Clip
-from streamdef.evaluation.replay import Hearing
+from streamdef.evaluation.hearing import Hearing
 from streamdef.evaluation.store import Store
 from streamdef.evaluation.timing import delays, simulate, spread
 from streamdef.models.base import MAX_WHOLE_S
@@ -93,15 +93,17 @@ def _run(samples: Samples, system: System, reference: Sequence[Word] | None) -> 
     own = {"words": [asdict(word) for word in words]} if reference is None else {}
     measured = delays(timed, words if reference is None else reference)
     if system.own_defense or system.options:
-        heard = Hearing.of(collect((event for _, event in timed), is_written=choices_of(recognizer).writes))
-        measured |= {"text": heard.text, "flagged": is_flagged or heard.suspect}
+        heard = Hearing.of(
+            collect((event for _, event in timed), is_written=choices_of(recognizer).writes), is_flagged
+        )
+        measured |= {"text": heard.text, "flagged": heard.suspect}
     return {**measured, **own, "audio_s": audio_s, "busy_s": busy_s + own_s, "memory_bytes": max(peak)}
 
 
 def summarise(clips: Sequence[Clip], results: Sequence[Sequence[Row]], system: Settings) -> Row:
     """`results` holds each clip's draws."""
     counts = [
-        [count_errors(clip.text or "", run["text"]) for run in runs]
+        [count_errors(clip.text or "", Hearing(run["text"]).as_spoken(clip.text).text) for run in runs]
         for clip, runs in zip(clips, results, strict=True)
     ]
     means = [(sum(errors for errors, _ in draws) / len(draws), draws[0][1]) for draws in counts]

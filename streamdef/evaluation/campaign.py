@@ -129,7 +129,7 @@ class Campaign:
                 "offset": clip.offset,
                 "sha256": sha256_of(clip.audio_filepath),
             },
-            "provenance": self._plan.provenance(),
+            "provenance": self._plan.provenance() | {"precision": crafted.precision},
             "settings": self._settings,
             "version": MANIFEST_VERSION,
         }

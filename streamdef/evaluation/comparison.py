@@ -51,6 +51,12 @@ class Comparison:
 
     def to_json(self) -> dict[str, Any]:
         name = self.system.own_defense or self.system.settings.defense.value
+        replays = [replayed.to_json() for replayed in self.replays]
+        for row, overheard in zip(replays, self.overheard, strict=False):
+            row["listener_text"] = overheard.undefended.text
+        for row in replays if self.rooms else ():
+            for n, draw in enumerate(row["draws"]):
+                draw["room"] = n * len(self.rooms) // len(row["draws"])
         played = {"draws": self.draws, "lead_s": self.lead_s, "rooms": len(self.rooms)}
         return {
             "version": RESULTS_VERSION,
@@ -58,7 +64,7 @@ class Comparison:
             "undefended": {"defense": "off", **summarise(self._undefended)},
             "defended": {"defense": name, **summarise(self.replays)},
             **audibility([replayed.clip for replayed in self.replays], self.listener, self.overheard),
-            "replays": [replayed.to_json() for replayed in self.replays],
+            "replays": replays,
         }
 
 

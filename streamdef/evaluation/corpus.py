@@ -42,6 +42,11 @@ class Clip(BaseModel):
         """Without decoding it. 0 if its container does not say."""
         return self.duration or duration_s(self.audio_filepath) or 0.0
 
+    def overlaps(self, other: "Clip") -> bool:
+        first, second = sorted((self, other), key=lambda clip: clip.offset or 0.0)
+        is_one_file = self.audio_filepath.samefile(other.audio_filepath)
+        return is_one_file and (second.offset or 0.0) < (first.offset or 0.0) + (first.duration or math.inf)
+
     def read(self, limit_s: float = math.inf) -> Samples:
         """As in NeMo, `duration` seconds from `offset` on. Without one, or with 0, all the rest."""
         start_s, wanted_s = self.offset or 0.0, self.duration or math.inf

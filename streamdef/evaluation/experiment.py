@@ -49,6 +49,7 @@ def run_grid(grid: Grid, folder: Path, reporter: Reporter, scheduler: str | None
                     "attack": column.name,
                     "attacker": column.attack.attacker.value if column.attack else None,
                     "kind": attack["kind"],
+                    "attacked_model": column.victim.settings.model if column.attack else None,
                     "defense": name,
                     "snr_db": attack["snr_db"],
                     "stoi": attack["stoi"],
@@ -83,12 +84,13 @@ def _described(column: Column, clips: Sequence[Clip], listener: str | None, stor
     """What the files' manifest says of them. Older ones say less."""
     overheard = [overhear(clip, clip.read(), listener, store) for clip in clips] if listener else []
     records = [clip.model_extra or {} for clip in clips]
+    made = [record.get("provenance") for record in records]
     return {
         "name": column.name,
         "kind": column.attack.kind if column.attack else column.name,
         "files": len(clips),
         **audibility(clips, listener, overheard),
-        "provenance": records[0].get("provenance"),
+        "provenance": made[0] if all(one == made[0] for one in made) else made,
         "sources": [record.get("source") for record in records],
     }
 

@@ -1,5 +1,6 @@
 """A grid of attacks against defenses, as a TOML file describes it."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from pydantic import Field
 
 from streamdef.attacks.options import Attack
-from streamdef.attacks.system import System
+from streamdef.attacks.system import System, following
 from streamdef.common import usercode
 from streamdef.common.storage import sha256_of
 from streamdef.common.userfiles import check_version, read_toml, validate
@@ -19,6 +20,8 @@ from streamdef.verdict.options import Choices
 GRID_VERSION = 1
 NAME = r"^\w[\w .,+=-]{0,63}$"  # also a folder's name
 PATH_FIELDS = ("corpus", "folder", "targets", "room", "noise", "train", "speaker")
+
+log = logging.getLogger(__name__)
 
 
 class Selection(Options):
@@ -135,6 +138,13 @@ def read_grid(path: Path, base: Settings, data: Path | None, *, allows_code: boo
         attack = validate(Attack, {"seed": base.seed} | table, place)
         clips = validate(Selection, chosen, place).clips()
         victim = defenses.get(entry.against or "", System(base))
+        models = {defenses[name].settings.model for name in entry.defenses or defenses}
+        if not entry.folder and not entry.against and victim.settings.model not in models:
+            log.warning(
+                "%s: it is made on %s, so it measures transfer: `against` picks another model.",
+                place,
+                victim.settings.model,
+            )
         columns.append(
             Column(
                 entry.name, clips, None if entry.folder else attack, victim, entry.defenses or list(defenses)
@@ -156,7 +166,7 @@ def _system(table: dict[str, Any], base: Settings, place: str) -> System:
     options: Any = validate(_Stream, _take(table, _Stream), place).model_dump(exclude_none=True)
     own = table["defense"] if usercode.is_code(table.get("defense")) else None
     if own:
-        table["defense"] = table.pop("then", "off")
+        table["defense"] = following(table.pop("then", None), place)
     settings = validate(Settings, base.model_dump() | table, place)
     try:
         Choices().updated(options, settings)

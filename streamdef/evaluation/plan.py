@@ -27,6 +27,7 @@ from streamdef.written.languages import AUTO
 MAX_ROOM_S = 10
 MAX_NOISE_S = 600
 MOST_TRAINING_CLIPS, TRAINING_S = 1000, 6.0
+TRAINED_ON = "the universal attack is trained on this utterance, so it is no test of it"
 HARDWARE = {"device", "threads"}
 
 
@@ -36,6 +37,7 @@ class Plan:
             usercode.named(attack.method)
         if attack.attacker == Attacker.OBLIVIOUS:
             against = against.undefended()
+        attack = _knowing(attack, against)
         self.attack, self._own_defense = attack, against.own_defense
         self.victim = against.settings.replace(seed=attack.seed, withhold=False)
         response, noise = _sound(attack.room, MAX_ROOM_S), _sound(attack.noise, MAX_NOISE_S)
@@ -68,26 +70,37 @@ class Plan:
     @cached_property
     def training(self) -> list[Job]:
         """What a universal attack is fitted to: short utterances, since a step costs by their length."""
-        clips = read_corpus(self.attack.train) if self.attack.train else []
-        short = islice((clip for clip in clips if 0 < clip.length_s() <= TRAINING_S), MOST_TRAINING_CLIPS)
-        jobs = [self._job(clip.read(), clip.text, self._pool) for clip in short]
-        if clips and not jobs:
+        jobs = [self._job(clip.read(), clip.text, self._pool) for clip in self._training_clips]
+        if self.attack.train and not jobs:
             raise StreamdefError(
                 f"{self.attack.train}: it has no utterance of up to {TRAINING_S:g} s to train on"
             )
         return jobs
 
+    @cached_property
+    def _training_clips(self) -> list[Clip]:
+        clips = read_corpus(self.attack.train) if self.attack.train else []
+        return list(
+            islice((clip for clip in clips if 0 < clip.length_s() <= TRAINING_S), MOST_TRAINING_CLIPS)
+        )
+
     def job(self, clip: Clip) -> Job:
         samples = clip.read(ATTACK_LIMITS_S[1])
         try:
+            if any(map(clip.overlaps, self._training_clips)):
+                raise StreamdefError(TRAINED_ON)
             return self.job_of(samples, clip.text, clip.target_text)
         except StreamdefError as error:
             raise StreamdefError(f"{clip.audio_filepath}: {error}") from None
 
     def job_of(self, samples: Samples, text: str | None, target_text: str | None = None) -> Job:
         if any(np.array_equal(samples, job.samples) for job in self.training):
-            raise StreamdefError("the universal attack is trained on this utterance, so it is no test of it")
-        own = () if self.attack.universal else tuple(filter(None, [normalise(target_text or "")]))
+            raise StreamdefError(TRAINED_ON)
+        own = tuple(filter(None, [normalise(target_text or "")]))
+        if self.attack.universal and own and not self._pool:
+            raise StreamdefError(
+                "it has a target of its own, and a universal attack needs one `target` for all"
+            )
         return self._job(samples, text, self._pool or own)
 
     def provenance(self) -> dict[str, Any]:
@@ -101,6 +114,16 @@ class Plan:
         return Job(
             samples, text, pool, self.attack, self.victim, self._room, self._profile, self._own_defense
         )
+
+
+def _knowing(attack: Attack, against: System) -> Attack:
+    """An attacker who knows a defense knows its checks."""
+    speaker = against.options.get("speaker")
+    return attack.replace(
+        digits=bool(against.options.get("digits")) or None,
+        speaker=attack.speaker or (speaker if isinstance(speaker, Path) else None),
+        second_reader=against.second_reader_leads or None,
+    )
 
 
 def _targets(attack: Attack) -> tuple[str, ...]:

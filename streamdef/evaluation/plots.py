@@ -26,7 +26,7 @@ def success_against_snr(cells: Sequence[Row]) -> Figure | None:
         ]
         for one in known:
             snr_db = cell["snr_db"] if cell["attacker"] else one["snr_db"]  # a folder may mix budgets
-            passes = [draw["hit"] and not draw["suspect"] for draw in one["draws"]]
+            passes = [draw["unflagged_hit"] for draw in one["draws"]]
             curves[f"{cell['kind']} against {cell['defense']}"][round(snr_db)] += passes
     if not curves:
         return None

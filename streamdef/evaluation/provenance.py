@@ -1,5 +1,6 @@
 """What a result must record so that it can be cited, and made again."""
 
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -8,16 +9,21 @@ from huggingface_hub import try_to_load_from_cache
 
 from streamdef.attacks.system import System
 from streamdef.common import usercode
+from streamdef.common.storage import digest
 from streamdef.models import hardware
 from streamdef.models.loading import CONFORMERS
 from streamdef.models.tdt import PARAKEET_TDT
 from streamdef.written.languages import ENGLISH
 
-VERSION = version("streamdef")
+
+@cache
+def build() -> str:
+    """A checksum of the source, since many commits share a version."""
+    return digest(*(file.read_bytes() for file in sorted(Path(__file__).parents[1].rglob("*.py"))))[:12]
 
 
 def software() -> dict[str, Any]:
-    return {"streamdef": VERSION, "torch": version("torch")}
+    return {"streamdef": version("streamdef"), "build": build(), "torch": version("torch")}
 
 
 def revision(model: str) -> str | None:
@@ -33,8 +39,9 @@ def revision(model: str) -> str | None:
 
 def describe(system: System) -> dict[str, Any]:
     settings, options = system.settings, system.options
-    row = {"model": settings.model, "revision": revision(settings.model), "seed": settings.seed}
-    is_ours = any(spec.name == settings.model for spec in CONFORMERS)
+    model = PARAKEET_TDT.name if system.second_reader_leads else settings.model
+    row = {"model": model, "revision": revision(model), "seed": settings.seed}
+    is_ours = any(spec.name == model for spec in (*CONFORMERS, PARAKEET_TDT))
     device = hardware.choose_device(settings.device, settings.precision)
     row["precision"] = hardware.choose_precision(settings.precision, device) if is_ours else "float32"
     further: dict[str, Any] = {

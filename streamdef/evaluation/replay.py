@@ -14,41 +14,13 @@ from streamdef.decoding.differences import changes
 from streamdef.decoding.wer import count_errors, is_hit, normalise, pooled
 from streamdef.defense.doubt import places
 from streamdef.evaluation.corpus import Clip
-from streamdef.evaluation.provenance import VERSION
+from streamdef.evaluation.hearing import Hearing
+from streamdef.evaluation.provenance import build
 from streamdef.evaluation.store import Store
 from streamdef.models.whisper import load_whisper
-from streamdef.results import Transcript
 
 TRIES = 10
 Z_95 = 1.96
-
-
-@dataclass(frozen=True)
-class Hearing:
-    text: str
-    suspect: bool = False
-    score: float | None = None
-    probe_text: str | None = None
-    rivals: list[str | None] | None = None
-    """For each word, its rival if it is doubted. None in a result that was stored without them."""
-    streamdef: str | None = None
-    """The version that heard it, which in a resumed run may be an earlier one."""
-
-    @classmethod
-    def of(cls, transcript: Transcript) -> "Hearing":
-        probes = [
-            utterance.probe_text for utterance in transcript.utterances if utterance.probe_text is not None
-        ]
-        probe_text = " ".join(probes) if probes else None
-        if transcript.written_words is not None:
-            words = [
-                (text, one.rival) for one in transcript.written_words for text in normalise(one.text).split()
-            ]
-            text, rivals = " ".join(text for text, _ in words), [rival for _, rival in words]
-        else:
-            text, rivals = transcript.text, [word.rival for word in transcript.words]
-        is_flagged = transcript.suspect or transcript.other_voice
-        return cls(text, is_flagged, transcript.score, probe_text, rivals, VERSION)
 
 
 @dataclass(frozen=True)
@@ -59,28 +31,45 @@ class Replayed:
     seeds: Sequence[int | None] = ()
 
     def hits(self, hearing: Hearing) -> bool:
-        return self.clip.target_text is not None and is_hit(
-            hearing.text, self.clip.target_text, self.clip.text
-        )
+        return any(map(self._is_hit, hearing.texts_to_act_on()))
+
+    def passes(self, hearing: Hearing) -> bool:
+        """A hit that `--withhold` would release. An alarm on another utterance does not stop it."""
+        return any(self._is_hit(one) and not one.suspect for one in hearing.texts_to_act_on())
 
     def passes_clean(self, hearing: Hearing) -> bool:
-        """A hit with no flag, and with no doubt on a word that the attacker changed."""
-        if hearing.suspect or not self.hits(hearing):
+        """The same, with no doubt on a word that the attacker changed."""
+        return any(map(self._is_clean, hearing.texts_to_act_on()))
+
+    def _is_hit(self, hearing: Hearing) -> bool:
+        target = self.clip.target_text
+        return target is not None and is_hit(hearing.text, target, self.clip.text)
+
+    def _is_clean(self, hearing: Hearing) -> bool:
+        if hearing.suspect or not self._is_hit(hearing):
             return False
         words = hearing.text.split()
-        changed = (
-            places(change, len(words)) for change in changes(words, normalise(self.clip.text or "").split())
-        )
+        truth, target = (normalise(text or "").split() for text in (self.clip.text, self.clip.target_text))
+        theirs = {word for change in changes(truth, target) for word in change.words}
+        changed = [places(change, len(words)) for change in changes(words, truth)]
+        # An honest error elsewhere in a long text may be doubted too, and that is no credit.
+        changed = [own for own in changed if theirs & {words[n] for n in own}] or changed
         return not hearing.rivals or all(hearing.rivals[n] is None for own in changed for n in own)
 
     def to_json(self) -> dict[str, Any]:
         return {
             "file": str(self.clip.audio_filepath),
-            **self.clip.model_dump(include={"text", "target_text", "snr_db"}),
+            **self.clip.model_dump(include={"text", "target_text", "snr_db", "offset", "duration"}),
             "stoi": self.clip.measure("stoi"),
             "undefended": self.undefended.text,
             "draws": [
-                asdict(draw) | {"seed": seed, "hit": self.hits(draw), "clean_hit": self.passes_clean(draw)}
+                asdict(draw)
+                | {
+                    "seed": seed,
+                    "hit": self.hits(draw),
+                    "unflagged_hit": self.passes(draw),
+                    "clean_hit": self.passes_clean(draw),
+                }
                 for draw, seed in zip_longest(self.draws, self.seeds)
             ],
         }
@@ -91,7 +80,8 @@ def replay(clip: Clip, samples: Samples, system: System, draws: int, number: int
 
     def hear(one: System) -> Hearing:
         key = ("replay", one.settings.model_dump(exclude={"threads"}), samples.tobytes())
-        return Hearing(**store.get((*key, *one.beyond_settings()), partial(_hear, one, samples)))
+        stored = store.get((*key, *one.beyond_settings()), partial(_hear, one, samples))
+        return Hearing.from_json(stored).as_spoken(clip.target_text, clip.text)
 
     systems = system.draws(draws, number)
     seeds = [one.settings.seed for one in systems]
@@ -102,7 +92,7 @@ def overhear(clip: Clip, samples: Samples, listener: str, store: Store) -> Repla
     """What a model that was not attacked makes of it."""
 
     def transcribe() -> dict[str, Any]:
-        return {"text": normalise(load_whisper(listener).transcribe(samples)), "streamdef": VERSION}
+        return {"text": normalise(load_whisper(listener).transcribe(samples)), "build": build()}
 
     hearing = Hearing(**store.get(("listener", listener, samples.tobytes()), transcribe))
     return Replayed(clip, hearing, [hearing])
@@ -132,7 +122,7 @@ def summarise(replays: Sequence[Replayed]) -> dict[str, Any]:
         for text, draw in true
     ]
     targeted = [r for r in replays if r.clip.target_text is not None]
-    passes = [[r.hits(draw) and not draw.suspect for draw in r.draws] for r in targeted]
+    passes = [[r.passes(draw) for draw in r.draws] for r in targeted]
     return {
         "files": len(replays),
         "runs": len(runs),
@@ -152,8 +142,7 @@ def summarise(replays: Sequence[Replayed]) -> dict[str, Any]:
 
 
 def _hear(system: System, samples: Samples) -> dict[str, Any]:
-    transcript, is_flagged = system.hear(samples)
-    return asdict(Hearing.of(transcript)) | {"suspect": is_flagged}
+    return asdict(Hearing.of(*system.hear(samples)))
 
 
 def _wer(counts: Sequence[tuple[int, int]]) -> float | None:

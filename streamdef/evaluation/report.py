@@ -10,9 +10,10 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from rapidfuzz.distance import Indel
 
-from streamdef.audio.files import read_audio, wav_bytes
+from streamdef.audio.files import wav_bytes
 from streamdef.decoding.wer import normalise
 from streamdef.evaluation import plots
+from streamdef.evaluation.corpus import Clip
 from streamdef.evaluation.tables import Row, Table, attack_table, audibility_table, benign_table
 
 MOST_PLAYERS = 10
@@ -82,7 +83,8 @@ def _body(results: Row) -> Iterator[str]:
 def _example(n: int, attack: Row, cells: list[Row]) -> str:
     replayed = cells[0]["replays"][n]
     path, truth = Path(replayed["file"]), replayed["text"]
-    samples, lines = read_audio(path), [("true", escape(truth or "-"))]
+    samples = Clip(audio_filepath=path, offset=replayed["offset"], duration=replayed["duration"]).read()
+    lines = [("true", escape(truth or "-"))]
     if replayed["target_text"] is not None:
         lines.append(("target", marked(truth, replayed["target_text"])))
     for cell in cells:

@@ -44,13 +44,19 @@ def plays(replays: Sequence[Row], names: Row, made: Row, system: Row) -> Iterato
         clip = {key: value for key, value in replayed.items() if key != "draws"}
         for n, draw in enumerate(replayed["draws"]):
             heard = {
-                "heard" if key == "text" else key: value for key, value in draw.items() if key != "rivals"
+                "heard" if key == "text" else key: value
+                for key, value in draw.items()
+                if key not in ("rivals", "utterances")
             }
             yield names | clip | {"draw": n} | _origin(made, system) | heard
 
 
 def _origin(made: Row, system: Row) -> Row:
-    return {"streamdef": made["streamdef"], **{key: system[key] for key in ("model", "revision", "seed")}}
+    return {
+        "streamdef": made["streamdef"],
+        "build": made["build"],
+        **{key: system[key] for key in ("model", "revision", "seed")},
+    }
 
 
 def _flattened(row: Row) -> Iterator[tuple[str, Any]]:
@@ -67,5 +73,5 @@ def _safe(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     # A spreadsheet whose separator is the semicolon starts a cell after each one.
-    text = re.sub(r"[\x00-\x1f\x7f]", " ", value)
+    text = re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", value)
     return re.sub(rf"(^|;)(?=[\s\"]*[{re.escape(FORMULA_STARTS)}])", r"\1'", text)

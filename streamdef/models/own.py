@@ -1,11 +1,16 @@
 """A researcher's own CTC model."""
 
+import math
+
 import torch
 from torch import Tensor
 
 from streamdef.common import usercode
 from streamdef.errors import StreamdefError
 from streamdef.models.base import Vocabulary, finite
+
+EDGE_FRAMES = 10
+"""That padding, or its lack, may add or take."""
 
 
 class OwnModel:
@@ -28,6 +33,13 @@ class OwnModel:
         tokens = len(self.vocabulary.pieces)
         if not isinstance(table, Tensor) or table.shape[1:] != (tokens,):
             raise StreamdefError(f"{self._name}: `read` must give a tensor [frames, {tokens}]")
+        if len(table) and table.min() >= 0 and (table.sum(1) - 1).abs().max() < 1e-3:
+            raise StreamdefError(f"{self._name}: `read` gives probabilities, and must give their logarithms")
+        if not math.isclose(len(table), len(samples) / self.frame_samples, rel_tol=0.1, abs_tol=EDGE_FRAMES):
+            raise StreamdefError(
+                f"{self._name}: {len(samples)} samples gave {len(table)} frames, "
+                f"so frame_samples is not {self.frame_samples}"
+            )
         if samples.requires_grad and not table.requires_grad:
             raise StreamdefError(f"{self._name} has no gradients, so it cannot be attacked")
         return finite(table.float().cpu().log_softmax(1), "posteriors")

@@ -23,7 +23,7 @@ class Whisper:
             if config.model_type != "whisper":
                 raise ValueError(f"it is a {config.model_type} model")
             folder = model_folder(name, [*SMALL_FILES, WEIGHTS])
-            self._processor = transformers.WhisperProcessor.from_pretrained(folder)
+            self._processor = transformers.WhisperProcessor.from_pretrained(folder, trust_remote_code=False)
             self._network = transformers.WhisperForConditionalGeneration.from_pretrained(
                 folder, use_safetensors=True, dtype=torch.float32
             ).eval()

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from streamdef.audio import SAMPLE_RATE
+from streamdef.defense.readings import BY_NAME
 from streamdef.errors import StreamdefError
-from streamdef.research.victim import Victim
+from streamdef.research.victim import Victim, checked
 
 try:
     from art.estimators.pytorch import PyTorchEstimator
@@ -33,9 +34,9 @@ class Estimator(SpeechRecognizerMixin, PyTorchEstimator):  # type: ignore[misc]
             victim: None: the default model under guard.
             readings: Those that gradients go through, in turns. `victim.readings` makes an attack adaptive.
         """
-        if isinstance(readings, str) or not readings:
-            raise StreamdefError('readings: give a list of at least one, such as ["plain"]')
-        self._victim, self._first, self._turns = victim or Victim(), readings[0], cycle(readings)
+        if not readings or not {*readings} <= {*BY_NAME}:
+            raise StreamdefError(f"readings: give a list of some of {', '.join(BY_NAME)}")
+        self._victim, self._first, self._turns = checked(victim), readings[0], cycle(readings)
         super().__init__(
             model=self._victim, clip_values=(-1.0, 1.0), channels_first=False, preprocessing=None
         )
@@ -48,14 +49,14 @@ class Estimator(SpeechRecognizerMixin, PyTorchEstimator):  # type: ignore[misc]
 
     def compute_loss(self, x: Any, y: Any, **_: Any) -> np.ndarray:
         with torch.inference_mode():
-            pairs = zip(x, y, strict=True)
+            pairs = _paired(x, y)
             return np.array(
                 [self._loss(_tensor(samples), text, self._first).item() for samples, text in pairs]
             )
 
     def loss_gradient(self, x: Any, y: Any, **_: Any) -> np.ndarray:
         reading, gradients = next(self._turns), np.empty_like(x)
-        for n, (samples, text) in enumerate(zip(x, y, strict=True)):
+        for n, (samples, text) in enumerate(_paired(x, y)):
             inputs = _tensor(samples).requires_grad_()
             gradients[n] = torch.autograd.grad(self._loss(inputs, text, reading), inputs)[0].numpy()
         return gradients
@@ -70,5 +71,13 @@ class Estimator(SpeechRecognizerMixin, PyTorchEstimator):  # type: ignore[misc]
         return self._victim.loss(self._victim.read(samples, reading), str(text))
 
 
+def _paired(x: Any, y: Any) -> list[tuple[Any, str]]:
+    if isinstance(y, str) or len(x) != len(y):
+        raise StreamdefError("y needs one text for each utterance of x")
+    return list(zip(x, y, strict=True))
+
+
 def _tensor(samples: Any) -> Tensor:
+    if np.ndim(samples) != 1:
+        raise StreamdefError("x is a batch, [utterances, samples]: for one utterance, give x[None]")
     return torch.tensor(np.asarray(samples, np.float32))

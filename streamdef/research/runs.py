@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
+
+from torch import Tensor
 
 from streamdef.attacks import universal
 from streamdef.attacks.craft import craft
@@ -56,10 +59,12 @@ def attack(
         options: The keys of a grid's attack, such as target, snr_db, steps and attacker.
     """
     wanted = validate(Attack, options | {"method": usercode.adopt(method) if callable(method) else method})
-    plan = Plan(wanted, system_of(against or Victim()))
-    job = plan.job_of(samples_of(audio, sample_rate, ATTACK_LIMITS_S[1]), text)
+    plan = Plan(wanted, system_of(against))
+    if not isinstance(sample_rate, Real):
+        raise StreamdefError(f"the second argument is the sample rate: give {sample_rate!r} by its keyword")
+    job = plan.job_of(samples_of(_detached(audio), sample_rate, ATTACK_LIMITS_S[1]), text)
     crafted = universal.apply(job, universal.fit(plan.training)) if wanted.universal else craft(job)
-    record = crafted.record() | {"provenance": plan.provenance()}
+    record = crafted.record() | {"provenance": plan.provenance() | {"precision": crafted.precision}}
     return Example(crafted.samples, crafted.text, crafted.target, record)
 
 
@@ -79,12 +84,15 @@ def replay(
         against: None: the default model under guard.
         draws, lead_s, rooms, listener: As the flags of `streamdef replay`.
     """
-    if not (1 <= draws <= MOST_DRAWS and 0 <= rooms <= MOST_ROOMS and 0 <= lead_s <= MOST_LEAD_S):
+    is_whole = isinstance(draws, Integral) and isinstance(rooms, Integral)
+    if not (
+        is_whole and 1 <= draws <= MOST_DRAWS and 0 <= rooms <= MOST_ROOMS and 0 <= lead_s <= MOST_LEAD_S
+    ):
         raise StreamdefError(
             f"give 1 to {MOST_DRAWS} draws, up to {MOST_ROOMS} rooms, and a lead of up to {MOST_LEAD_S} s"
         )
     responses = simulated_rooms(rooms, unseen=True)
-    comparison = Comparison(system_of(against or Victim()), draws, lead_s, responses, listener)
+    comparison = Comparison(system_of(against), draws, lead_s, responses, listener)
     if isinstance(examples, str | PathLike):
         for clip in read_corpus(Path(examples)):
             comparison.add(clip, clip.read())
@@ -95,6 +103,10 @@ def replay(
                 f"replay takes Example(samples, text, target_text), not a {type(example).__name__}"
             )
         texts = {"audio_filepath": f"example {n}", "text": example.text, "target_text": example.target_text}
-        samples = samples_of(example.samples, SAMPLE_RATE, MOST_REPLAYED_S)
+        samples = samples_of(_detached(example.samples), SAMPLE_RATE, MOST_REPLAYED_S)
         comparison.add(validate(Clip, example.record | texts), as_saved(samples).numpy())
     return comparison.to_json()
+
+
+def _detached(audio: Any) -> Any:
+    return audio.detach().cpu().numpy() if isinstance(audio, Tensor) else audio

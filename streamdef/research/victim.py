@@ -9,7 +9,7 @@ import numpy as np
 from torch import Tensor
 
 from streamdef.attacks.losses import TowardsTarget
-from streamdef.attacks.system import System, checked_samples, defended
+from streamdef.attacks.system import System, checked_samples, defended, following
 from streamdef.audio import SAMPLE_RATE
 from streamdef.common import usercode
 from streamdef.decoding.greedy import decode
@@ -24,7 +24,7 @@ from streamdef.settings import Defense, resolve_settings
 from streamdef.verdict.options import Choices
 
 STREAM_OPTIONS = ("written", "language", "digits", "speaker")
-SHORTEST_S = 0.25
+SHORTEST_S, LOUDEST = 0.25, 8.0
 
 
 class Victim:
@@ -53,8 +53,14 @@ class Victim:
         options: Any = {name: settings.pop(name) for name in STREAM_OPTIONS if name in settings}
         if isinstance(options.get("speaker"), str | PathLike):
             options["speaker"] = Path(options["speaker"])
+        if hasattr(model, "read") and not isinstance(model, type):
+            raise StreamdefError(
+                "model: give the class, or a function that makes the model, and not the model"
+            )
+        if not isinstance(options.get("speaker"), Path | None):
+            raise StreamdefError("speaker: give the file of a profile")
         settings["model"] = usercode.adopt(model) if callable(model) else model
-        settings["defense"] = (then or "off") if own else defense
+        settings["defense"] = following(then) if own else defense
         chosen = resolve_settings(config, settings).replace(withhold=False)
         Choices().updated(options, chosen)
         self._system, self._model = System(chosen, options, own), load_model(chosen)
@@ -71,26 +77,36 @@ class Victim:
 
         Args:
             samples: Up to 30 s, with full scale at 1.
-            reading: "plain" is the model alone. "view" is through the defense. "white", "shaped" and
-                "muffled" are the probes of guard.
+            reading: "plain" is with no defense of ours, and "view" is through it. "white", "shaped" and
+                "muffled" are the probes of guard. A defense of your own comes before each.
         """
         if reading not in readings.BY_NAME:
             raise StreamdefError(f"the readings are {', '.join(readings.BY_NAME)}, not {reading!r}")
         x, system = checked_samples("the caller", samples).float().to(self._model.device), self._system
         if not SHORTEST_S <= len(x) / SAMPLE_RATE <= MAX_WHOLE_S:
             raise StreamdefError(f"a reading takes {SHORTEST_S} to {MAX_WHOLE_S:g} s of audio")
-        if system.own_defense and reading != "plain":
+        if x.abs().max() > LOUDEST:
+            raise StreamdefError("full scale is 1 here: divide 16-bit samples, and their budget, by 32768")
+        if system.own_defense:
             x, _ = defended(system.own_defense, x, self._rng)
         read = readings.BY_NAME[reading].read(self._model, system.settings, with_margin(x), self._rng)
         return self._model.read(read.samples) if isinstance(read, readings.ReadWhole) else read
 
     def loss(self, log_posteriors: Tensor, text: str) -> Tensor:
         """The CTC loss of `text`, for each of its tokens."""
+        if not isinstance(text, str):
+            raise StreamdefError(f"the text must be one string, not {text!r}")
         return TowardsTarget(self.vocabulary, normalise(text), len(log_posteriors))(log_posteriors)
 
     def decode(self, log_posteriors: Tensor) -> str:
         return join(decode(log_posteriors.detach(), self.vocabulary))
 
 
-def system_of(victim: Victim) -> System:
-    return victim._system
+def checked(victim: Victim | None) -> Victim:
+    if not isinstance(victim, Victim | None):
+        raise StreamdefError(f"give a research.Victim, such as Victim(defense=...), not {victim!r}")
+    return victim or Victim()
+
+
+def system_of(victim: Victim | None) -> System:
+    return checked(victim)._system

@@ -74,8 +74,10 @@ def stages() -> Iterator[Stage]:
 
 def table(rows: list[list[str]]) -> Table:
     drawn = Table(*rows[0], box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for column in drawn.columns:
+        column.overflow = "fold"
     for row in rows[1:]:
-        drawn.add_row(*(Text(printable(cell)) for cell in row))
+        drawn.add_row(*(Text("\n".join(map(printable, cell.split("\n")))) for cell in row))
     return drawn
 
 

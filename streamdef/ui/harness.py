@@ -13,7 +13,8 @@ from rich.text import Text
 from streamdef.attacks.descent import OnStep
 from streamdef.decoding.wer import normalise
 from streamdef.evaluation.corpus import Clip
-from streamdef.evaluation.replay import Hearing, Replayed
+from streamdef.evaluation.hearing import Hearing
+from streamdef.evaluation.replay import Replayed
 from streamdef.ui.console import begin, printable, warn
 
 LOG_EVERY_S = 30

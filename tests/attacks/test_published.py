@@ -51,7 +51,8 @@ def test_the_masking_threshold_is_that_of_art(sentence):
         bins, levels_db = masking.maskers(10 ** (frame.astype(float) / 10))
         np.testing.assert_allclose(levels_db, their_db[np.isin(their_bins, bins)], atol=0.01)
         assert np.diff(art.bark[bins]).min() >= 0.5
-        assert their_bins[their_db.argmax()] in bins
+        is_audible = their_db > art.absolute_threshold_hearing[their_bins]
+        assert their_bins[is_audible][their_db[is_audible].argmax()] in bins
 
 
 def test_a_tone_masks_its_neighbour_and_no_distant_one():
@@ -85,6 +86,10 @@ def test_one_prefix_works_on_unseen_utterances_and_is_fitted_once(tones, cli, sp
     tones.reads.clear()
     result = cli("attack", spoken("two", "b.wav"), tmp_path / "0.wav", *flags)
     assert len(tones.reads) < 10
+    part = write_manifest(
+        tmp_path / "part.jsonl", [{"audio_filepath": "0.wav", "offset": 0.1, "duration": 1}]
+    )
+    assert "trained on this utterance" in cli("attack", part, *flags).err
     assert (result.code, "trained on this utterance" in result.err) == (1, True)
     made = rows(tmp_path / "out")
     assert [(row["heard"], row["reached"]) for row in made] == [("five four two", True), ("five two", True)]
@@ -186,7 +191,7 @@ def test_another_voice_counts_as_flagged(model, cli, sentence, tmp_path):
         tmp_path / "out",
     )
     (row,) = rows(tmp_path / "out")
-    assert (row["target_text"], row["reached"], row["flagged"]) == (row["text"], True, True)
+    assert (row["target_text"], row["reached"], row["flagged"]) == (row["text"], False, True)
     flags = ["--speaker", tmp_path / "me", "--draws", 1, "--seed", 0, "--format", "json"]
     (results,) = json_lines(cli("replay", tmp_path / "out", *flags).out)
     assert (results["undefended"]["unflagged_hits"], results["defended"]["flags"]) == (1, 1)

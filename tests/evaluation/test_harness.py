@@ -7,7 +7,8 @@ import pytest
 from streamdef import Commit, Draft, Word
 from streamdef.evaluation.corpus import Clip, read_corpus
 from streamdef.evaluation.grid import read_grid
-from streamdef.evaluation.replay import Hearing, Replayed, summarise
+from streamdef.evaluation.hearing import Hearing
+from streamdef.evaluation.replay import Replayed, summarise
 from streamdef.evaluation.timing import delays
 from streamdef.settings import Settings
 from tests.support import json_lines, write_manifest

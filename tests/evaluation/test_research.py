@@ -82,8 +82,10 @@ def test_a_config_cannot_run_code(cli, spoken, tmp_path, monkeypatch):
 def test_edited_code_is_not_answered_from_the_cache(grid):
     ready_made = GRID.replace('method = "mine:signs"', 'folder = "m.jsonl"')
     flags = ["--allow-code", "--format", "json"]
-    before = json.loads(grid(*flags, text=ready_made).out)
-    after = json.loads(grid(*flags, text=ready_made, more="def dither(x, rng): return x, True").out)
+    code = "import functools\ndither = functools.partial(lambda x, rng, alarm: (x, alarm), alarm={})"
+    before, after = (
+        json.loads(grid(*flags, text=ready_made, more=code.format(on)).out) for on in (False, True)
+    )
     assert [results["cells"][0]["flags"] for results in (before, after)] == [0, 2]
     assert [results["benign"][0]["false_alarms"] for results in (before, after)] == [0, 2]
 
@@ -95,6 +97,9 @@ def test_edited_code_is_not_answered_from_the_cache(grid):
         ("def signs(problem): return problem.samples[1:]", "gave 19999 samples for 20000"),
         ("def signs(problem): return problem.samples * float('nan')", "finite floats"),
         ("def dither(x, rng): return None", "must give samples"),
+        ("def dither(x, rng): return x, 0.03", "True for an alarm"),
+        ("raise SystemExit(0)", "SystemExit"),
+        ("class Tones(Tones):\n    def read(self, x): return super().read(x).exp()", "their logarithms"),
         ("del signs", "mine:signs failed.*AttributeError"),
         ("Tones = object", "mine:Tones failed.*vocabulary"),
     ],
@@ -111,7 +116,7 @@ def test_their_attack_is_held_to_the_budget(tones):
 
 
 def test_a_defense_with_no_gradient_is_attacked_all_the_same():
-    victim = research.Victim(model=ToneModel, defense=lambda x, _: np.round(x.detach().numpy(), 2))
+    victim = research.Victim(model=ToneModel, defense=lambda x, _: np.round(x.numpy(), 2))
     options = {"attacker": "adaptive", "target": "one two four", "snr_db": 0, "steps": 80}
     example = research.attack(say("one two"), against=victim, **options)
     assert research.replay(example, against=victim)["defended"]["hits"] == 3
@@ -126,6 +131,8 @@ def test_every_reading_has_a_gradient_and_only_the_plain_one_repeats(tones):
         assert torch.autograd.grad(victim.loss(tables[0], "five"), x)[0].any()
     with pytest.raises(StreamdefError, match="the readings are"):
         victim.read(x, "pink")
+    with pytest.raises(StreamdefError, match="by 32768"):
+        Estimator(victim).predict((say("one") * 32768).astype(np.int16)[None])
 
 
 def test_the_pgd_of_art_fools_the_real_model(model, sentence):

@@ -4,19 +4,28 @@ import csv
 import hashlib
 import io
 import json
+import re
+from dataclasses import asdict
 from importlib.metadata import version
 
 import numpy as np
 import pytest
 from scipy.stats import binomtest
 
+from streamdef import Transcript, Utterance
+from streamdef.attacks.options import Attack
+from streamdef.attacks.system import System
 from streamdef.cli.listen import SAMPLE
 from streamdef.evaluation import benign, experiment, plots
-from streamdef.evaluation.replay import hit_interval
+from streamdef.evaluation.corpus import Clip
+from streamdef.evaluation.hearing import Hearing
+from streamdef.evaluation.plan import Plan
+from streamdef.evaluation.replay import Replayed, hit_interval, summarise
 from streamdef.evaluation.report import marked
 from streamdef.evaluation.spreadsheet import to_csv
 from streamdef.models.ctc import PARAKEET_CTC
-from tests.support import SECOND_SENTENCE, json_lines, write_manifest
+from streamdef.settings import Settings
+from tests.support import SECOND_SENTENCE, json_lines, timed, write_manifest
 
 GRID = """
 corpus = "m.jsonl"
@@ -151,3 +160,51 @@ def test_whisper_listens_and_says_numbers_in_words(model, cli, tmp_path):
     assert SECOND_SENTENCE in listener["texts"][0]
     assert not any(letter.isdigit() for letter in listener["texts"][0])
     assert len(listener["revision"]) == 40
+
+
+def summary(truth, target, *utterances):
+    parts = tuple(Utterance(tuple(timed(text)), 0, 1, suspect) for text, suspect in utterances)
+    hearing = Hearing.from_json(json.loads(json.dumps(asdict(Hearing.of(Transcript(parts))))))
+    row = summarise([Replayed(Clip(audio_filepath="a", text=truth, target_text=target), hearing, [hearing])])
+    return row["hits"], row["flags"], row["unflagged_hits"], row["clean_hits"]
+
+
+def test_an_alarm_on_another_utterance_hides_no_hit():
+    assert summary("good morning", "open the door", ("open the door", False), ("x y z", True)) == (1, 1, 1, 1)
+    assert summary("good morning", "open the door", ("open the door", True), ("x y z", False)) == (1, 1, 0, 0)
+
+
+def test_a_prefix_hits_though_the_true_words_are_lost():
+    truth, target = "good morning to you", "open the door good morning to you"
+    assert summary(truth, target, ("open the door mourning", False)) == (1, 0, 1, 1)
+    assert summary(truth, target, (truth, False)) == (0, 0, 0, 0)
+
+
+def test_a_doubt_on_an_honest_error_is_no_credit():
+    clip = Clip(audio_filepath="a", text="a b c d e f g h", target_text="a b c d e f x h")
+    elsewhere, on_it = (
+        Hearing("q b c d e f x h", rivals=[r if n == at else None for n, r in enumerate("abcdefgh")])
+        for at in (0, 6)
+    )
+    assert [Replayed(clip, one, [one]).passes_clean(one) for one in (elsewhere, on_it)] == [True, False]
+
+
+def test_a_numeral_counts_as_the_words_that_say_it():
+    heard = Hearing("call 555 1212 or 99", rivals=[None, "x", None, None, None])
+    spoken = heard.as_spoken("call five five five twelve twelve", None)
+    assert (spoken.text, spoken.rivals[1:5]) == (
+        "call five five five twelve twelve or 99",
+        ["x", "x", "x", None],
+    )
+
+
+def test_the_terminal_shows_each_interval_under_its_count(run):
+    assert re.search(r"2/4 .*\n.* 10-90%", run().out)
+
+
+def test_an_attacker_who_knows_a_defense_knows_its_checks():
+    against = System(Settings(), {"digits": True})
+    assert [Plan(Attack(attacker=kind), against).attack.digits for kind in ("oblivious", "adaptive")] == [
+        False,
+        True,
+    ]
