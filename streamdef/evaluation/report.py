@@ -29,7 +29,7 @@ img, audio { max-width: 100% }
 .example figure { margin: 1rem 0; width: 22rem }
 .example audio { width: 100% }
 .example table { flex: 1 1 24rem; overflow-wrap: anywhere }
-.example th { white-space: nowrap; font-weight: normal; color: #555 }
+.example th { width: 11rem; font-weight: normal; color: #555 }
 ins { background: #ffd9a0; text-decoration: none; font-weight: bold }
 del { color: #777 }
 small { color: #a01060; white-space: nowrap }
