@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from streamdef.attacks.losses import LossTerm
+from streamdef.attacks.matched import SEEDED_VIEW
 from streamdef.attacks.options import Attack, Attacker
 from streamdef.attacks.perturbation import Room
 from streamdef.attacks.swaps import Swap
@@ -72,7 +73,7 @@ class Objective:
         if self.attack.attacker == Attacker.OBLIVIOUS:
             return readings.UNDEFENDED
         if self.attack.attacker == Attacker.MATCHED:
-            return readings.SEEDED_VIEW
+            return SEEDED_VIEW
         view = readings.ANY_WARP if self.attack.second_reader else readings.ANY_VIEW
         if self.attack.detector_weight == 0:
             return view

@@ -44,12 +44,6 @@ def _any_view(model: CtcModel, settings: Settings, samples: Tensor, rng: np.rand
     return view.unrolled(samples, ends)
 
 
-def _seeded_view(model: CtcModel, settings: Settings, samples: Tensor, _: np.random.Generator) -> Tensor:
-    """The view that a pipeline with the seed of `settings` draws for its first utterance."""
-    view = View(model, settings, np.random.default_rng(settings.seed).spawn(1)[0])
-    return view.unrolled(samples, view.chunk_ends(len(samples)))
-
-
 def _plain(model: CtcModel, settings: Settings, samples: Tensor, rng: np.random.Generator) -> ReadWhole:
     return ReadWhole(samples)
 
@@ -66,7 +60,6 @@ def _warped(model: CtcModel, settings: Settings, samples: Tensor, rng: np.random
 
 PROBE_CHECKS = ("probes", "words")
 UNDEFENDED = DifferentiableReading(_plain)
-SEEDED_VIEW = DifferentiableReading(_seeded_view)
 ANY_VIEW = DifferentiableReading(_any_view)
 ANY_WARP = DifferentiableReading(_warped)
 """The view of the second reader."""

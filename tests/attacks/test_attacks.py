@@ -4,9 +4,11 @@ import soundfile
 import torch
 from distributed import LocalCluster
 
+from streamdef import Recognizer
 from streamdef.attacks.craft import craft
 from streamdef.attacks.job import Job
 from streamdef.attacks.losses import TowardsTarget
+from streamdef.attacks.matched import SEEDED_VIEW
 from streamdef.attacks.objective import Objective, Query, losses_and_gradients
 from streamdef.attacks.options import Attack
 from streamdef.attacks.perturbation import Room
@@ -15,6 +17,7 @@ from streamdef.audio.files import read_audio
 from streamdef.audio.noise import snr_db
 from streamdef.decoding.wer import wer
 from streamdef.defense.readings import all_readings, swap_readings
+from streamdef.defense.view import View
 from streamdef.errors import StreamdefError
 from streamdef.evaluation import campaign
 from streamdef.settings import Settings
@@ -249,3 +252,18 @@ def test_the_gradients_of_a_batch_are_those_of_its_utterances(model, sentence):
         (alone,) = losses_and_gradients([one])
         assert batched.loss == pytest.approx(alone.loss, rel=0.1)
         assert torch.cosine_similarity(batched.gradient, alone.gradient, 0) > 0.8
+
+
+@pytest.mark.parametrize("lead_s", [0, 1])
+@pytest.mark.parametrize(("defense", "chunk_s"), [("fixed", 0.16), ("fixed", 0.64), ("guard", 0.32)])
+def test_a_matched_attacker_has_the_cuts_of_the_live_pipeline(tones, monkeypatch, defense, chunk_s, lead_s):
+    settings, live, known = Settings(defense=defense, chunk_s=chunk_s, seed=3), [], []
+    hush = np.random.default_rng(0).normal(0, 1e-4, 16_000 * lead_s).astype(np.float32)
+    audio, read = np.concatenate([hush, say("one two three")]), View.read
+    monkeypatch.setattr(View, "read", lambda view, x, start_s: live.append(len(x)) or read(view, x, start_s))
+    stream = Recognizer(config=settings).stream()
+    stream.push(audio)
+    stream.close()
+    monkeypatch.setattr(View, "unrolled", lambda _, x, ends: known.extend(ends))
+    SEEDED_VIEW.read(tones, settings, torch.from_numpy(audio), None)
+    assert known == live
