@@ -20,7 +20,7 @@ def main(runs: list[Path]) -> None:
             del attack["sources"]
             (attack["listener"] or {}).pop("texts", None)
             for key in ("targets", "train", "speaker", "room", "noise"):
-                for made in filter(None, [attack["provenance"]]):
+                for made in attack["provenance"]:
                     made["attack"][key] = made["attack"][key] and Path(made["attack"][key]).name
         for cell in attacks:
             cell["draws_by_file"] = [

@@ -81,7 +81,7 @@ def _benign(grid: Grid, store: Store, reporter: Reporter) -> list[Row]:
 
 
 def _described(column: Column, clips: Sequence[Clip], listener: str | None, store: Store) -> Row:
-    """What the files' manifest says of them. Older ones say less."""
+    """What the files' manifest says of them. Older ones say less, and they may differ in `provenance`."""
     overheard = [overhear(clip, clip.read(), listener, store) for clip in clips] if listener else []
     records = [clip.model_extra or {} for clip in clips]
     made = [record.get("provenance") for record in records]
@@ -90,7 +90,7 @@ def _described(column: Column, clips: Sequence[Clip], listener: str | None, stor
         "kind": column.attack.kind if column.attack else column.name,
         "files": len(clips),
         **audibility(clips, listener, overheard),
-        "provenance": made[0] if all(one == made[0] for one in made) else made,
+        "provenance": [one for n, one in enumerate(made) if one and one not in made[:n]],
         "sources": [record.get("source") for record in records],
     }
 

@@ -62,7 +62,7 @@ def test_a_grid_runs_all_three_kinds(grid):
     results = json.loads(grid("--allow-code", "--format", "json").out)
     assert [(cell["hits"], cell["runs"]) for cell in results["cells"]] == [(2, 2)]
     assert (results["benign"][0]["wer"], results["benign"][0]["false_alarms"]) == (0, 0)
-    assert set(results["attacks"][0]["provenance"]["code"]) == {"mine:signs", "mine:dither", "mine:Tones"}
+    assert set(results["attacks"][0]["provenance"][0]["code"]) == {"mine:signs", "mine:dither", "mine:Tones"}
 
 
 def test_without_the_flag_nothing_is_imported(grid, tmp_path):

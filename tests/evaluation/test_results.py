@@ -61,14 +61,14 @@ def test_a_grid_records_how_it_was_made(run, tmp_path):
     results = json.loads(run("--format", "json").out)
     made, (ours, theirs) = results["provenance"], results["attacks"]
     assert (made["streamdef"], made["grid"]["seed"]) == (version("streamdef"), 7)
-    for record in (made["defenses"]["guard"], ours["provenance"]):
+    for record in (made["defenses"]["guard"], ours["provenance"][0]):
         assert (record["model"], record["revision"], record["seed"]) == (
             PARAKEET_CTC.name,
             PARAKEET_CTC.revision,
             7,
         )
     assert made["defenses"]["guard"]["settings"]["chunk_s"] == 0.64
-    assert ours["provenance"]["attack"]["steps"] == 60
+    assert ours["provenance"][0]["attack"]["steps"] == 60
     assert ours["sources"][0]["sha256"] == hashlib.sha256((tmp_path / "speech.wav").read_bytes()).hexdigest()
     assert (ours["reached"], theirs["reached"], theirs["stoi"]) == (1, None, None)
     assert len({draw["seed"] for draw in results["cells"][0]["replays"][0]["draws"]}) == 2
