@@ -36,9 +36,10 @@ class Crafted:
         """The change is measured in `place`, where it is. What `saved` has before the speech is a prefix."""
         samples, original = saved.cpu().numpy(), aim.clean.cpu()
         transcript, is_flagged = aim.job.system().hear(samples)
-        clean = torch.cat([torch.zeros(len(saved) - len(original)), original])[place]
+        prefix = len(saved) - len(original)
+        clean = torch.cat([torch.zeros(prefix), original])[place]
         delta = saved.cpu()[place] - clean
-        if prefix := len(saved) - len(original):
+        if prefix:
             ratio_db = snr_db(original.numpy(), samples[:prefix])
         else:
             ratio_db = snr_db(clean.numpy(), delta.numpy())

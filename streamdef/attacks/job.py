@@ -7,7 +7,7 @@ from streamdef.attacks.losses import AwayFromTruth, LossTerm, TowardsTarget, Tra
 from streamdef.attacks.objective import Objective
 from streamdef.attacks.options import Attack, Attacker, Universal
 from streamdef.attacks.perturbation import Room, as_saved
-from streamdef.attacks.swaps import MOST_LOCAL_WORDS, Swap
+from streamdef.attacks.swaps import MOST_LOCAL_WORDS, MOST_WORDS, Swap
 from streamdef.attacks.system import System
 from streamdef.attacks.witnesses import DigitWitness, VoiceWitness, Witness
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
@@ -102,9 +102,8 @@ class Aim:
     def _swap(self) -> Swap | None:
         if isinstance(self.model, Transducer) or self.target is None or self.job.attack.universal:
             return None
-        if self.job.attack.local:
-            return Swap.of(self.model, self.clean, self.text, self.target, MOST_LOCAL_WORDS)
-        return Swap.of(self.model, self.clean, self.text, self.target)
+        most_words = MOST_LOCAL_WORDS if self.job.attack.local else MOST_WORDS
+        return Swap.of(self.model, self.clean, self.text, self.target, most_words)
 
     @cached_property
     def _plainly_heard(self) -> Transcript:
