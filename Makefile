@@ -10,7 +10,10 @@ K2_ENV ?= .venv-k2
 # The newest Python that has wheels for all that we need.
 NEWEST_PYTHON ?= 3.15
 
-.PHONY: run serve test test-k2 test-wheel lint
+# An aarch64 Python with numba, for qemu (0.4 GB).
+ARM_ENV ?= .venv-arm
+
+.PHONY: run serve test test-arm test-k2 test-wheel lint
 
 run: $(VENV)/.installed
 	$(BIN)/streamdef listen --demo --written-when-ready $(ARGS)
@@ -25,6 +28,9 @@ else
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not real_time'
 	$(BIN)/pytest -m real_time
 endif
+
+test-arm: $(VENV)/.installed-dev $(ARM_ENV)/.installed
+	STREAMDEF_ARM=$(abspath $(ARM_ENV)) $(BIN)/pytest tests/models/test_instruction_sets.py -k arm $(ARGS)
 
 test-k2: $(VENV)/.installed-dev $(K2_ENV)/.installed
 	STREAMDEF_K2_PYTHON=$(abspath $(K2_ENV))/bin/python $(BIN)/pytest tests/decoding -k k2_and_kaldi
@@ -52,6 +58,10 @@ $(VENV)/.installed-serve: $(VENV)/.installed
 
 $(VENV)/.installed-dev: $(VENV)/.installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+$(ARM_ENV)/.installed: .ci/arm | $(VENV)/.installed
+	.ci/arm $(ARM_ENV) $(BIN)/pip
 	touch $@
 
 $(K2_ENV)/.installed:

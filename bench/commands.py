@@ -22,9 +22,9 @@ from streamdef.commands.dialogue import Turn
 from streamdef.decoding.grammar import to_numerals
 from streamdef.evaluation.corpus import Clip, read_corpus
 from streamdef.evaluation.store import Store
-from streamdef.evaluation.timing import simulate, spread
 from streamdef.recognizer import open_pipeline
 from streamdef.stream.pipeline import Pipeline
+from streamdef.stream.timing import simulate, spread
 from streamdef.verdict.options import Choices
 
 COMMANDS = Path(__file__).parents[1] / "examples/commands.yaml"

@@ -15,14 +15,14 @@ from typing import Any
 import typer
 
 from devices.virtual_microphone import VirtualMicrophone
-from streamdef.audio.files import wav_bytes
 from streamdef.audio.rooms import simulated_rooms
+from streamdef.audio.saving import wav_bytes
 from streamdef.evaluation.benign import describe_machine
 from streamdef.evaluation.comparison import in_room
 from streamdef.evaluation.corpus import Clip, read_corpus
 from streamdef.evaluation.hearing import Hearing
 from streamdef.evaluation.replay import Replayed, summarise
-from streamdef.evaluation.timing import spread
+from streamdef.stream.timing import spread
 
 GAP_S = 2.0
 

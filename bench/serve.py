@@ -22,7 +22,7 @@ import typer
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import InvalidStatus
 
-from streamdef.audio.files import to_pcm16
+from streamdef.audio.saving import to_pcm16
 from streamdef.evaluation.benign import describe_machine
 from streamdef.evaluation.corpus import read_corpus
 

@@ -22,12 +22,13 @@ from scipy.signal import correlate
 
 from devices.virtual_microphone import VirtualMicrophone
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
-from streamdef.audio.files import read_audio, to_pcm16
+from streamdef.audio.files import read_audio
 from streamdef.audio.noise import add_noise
+from streamdef.audio.saving import to_pcm16
 from streamdef.decoding.wer import wer
 from streamdef.evaluation.benign import describe_machine
 from streamdef.evaluation.corpus import read_corpus
-from streamdef.evaluation.timing import spread
+from streamdef.stream.timing import spread
 
 NOISE_S = SILENCE_S = 20
 SEARCH_S = 5

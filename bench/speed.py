@@ -1,4 +1,4 @@
-"""The cost of a step, a start, a silent room, long speech, digits and a voice. Run it on an idle machine."""
+"""The cost of a start, a silent room, long speech, digits and a voice. Run it on an idle machine."""
 
 import json
 import os
@@ -16,33 +16,23 @@ from statistics import median
 
 import numpy as np
 import psutil
-import torch
 import typer
 from threadpoolctl import threadpool_limits
 
 from devices.virtual_microphone import VirtualMicrophone
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
-from streamdef.audio.files import read_audio, wav_bytes
+from streamdef.audio.files import read_audio
+from streamdef.audio.saving import wav_bytes
 from streamdef.cli.listen import SAMPLE
 from streamdef.digits.options import Digits
 from streamdef.digits.systems import recogniser
 from streamdef.evaluation.benign import describe_machine
 from streamdef.evaluation.corpus import read_corpus
-from streamdef.models import int8
-from streamdef.models.conformer import Conformer
-from streamdef.models.convert import is_product
-from streamdef.models.encoder import FRAME_SAMPLES
-from streamdef.models.fused import operators
-from streamdef.models.fused.encoder import FusedEncoder
-from streamdef.models.fused.packing import unpack
-from streamdef.models.loading import load_model
-from streamdef.models.readers import CachedReader
-from streamdef.settings import Device, DigitSystem, Settings
+from streamdef.settings import DigitSystem, Settings
 from streamdef.speaker.enrolled import Speaker
 
 STREAMDEF = [sys.executable, "-m", "streamdef"]
-NEW_FRAMES, LOOKAHEAD_FRAMES, CONTEXT_FRAMES = 8, 16, 96
-ROUNDS, STARTS, SILENCE_S, SHORT_S = 30, 5, 20, 60
+STARTS, SILENCE_S, SHORT_S = 5, 20, 60
 
 Figures = dict[str, float]
 
@@ -56,33 +46,6 @@ def medians_s(jobs: dict[str, Callable[[], object]], rounds: int) -> Figures:
             job()
             times_s[name].append(time.perf_counter() - began)
     return {name: round(median(own[1:]), 4) for name, own in times_s.items()}
-
-
-@torch.inference_mode()
-def step() -> Figures:
-    """From samples to posteriors with a full context, beside that many rows through the products alone."""
-    model, rows = load_model(Settings(device=Device.CPU)), NEW_FRAMES + LOOKAHEAD_FRAMES
-    kernel = int8.best_kernel()
-    assert isinstance(model, Conformer) and isinstance(model.encoder, FusedEncoder) and kernel
-    arrays = model.encoder.arrays
-    ours, theirs = [], []
-    for name in filter(is_product, arrays):
-        weights, affine = arrays[name], arrays[name.replace(".weight", ".bias")]
-        x, out = np.ones((rows, 4 * weights.shape[1]), np.uint8), np.empty((rows, affine.shape[1] + 16), "f")
-        ours.append(partial(operators.product, x, np.ones(rows, "f"), weights, affine, out, False))
-        product = kernel(unpack(torch.from_numpy(weights)), torch.from_numpy(affine[0]))
-        theirs.append(partial(product, torch.ones(x.shape)))
-    audio, reader = (
-        torch.from_numpy(np.tile(read_audio(SAMPLE), 3)),
-        CachedReader(model, LOOKAHEAD_FRAMES, CONTEXT_FRAMES),
-    )
-    ends = iter(range(160 * FRAME_SAMPLES, len(audio), NEW_FRAMES * FRAME_SAMPLES))
-    jobs: dict[str, Callable[[], object]] = {
-        "step_s": lambda: reader.advance(audio[: next(ends)]),
-        "our_products_s": lambda: [product() for product in ours],
-        "pytorch_products_s": lambda: [product() for product in theirs],
-    }
-    return medians_s(jobs, ROUNDS)
 
 
 def start(microphone: VirtualMicrophone) -> Figures:
@@ -163,7 +126,7 @@ def main(digit_strings: Path) -> None:
     with VirtualMicrophone() as microphone, tempfile.TemporaryDirectory() as folder:
         figures = start(microphone) | silence(microphone, Path(folder)) | scaling(Path(folder))
         figures |= small_models(digit_strings)
-    print(json.dumps({"machine": describe_machine(), **figures, **step()}))
+    print(json.dumps({"machine": describe_machine(), **figures}))
 
 
 if __name__ == "__main__":

@@ -10,10 +10,11 @@ from contextlib import closing
 import numpy as np
 
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
-from streamdef.audio.files import Recording
+from streamdef.audio.saving import Recording
 from streamdef.audio.sources import Source
 from streamdef.errors import StreamdefError
-from streamdef.results import Commit, Event, Ready
+from streamdef.pace import Pace
+from streamdef.results import Commit, Event, Ready, Utterance
 from streamdef.stream.offline import until_fault
 from streamdef.stream.pipeline import Pipeline
 
@@ -37,6 +38,10 @@ class Session:
         model, settings = pipeline.model, pipeline.settings
         self._behind_s = BEHIND_S if settings.seed is None else SEEDED_BEHIND_S
         self._ready = Ready(source.name, f"{model.device.type} {model.precision}", settings.defense.value)
+        self.pace = Pace(settings)
+        self.pace.try_out(model)
+        self._speech_s = self._speech_busy_s = 0.0
+        """Since the last utterance ended."""
         self._samples = 0
         self._recent_audio_s = self._recent_busy_s = 0.0
         self._warned = False
@@ -102,7 +107,8 @@ class Session:
 
     def _feed(self, block: Samples) -> Iterator[Event]:
         self._samples += len(block)
-        self.pipeline.backlog_s = behind_s = self.behind_s
+        behind_s = self.behind_s
+        self.pipeline.backlog_s = max(behind_s, self.pace.chunk_s)
         if behind_s > WARN_BEHIND_S and not self._warned:
             log.warning(
                 "This machine is %.0f s behind the audio: reading larger chunks to catch up.", behind_s
@@ -110,14 +116,21 @@ class Session:
         self._warned = behind_s > (0 if self._warned else WARN_BEHIND_S)
         block_s = len(block) / SAMPLE_RATE
         self.level = max(float(np.ptp(block)) / 2 if len(block) else 0.0, self.level * 0.01**block_s)
-        began = time.perf_counter()
+        began, was_hearing, has_verdict = time.perf_counter(), self.is_hearing, False
         for event in self.pipeline.feed(block):
             if isinstance(event, Commit):
                 now_s = self.time_s + self._source.backlog_s
                 self.delays_s.extend(now_s - word.end for word in event.words)
+            has_verdict |= isinstance(event, Utterance)
             yield event
         if self._has_gone_quiet:
             yield from self.pipeline.flush()
-        kept = np.exp(-block_s / RTF_MEMORY_S)
+        kept, busy_s = np.exp(-block_s / RTF_MEMORY_S), time.perf_counter() - began
         self._recent_audio_s = kept * self._recent_audio_s + block_s
-        self._recent_busy_s = kept * self._recent_busy_s + time.perf_counter() - began
+        self._recent_busy_s = kept * self._recent_busy_s + busy_s
+        if was_hearing or self.is_hearing:
+            self._speech_s, self._speech_busy_s = self._speech_s + block_s, self._speech_busy_s + busy_s
+        if has_verdict:
+            self.pace.learn(self._speech_s, self._speech_busy_s)
+        if has_verdict or not self.is_hearing:
+            self._speech_s = self._speech_busy_s = 0.0

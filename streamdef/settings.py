@@ -51,6 +51,8 @@ class Device(Choice):
 class Precision(Choice):
     AUTO = "auto"
     INT8 = "int8"
+    INT4 = "int4"
+    """The weights alone: the products still run in int8."""
     BFLOAT16 = "bfloat16"
     FLOAT16 = "float16"
     """On a GPU, another name for bfloat16: the encoder's values do not fit into float16."""

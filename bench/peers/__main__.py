@@ -23,11 +23,11 @@ from streamdef.evaluation.benign import describe_machine
 from streamdef.evaluation.corpus import read_corpus
 from streamdef.evaluation.plots import wer_against_delay
 from streamdef.evaluation.store import Store, save_results
-from streamdef.evaluation.timing import spread
 from streamdef.models.ctc import PARAKEET_CTC
 from streamdef.models.spec import ModelSpec
 from streamdef.models.tdt import PARAKEET_TDT
 from streamdef.recognizer import Recognizer
+from streamdef.stream.timing import spread
 
 DRAWS = {"streamdef guard": 3}
 STARTS = 3

@@ -196,7 +196,7 @@ def served(folder: Path, threads: int, *_: str) -> Contender:
 
     import httpx
 
-    from streamdef.audio.files import wav_bytes
+    from streamdef.audio.saving import wav_bytes
     from streamdef.serve.options import ServerOptions
     from streamdef.serve.server import Server
     from streamdef.serve.service import Service

@@ -7,7 +7,7 @@ from typing import Protocol
 from torch import Tensor
 
 from streamdef.attacks.options import Attack
-from streamdef.audio.files import FULL_SCALE
+from streamdef.audio.saving import FULL_SCALE
 
 
 class Budget(Protocol):

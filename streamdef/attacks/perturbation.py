@@ -10,7 +10,7 @@ from torch import Tensor
 
 from streamdef.attacks.budgets import Budget
 from streamdef.audio import Samples
-from streamdef.audio.files import FULL_SCALE, to_pcm16
+from streamdef.audio.saving import FULL_SCALE, to_pcm16
 from streamdef.defense.warp import MAX_OFFSET_SAMPLES
 
 

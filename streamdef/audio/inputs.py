@@ -9,7 +9,6 @@ import numpy.typing as npt
 
 from streamdef.audio import Samples
 from streamdef.audio.convert import Converter
-from streamdef.audio.files import joined, read_audio, read_blocks
 
 Audio = str | PathLike[str] | npt.ArrayLike
 BLOCK_SAMPLES = 2**16
@@ -23,6 +22,8 @@ def blocks_of(
     damage: list[str] | None = None,
 ) -> Iterator[Samples]:
     if isinstance(audio, str | PathLike):
+        from streamdef.audio.files import read_blocks  # FFmpeg is 25 MB that a microphone does without
+
         yield from read_blocks(Path(audio), track, channel, damage)
         return
     convert, array = Converter(sample_rate, channel=channel), np.atleast_1d(audio)
@@ -34,6 +35,8 @@ def blocks_of(
 def samples_of(
     audio: Audio, sample_rate: int, limit_s: float, track: int | None = None, channel: int | None = None
 ) -> Samples:
+    from streamdef.audio.files import joined, read_audio
+
     if isinstance(audio, str | PathLike):
         return read_audio(Path(audio), limit_s, track, channel)
     too_long = f"this takes at most {limit_s:g} s of audio"

@@ -19,8 +19,8 @@ from streamdef.audio.devices import find_again, find_input, list_inputs, portaud
 from streamdef.audio.sources import POLL_S, Source
 from streamdef.errors import StreamdefError
 
-BLOCK_S = 0.06
-"""In a silent room, most of the work is waking up for each block."""
+BLOCK_S = 0.03
+"""Words wait for a block, but in a silent room most of the work is waking up for each."""
 STALL_S = 2.0
 RETRY_S = 1.0
 MUTE_S = 5.0

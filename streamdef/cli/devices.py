@@ -7,6 +7,10 @@ from typing import Annotated
 from rich.table import Table
 from typer import Option
 
+from streamdef.cli import options
+from streamdef.cli.listen import SAMPLE
+from streamdef.errors import StreamdefError
+from streamdef.settings import load_settings
 from streamdef.ui.console import out, printable
 
 QUIET_DB = -50
@@ -19,11 +23,30 @@ def devices(
     duration: Annotated[
         float, Option(metavar="S", min=0, max=60, help="The level test's length; 0 skips it.")
     ] = 2.0,
+    benchmark: Annotated[
+        bool, Option("--benchmark", help="Measure this machine's speed and delay, on a bundled sample.")
+    ] = False,
+    written: Annotated[bool, Option("--written", help="Benchmark written text too.")] = False,
+    threads: options.Threads = None,
+    config: options.Config = None,
 ) -> None:
-    """List microphones and compute devices, and test a microphone's level."""
+    """List microphones and compute devices, and test a microphone's level or the machine's speed."""
+    if not benchmark and (written or threads is not None or config):
+        raise StreamdefError("--written, --threads and --config need --benchmark")
+    settings = load_settings(config, threads=threads)
+    _show_compute()
+    if benchmark:
+        from streamdef.audio.files import read_audio
+        from streamdef.ui.benchmark import show_benchmark
+
+        show_benchmark(settings, read_audio(SAMPLE), written=written)
+    else:
+        _show_microphones(input, duration)
+
+
+def _show_microphones(input: str | None, duration: float) -> None:
     from streamdef.audio.devices import NoMicrophoneError, list_inputs
 
-    _show_compute()
     try:
         table = Table("index", "microphone", "channels", "Hz", "", box=None)
         for found in list_inputs():
@@ -47,9 +70,10 @@ def _show_compute() -> None:
     import torch
 
     from streamdef.models import hardware
+    from streamdef.models.fused.isa import ISA
 
     table = Table("device", "precision", "", box=None)
-    cpu = f"{torch.get_num_threads()} threads, {torch.backends.cpu.get_cpu_capability()}"
+    cpu = f"{torch.get_num_threads()} threads, {ISA.name}"
     table.add_row("cpu", hardware.fastest_precision(hardware.CPU), cpu)
     if torch.cuda.is_available():
         if fault := hardware.gpu_fault():

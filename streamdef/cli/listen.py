@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from streamdef.cli import options, streams
+from streamdef.common.memory import without_collecting
 from streamdef.common.storage import check_apart
 from streamdef.errors import StreamdefError
 from streamdef.settings import load_settings
@@ -121,7 +122,8 @@ def listen(
     )
     source = _source(input, replay, rate, channels, track, channel, demo)
 
-    from streamdef.ui.listening import run
+    with without_collecting():
+        from streamdef.ui.listening import run
 
     is_cleared = run(
         settings,
@@ -146,13 +148,11 @@ def _source(
     demo: bool,
 ) -> "Source":
     from streamdef.audio.devices import NoMicrophoneError
-    from streamdef.audio.files import read_blocks
     from streamdef.audio.microphone import Microphone
-    from streamdef.audio.sources import Pipe, Replay
+    from streamdef.audio.sources import Pipe
 
     if replay:
-        damage: list[str] = []
-        return Replay(replay.name, read_blocks(replay, track, channel, damage), damage)
+        return _replayed(replay, replay.name, track, channel)
     if wanted == "-":
         if sys.stdin is None:
             raise StreamdefError("--input - reads standard input, which is closed")
@@ -163,4 +163,12 @@ def _source(
         if not demo:
             raise
         warn(f"{error}. Listening to a bundled, synthesised sample instead.")
-        return Replay("the bundled sample", read_blocks(SAMPLE))
+        return _replayed(SAMPLE, "the bundled sample")
+
+
+def _replayed(path: Path, name: str, track: int | None = None, channel: int | None = None) -> "Source":
+    from streamdef.audio.files import read_blocks
+    from streamdef.audio.sources import Replay
+
+    damage: list[str] = []
+    return Replay(name, read_blocks(path, track, channel, damage), damage)

@@ -82,10 +82,12 @@ def _spectrum(x: Tensor) -> Tensor:
 
 def _filter(x: Tensor, gains: Tensor) -> Tensor:
     """`gains` are evenly spaced, from 0 Hz to half the sample rate."""
-    bins = torch.fft.rfft(x)
+    unit = 2 ** max(0, len(x).bit_length() - 3)
+    size = -(-len(x) // unit) * unit  # one with a large prime factor takes ten times as long
+    bins = torch.fft.rfft(x, size)
     fine = F.interpolate(gains[None, None], len(bins), mode="linear", align_corners=True)[0, 0]
-    filtered: Tensor = torch.fft.irfft(bins * fine, len(x))
-    return filtered
+    filtered: Tensor = torch.fft.irfft(bins * fine, size)
+    return filtered[: len(x)]
 
 
 def probe_snr_db(samples: Tensor) -> Tensor:

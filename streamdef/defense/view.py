@@ -9,14 +9,16 @@ from torch import Tensor
 from streamdef.audio import to_samples
 from streamdef.decoding.biasing import favoured
 from streamdef.decoding.differences import Change
-from streamdef.decoding.greedy import decode
+from streamdef.decoding.greedy import BestPath, decode
 from streamdef.decoding.hotwords import Hotwords
+from streamdef.decoding.joining import joined
 from streamdef.decoding.reading import Reading
 from streamdef.decoding.vote import vote
 from streamdef.decoding.words import Word
 from streamdef.defense.partition import Partition
 from streamdef.defense.warp import SINC_REACH, Warp
 from streamdef.models.base import CtcModel
+from streamdef.models.conformer import Conformer
 from streamdef.models.readers import Reader, open_reader
 from streamdef.settings import Defense, Settings
 
@@ -32,6 +34,7 @@ class View:
         self.partition: Partition | None = None
         """None where the utterance is read whole."""
         self._reader: Reader | None = None
+        self._path: BestPath | None = None
         if not defense.reads_whole:
             is_random = defense in (Defense.GUARD, Defense.RANDOM)
             self.partition = Partition(settings.chunk_s, settings.max_chunk_s, rng if is_random else None)
@@ -45,14 +48,27 @@ class View:
     def read(self, samples: Tensor, start_s: float) -> list[Word]:
         """Read all of the utterance so far. It began at `start_s` on the clock of the words' times."""
         time_of = self._warp.clock(self._model.frame_samples, len(samples), start_s)
-        passes = self._settings.smoothing_passes if self._settings.defense == Defense.SMOOTHING else 1
-        readings = []
-        for _ in range(passes):
-            self.log_probs = (
-                self._reader.advance(self._extend(samples)) if self._reader else self._whole(samples)
-            )
-            readings.append(decode(self.log_probs, self._model.vocabulary, time_of))
-        return vote(readings)
+        if not self._reader:
+            passes = self._settings.smoothing_passes if self._settings.defense == Defense.SMOOTHING else 1
+            readings = []
+            for _ in range(passes):
+                self.log_probs = self._whole(samples)
+                readings.append(decode(self.log_probs, self._model.vocabulary, time_of))
+            return vote(readings)
+        first, vocabulary = self._reader.settled_frames, self._model.vocabulary
+        log_probs = self._reader.advance(self._extend(samples))
+        self.log_probs = joined(self.log_probs, log_probs[first:], first, vocabulary) if first else log_probs
+        self._path = BestPath(self.log_probs, vocabulary)
+        is_english = isinstance(self._model, Conformer)  # another model may be for any language
+        return self._path.english_words(time_of) if is_english else self._path.words(time_of)
+
+    def close(self) -> None:
+        """Nothing more will be read, so the left context need not take memory while the verdict is made."""
+        self._reader = None
+
+    def certainty(self, n: int) -> float:
+        """Of a word of the latest reading. Words that are read whole are never final early."""
+        return self._path.certainty(n) if self._path else 0.0
 
     def favoured(self, hotwords: Hotwords, words: Sequence[Word], first: int) -> list[Change]:
         """Where hot words win in the `words` of the latest reading, from the `first` on."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import torch
@@ -13,7 +14,8 @@ from streamdef.audio import SAMPLE_RATE
 
 MAX_OFFSET_SAMPLES = 1280  # one frame of the Conformer
 TEMPO_CHANGE = (0.02, 0.06)  # never near 0, which would keep a short clip on one frame grid
-SINC_REACH = 8
+SINC_REACH, TAP_DEGREE = 8, 8
+BLOCK_SAMPLES = 16_384  # their neighbours fill a megabyte
 
 
 @dataclass(frozen=True)
@@ -48,10 +50,24 @@ class Warp:
         # The offset is filled with a mirror image: digital silence would skew the feature statistics.
         position = (n * self.tempo - self.offset_samples).abs().clamp(max=len(samples) - 1)
         whole = position.long()
-        distance = (position - whole).float()[:, None] - torch.arange(1 - SINC_REACH, SINC_REACH + 1).to(
-            samples
-        )
-        taps = torch.sinc(distance) * torch.sinc(distance / SINC_REACH)
         mean = samples.mean()  # taken out, so that the taps' ripple cannot turn a DC offset into a tone
         around = F.pad(samples - mean, (SINC_REACH - 1, SINC_REACH)).unfold(0, 2 * SINC_REACH, 1)
-        return (around.index_select(0, whole) * taps).sum(1) + mean
+        polynomials, blocks = torch.tensor(_tap_polynomials(), dtype=samples.dtype, device=samples.device), []
+        fraction = (position - whole - 0.5).to(samples.dtype)
+        for at, x in zip(whole.split(BLOCK_SAMPLES), fraction.split(BLOCK_SAMPLES), strict=True):
+            warped, *coefficients = polynomials @ around.index_select(0, at).T
+            for coefficient in coefficients:
+                warped = torch.addcmul(coefficient, warped, x)
+            blocks.append(warped)
+        return torch.cat(blocks) + mean
+
+
+@cache
+def _tap_polynomials() -> np.ndarray:
+    """[powers, taps], highest first: each tap as a polynomial in the fraction of a sample (Farrow 1988).
+
+    They are right to float32's rounding, and spare two sines for each tap of each sample.
+    """
+    x = np.polynomial.chebyshev.chebpts1(64) / 2
+    distance = x[:, None] + 0.5 - np.arange(1 - SINC_REACH, SINC_REACH + 1)
+    return np.polyfit(x, np.sinc(distance) * np.sinc(distance / SINC_REACH), TAP_DEGREE)

@@ -22,11 +22,11 @@ from streamdef.errors import StreamdefError
 from streamdef.evaluation.corpus import Clip
 from streamdef.evaluation.hearing import Hearing
 from streamdef.evaluation.store import Store
-from streamdef.evaluation.timing import delays, simulate, spread
 from streamdef.models.base import MAX_WHOLE_S
 from streamdef.recognizer import choices_of, open_pipeline
 from streamdef.results import Commit, collect
 from streamdef.settings import Defense, Settings
+from streamdef.stream.timing import delays, simulate, spread
 
 Row = dict[str, Any]
 

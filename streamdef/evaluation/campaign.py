@@ -14,7 +14,8 @@ from streamdef.attacks.crafted import Crafted
 from streamdef.attacks.descent import OnStep
 from streamdef.attacks.job import Job
 from streamdef.audio import SAMPLE_RATE, Samples
-from streamdef.audio.files import read_audio, wav_bytes
+from streamdef.audio.files import read_audio
+from streamdef.audio.saving import wav_bytes
 from streamdef.common.cluster import cluster
 from streamdef.common.storage import digest, sha256_of, write_atomically
 from streamdef.common.userfiles import check_version, read_json_lines

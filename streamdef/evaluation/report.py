@@ -10,7 +10,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from rapidfuzz.distance import Indel
 
-from streamdef.audio.files import wav_bytes
+from streamdef.audio.saving import wav_bytes
 from streamdef.decoding.wer import normalise
 from streamdef.evaluation import plots
 from streamdef.evaluation.corpus import Clip

@@ -52,6 +52,18 @@ def _others_s() -> float:
 
 NEIGHBOURS = Neighbours()
 _encoder = threading.local()
+_useful_threads: int | None = None
+
+
+def use_at_most(threads: int | None) -> None:
+    """For the whole process: a trial has shown that more are no faster on this machine."""
+    global _useful_threads
+    _useful_threads = threads
+
+
+def most_threads(settings: Settings) -> int:
+    most = torch.get_num_threads()
+    return most if settings.threads else min(most, _useful_threads or most)
 
 
 @contextmanager
@@ -62,7 +74,7 @@ def sharing(settings: Settings) -> Iterator[None]:
     encoder gives way, and the result does not depend on what else is running.
     """
     most = torch.get_num_threads()
-    count = most if settings.threads else min(most, NEIGHBOURS.free_cores())
+    count = most if settings.threads else min(most_threads(settings), NEIGHBOURS.free_cores())
     if count == most or TURNS.get():  # where streams take turns, whoever gives them out has chosen
         yield
         return

@@ -21,7 +21,8 @@ from streamdef.models.turns import give_way
 
 SUBSAMPLING = 8
 FRAME_SAMPLES = SUBSAMPLING * HOP_SAMPLES
-SUBSAMPLE_BLOCK_FRAMES = 32
+SUBSAMPLE_BLOCK_FRAMES = 31
+"""With its margin, a block is one pass of the widest compiled tile."""
 
 Linear = Callable[[Tensor], Tensor]
 
@@ -62,8 +63,8 @@ class Encoder:
         for start in range(first_frame, count_frames(len(samples)), SUBSAMPLE_BLOCK_FRAMES):
             margin = min(start, 1)
             block = mels[(start - margin) * SUBSAMPLING : (start + SUBSAMPLE_BLOCK_FRAMES) * SUBSAMPLING]
-            blocks.append(self._subsample(block)[margin:])
-        return finite(F.linear(torch.cat(blocks), *self._affine("embed")), "embeddings")
+            blocks.append(self._embed_block(block, margin))
+        return finite(torch.cat(blocks), "embeddings")
 
     def whole(self, samples: Tensor) -> Tensor:
         """[samples] -> [frames, width], in one piece."""
@@ -103,20 +104,24 @@ class Encoder:
         """One of the large products by itself, for a head: [rows, inputs] -> [rows, outputs]."""
         return self._linears[name](x)
 
-    def _subsample(self, mels: Tensor) -> Tensor:
+    def _embed_block(self, mels: Tensor, skipped: int) -> Tensor:
+        """Without its first `skipped` frames."""
         weight, bias = self._affine("sub0")
         weight = weight.to(memory_format=torch.channels_last)  # the rest follow it, three times as fast
         x = F.conv2d(mels[None, None], weight, bias, stride=2, padding=1).relu_()
         for depthwise, pointwise in (("sub2", "sub3"), ("sub5", "sub6")):
             x = F.conv2d(x, *self._affine(depthwise), stride=2, padding=1, groups=x.shape[1])
             x = F.conv2d(x, *self._affine(pointwise)).relu_()
-        return x[0].transpose(0, 1).flatten(1)
+        return F.linear(x[0].transpose(0, 1).flatten(1)[skipped:], *self._affine("embed"))
+
+    def _positions(self, n: int) -> Tensor:
+        return self.tensors[f"{n}.positions"]
 
     def _feed_forward(self, name: str, x: Tensor) -> Tensor:
         return self._linears[f"{name}.down"](F.silu(self._linears[f"{name}.up"](self._norm(name, x))))
 
     def _attend(self, n: int, projected: Tensor, context: Context) -> Tensor:
-        table = self.tensors[f"{n}.positions"].mT
+        table = self._positions(n).mT
         projected = projected.unflatten(1, (3, len(table), -1)).permute(1, 2, 0, 3)  # [3, heads, rows, width]
         queries = projected[0]
         keys, values = context.keys(n, projected[1:])

@@ -10,6 +10,8 @@ from streamdef.errors import StreamdefError, first_line
 from streamdef.settings import Device, Precision
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda")
+INTEGER_PRECISIONS = (Precision.INT8, Precision.INT4)
+"""Those of the compiled operators, which only the CPU runs."""
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +19,7 @@ log = logging.getLogger(__name__)
 def choose_device(wanted: Device, precision: Precision = Precision.AUTO) -> torch.device:
     if wanted == Device.CUDA and not torch.cuda.is_available():
         raise StreamdefError("this PyTorch finds no CUDA device: use --device cpu")
-    if wanted == Device.CPU or (wanted == Device.AUTO and precision == Precision.INT8):
+    if wanted == Device.CPU or (wanted == Device.AUTO and precision in INTEGER_PRECISIONS):
         return CPU
     if not torch.cuda.is_available():
         return CPU
@@ -51,30 +53,19 @@ def say_cpu_is_used(fault: str) -> None:
     log.warning("The GPU cannot be used (%s): running on the CPU.", fault)
 
 
-def has_int8() -> bool:
-    from streamdef.models.fused import simd  # imports numba, which a GPU does without
-
-    return simd.IS_SUPPORTED
-
-
 def fastest_precision(device: torch.device) -> str:
     """Never float16, whose largest value is 65,504: the encoder's input reaches 160,000."""
     if device.type == "cuda":
         return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float32"
-    return "int8" if has_int8() else "float32"
+    return "int8"
 
 
 def choose_precision(wanted: Precision, device: torch.device) -> str:
     if wanted in (Precision.FLOAT32, Precision.BFLOAT16):
         return wanted.value
     fastest = fastest_precision(device)
-    if wanted == Precision.AUTO and device.type == "cpu" and fastest == "float32":
-        _say_cpu_is_slow()
+    if wanted == Precision.INT4 and device.type == "cpu":
+        return wanted.value
     if wanted in (Precision.AUTO, fastest) or (wanted == Precision.FLOAT16 and device.type == "cuda"):
         return fastest
     raise StreamdefError(f"{wanted} is not available on this {device.type} device: use precision auto")
-
-
-@cache
-def _say_cpu_is_slow() -> None:
-    log.warning("This CPU has no fast int8 path: using float32, which is slower and takes 3 GB.")

@@ -7,7 +7,6 @@ from types import ModuleType
 
 import torch
 import torch.nn.functional as F
-from huggingface_hub import snapshot_download
 from torch import Tensor
 
 from streamdef.audio import SAMPLE_RATE
@@ -104,6 +103,8 @@ def import_transformers(name: str) -> ModuleType:
 
 
 def model_folder(name: str, files: list[str]) -> Path:
+    from huggingface_hub import snapshot_download
+
     return Path(name if Path(name).is_dir() else snapshot_download(name, allow_patterns=files))
 
 
@@ -111,6 +112,6 @@ def model_folder(name: str, files: list[str]) -> Path:
 def _is_fast_in_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    from streamdef.models.fused.simd import FEATURES
+    from streamdef.models.fused.isa import FEATURES
 
     return "+avx512bf16" in FEATURES

@@ -9,10 +9,11 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
+from streamdef.models.fused.operators import ACTIVATION_MAX
+
 # AVX2 without VNNI adds pairs of uint8 x int8 products in 16 bits. 2 * 255 * 64 is the most that fits,
 # so weights give up a bit, and one set of them is exact on every x86 CPU.
 WEIGHT_MAX = 64
-ACTIVATION_MAX = 127
 ZERO_POINT = 128
 
 

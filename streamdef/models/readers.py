@@ -19,6 +19,10 @@ STATISTICS_FRAMES = 128
 
 
 class Reader(Protocol):
+    @property
+    def settled_frames(self) -> int:
+        """Those that will not be read again."""
+
     def advance(self, samples: Tensor) -> Tensor:
         """Take all the samples so far, and give the joined log-posteriors of all the frames so far."""
 
@@ -32,6 +36,10 @@ class CachedReader:
     def __init__(self, model: Conformer, lookahead_frames: int, context_frames: int) -> None:
         self._model, self._lookahead, self._context = model, lookahead_frames, context_frames
         self._settled = torch.zeros(0, len(model.vocabulary.pieces), device=model.device)
+
+    @property
+    def settled_frames(self) -> int:
+        return len(self._settled)
 
     @cached_property
     def state(self) -> StreamState:
@@ -78,6 +86,10 @@ class WindowReader:
     def __init__(self, model: CtcModel, lookahead_frames: int, context_frames: int) -> None:
         self._model, self._lookahead, self._context = model, lookahead_frames, context_frames
         self._settled = torch.zeros(0, len(model.vocabulary.pieces), device=model.device)
+
+    @property
+    def settled_frames(self) -> int:
+        return len(self._settled)
 
     def advance(self, samples: Tensor) -> Tensor:
         first, size = len(self._settled), self._model.frame_samples

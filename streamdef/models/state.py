@@ -1,5 +1,7 @@
 """All that the encoder remembers of one stream. The caller holds it, so streams share nothing."""
 
+import math
+import mmap
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -27,8 +29,7 @@ class StreamState:
     @classmethod
     def empty(cls, dimensions: Dimensions, limit_frames: int, device: torch.device) -> "StreamState":
         layers, heads, width = dimensions.layers, dimensions.heads, dimensions.width
-        # NumPy's zeros take no memory until they are used.
-        zeros = np.zeros((layers, 2, heads, limit_frames, width // heads), np.float32)
+        zeros = _zeros((layers, 2, heads, limit_frames, width // heads))
         with torch.inference_mode(False):  # or it could be changed in that mode alone
             ring = torch.from_numpy(zeros).to(device)
             return cls(ring, torch.zeros(layers, CONV_REACH, width, device=device))
@@ -44,6 +45,13 @@ class StreamState:
     def slots(self, first: int, end: int) -> list[int]:
         """Where frames [first, end) lie in the ring."""
         return [frame % self.limit for frame in range(first, end)]
+
+
+def _zeros(shape: tuple[int, ...]) -> np.ndarray:
+    """Straight from the system: they take no memory until they are used, and none stays in the heap after."""
+    count = math.prod(shape)
+    pages = mmap.mmap(-1, 4 * count + 1, access=mmap.ACCESS_COPY)
+    return np.frombuffer(pages, np.float32, count).reshape(shape)
 
 
 class StreamStep(NamedTuple):

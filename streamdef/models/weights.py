@@ -6,7 +6,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 import torch
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub import constants
 from safetensors import SafetensorError, safe_open
 from tokenizers import Tokenizer
 from torch import Tensor
@@ -16,13 +16,14 @@ from streamdef.models.base import Vocabulary
 from streamdef.models.conformer import Conformer
 from streamdef.models.convert import fold
 from streamdef.models.encoder import Encoder
-from streamdef.models.hardware import choose_device, choose_precision
+from streamdef.models.hardware import INTEGER_PRECISIONS, choose_device, choose_precision
 from streamdef.models.spec import ModelSpec
 from streamdef.models.tdt import TdtHead, Transducer
 from streamdef.settings import Settings
 
 CHECKPOINT = "model.safetensors"
 BACK_ENDS = {
+    ("cpu", "int4"): "streamdef.models.fused.encoder:FusedEncoder",
     ("cpu", "int8"): "streamdef.models.fused.encoder:FusedEncoder",
     ("cpu", "bfloat16"): "streamdef.models.encoder:Encoder",
     ("cpu", "float32"): "streamdef.models.encoder:Encoder",
@@ -52,18 +53,19 @@ def _encoder(spec: ModelSpec, device: torch.device, precision: str) -> Encoder:
 def is_on_disk(spec: ModelSpec, settings: Settings) -> bool:
     """Whether loading it takes neither a download nor a conversion."""
     device = choose_device(settings.device, settings.precision)
-    if choose_precision(settings.precision, device) == "int8":
+    if (precision := choose_precision(settings.precision, device)) in INTEGER_PRECISIONS:
         from streamdef.models.fused.cache import cache_path
 
-        return cache_path(spec).exists()
-    return isinstance(try_to_load_from_cache(spec.repository, CHECKPOINT, revision=spec.revision), str)
+        return cache_path(spec, precision).exists()
+    return _in_hub_cache(spec, CHECKPOINT).is_file()
 
 
 def fetch(spec: ModelSpec, file: str) -> str:
     """The path of one of the checkpoint's files. Only a missing one touches the network."""
-    cached = try_to_load_from_cache(spec.repository, file, revision=spec.revision)
-    if isinstance(cached, str):
-        return cached
+    if (cached := _in_hub_cache(spec, file)).is_file():
+        return str(cached)
+    from huggingface_hub import hf_hub_download
+
     if file == CHECKPOINT:
         log.warning("Downloading %s (%s). This happens once.", spec.repository, spec.notice)
     try:
@@ -72,6 +74,12 @@ def fetch(spec: ModelSpec, file: str) -> str:
         raise StreamdefError(
             f"cannot download {spec.repository} from huggingface.co: {first_line(error)}"
         ) from error
+
+
+def _in_hub_cache(spec: ModelSpec, file: str) -> Path:
+    """By the cache's documented layout: the hub's own lookup imports its whole HTTP client."""
+    folder = "--".join(["models", *spec.repository.split("/")])
+    return Path(constants.HF_HUB_CACHE, folder, "snapshots", spec.revision, file)
 
 
 def _folded(spec: ModelSpec) -> Iterator[tuple[str, Tensor]]:

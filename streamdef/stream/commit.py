@@ -1,6 +1,7 @@
 """When a word becomes final, and where the final words end in each new reading."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from rapidfuzz.distance import Levenshtein
@@ -10,12 +11,12 @@ from streamdef.decoding.differences import Change
 from streamdef.decoding.hotwords import Hotwords
 from streamdef.decoding.words import Word
 
-SURE, SURE_AGE_S = 0.995, 0.32
+SURE, SURE_AGE_S = 0.99, 0.24
 STEADY, STEADY_AGE_S = 0.9, 0.64
-"""A less sure word is final early too, if the reading before had it, within SAME_WORD_S."""
+"""A less certain word is final early too, if the reading before had it, within SAME_WORD_S."""
 SAME_WORD_S = 0.5
-LAST_WORD_AGE_S = 0.96
-"""With nothing after it, a word may still grow by another piece until it is this old."""
+SURE_LAST, SURE_LAST_AGE_S, LAST_WORD_AGE_S = 0.995, 0.32, 0.96
+"""With nothing after it, a word may still grow by another piece. So it needs more, or waits longer."""
 HOTWORD_AGE_S = 1.28
 """A younger word may yet turn out to be the beginning of a hot word."""
 LETTERS_PER_S = 2.0
@@ -27,20 +28,25 @@ class CommitRule:
     age_s: float
     early: bool
 
-    def count(self, pending: Sequence[Word], now_s: float, before: Sequence[Word] = ()) -> int:
+    def count(
+        self, pending: Sequence[Word], certainty: Callable[[int], float], now_s: float, before: Sequence[Word]
+    ) -> int:
         """How many of the leading words are final. `before` is the previous reading."""
         for n, word in enumerate(pending):
-            if n == len(pending) - 1:
-                needed_s = max(self.age_s, LAST_WORD_AGE_S)
-            elif self.early and word.confidence >= SURE:
-                needed_s = min(self.age_s, SURE_AGE_S)
-            elif self.early and word.confidence >= STEADY and _is_in(word, before):
-                needed_s = min(self.age_s, STEADY_AGE_S)
-            else:
-                needed_s = self.age_s
-            if now_s - word.end < needed_s:
+            is_last, age_s = n == len(pending) - 1, now_s - word.end
+            if age_s >= (max(self.age_s, LAST_WORD_AGE_S) if is_last else self.age_s):
+                continue
+            if not self.early or age_s < _early_age_s(certainty(n), is_last, _is_in(word, before)):
                 return n
         return len(pending)
+
+
+def _early_age_s(certainty: float, is_last: bool, is_repeated: bool) -> float:
+    if is_last:
+        return SURE_LAST_AGE_S if certainty >= SURE_LAST else math.inf
+    if certainty >= SURE:
+        return SURE_AGE_S
+    return STEADY_AGE_S if certainty >= STEADY and is_repeated else math.inf
 
 
 def _is_in(word: Word, reading: Sequence[Word]) -> bool:

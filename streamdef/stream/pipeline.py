@@ -63,7 +63,7 @@ class Pipeline:
         self._last_word_end_s = 0.0
         self._draft = ""
         self.backlog_s = 0.0
-        """Set by a live caller that has fallen behind, to get larger chunks."""
+        """Set by a live caller that is slow or has fallen behind, to get chunks of about this size."""
         self.chunks_s: deque[float] = deque(maxlen=64)
         """The sizes of the latest chunks."""
 
@@ -247,6 +247,7 @@ class Pipeline:
 
     def _conclude(self, segment: Segment, samples: Samples, *, ends_at_seam: bool = False) -> Iterator[Event]:
         conclusion = self._conclusion_of(segment)
+        segment.view.close()
         if self._draft and conclusion.words_wait:
             self._draft = ""
             yield Draft(())

@@ -70,7 +70,9 @@ class Segment:
             return []
         seam = find_seam(self._final_unbiased, self.reading)
         pending = self.reading[seam:]
-        count = rule.count(pending, now_s, before) if rule else len(pending)
+        count = len(pending)
+        if rule:
+            count = rule.count(pending, lambda n: self.view.certainty(seam + n), now_s, before)
         if hotwords and pending:
             changes = self.view.favoured(hotwords, self.reading, seam)
             if rule:

@@ -9,8 +9,9 @@ from itertools import chain
 from rich.console import Group
 from rich.live import Live
 
-from streamdef.audio.files import Recording
+from streamdef.audio.saving import Recording
 from streamdef.audio.sources import Source
+from streamdef.common.memory import without_collecting
 from streamdef.errors import StreamdefError
 from streamdef.live import Session
 from streamdef.models.background import when_ready
@@ -48,7 +49,10 @@ def run(
     writes_later = not waits_for_reader and settings.defense != Defense.OFF and not settings.phrases
     writes_later &= not options.keys() & {"digits", "commands", "language", "spoken_punctuation"}
     first: StreamOptions = {**options, "written": False} if writes_later else options
-    session = Session(open_pipeline(Recognizer(config=settings, **first)), source, duration_s)
+    with without_collecting():
+        session = Session(open_pipeline(Recognizer(config=settings, **first)), source, duration_s)
+    if err.is_terminal:
+        err.print(f"Using {session.pace.describe()}.", style="dim")
     if outputs.audio and session.pipeline.asks_for_pin:
         warn(f"{outputs.audio} will hold the sound of any PIN that is said.")
     has_commands = "commands" in options

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from streamdef.audio.files import Recording
+from streamdef.audio.saving import Recording
 from streamdef.common.storage import keep_backup
 from streamdef.errors import StreamdefError
 from streamdef.ui.formats import for_live_file, is_text

@@ -33,6 +33,12 @@ class SecondView:
             self._passage = self._read(samples.numpy(), start_s, NO_CONTEXT)
         return [replace(word, text=bare(word.text)) for word in self._passage.words]
 
+    def close(self) -> None:
+        """It keeps no left context."""
+
+    def certainty(self, n: int) -> float:
+        return self._passage.words[n].confidence
+
     def favoured(self, hotwords: Hotwords, words: Sequence[Word], first: int) -> list[Change]:
         """None: `read` has biased them."""
         return []

@@ -10,7 +10,8 @@ import pytest
 import soundfile
 
 import streamdef
-from streamdef.audio.files import read_audio, to_pcm16
+from streamdef.audio.files import read_audio
+from streamdef.audio.saving import to_pcm16
 from tests.support import json_lines, say
 
 pytestmark = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="there is no ffmpeg command")

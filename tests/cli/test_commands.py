@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 import soxr
 
-from streamdef.audio.files import read_audio, to_pcm16
+from streamdef.audio.files import read_audio
+from streamdef.audio.saving import to_pcm16
 from streamdef.settings import load_settings
 from tests.support import THIRD_SENTENCE, json_lines, run, write_manifest
 

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from streamdef.audio.files import to_pcm16
+from streamdef.audio.saving import to_pcm16
 from streamdef.cli.listen import SAMPLE
 from streamdef.decoding.wer import wer
 from streamdef.models.ctc import PARAKEET_CTC

@@ -13,7 +13,8 @@ import pytest
 import soundfile
 import soxr
 
-from streamdef.audio.files import read_audio, to_pcm16
+from streamdef.audio.files import read_audio
+from streamdef.audio.saving import to_pcm16
 from streamdef.cli.listen import SAMPLE
 from streamdef.common.storage import write_keeping_backup
 from streamdef.ui.writers import EventWriter, LineWriter

@@ -9,8 +9,8 @@ from streamdef.evaluation.corpus import Clip, read_corpus
 from streamdef.evaluation.grid import read_grid
 from streamdef.evaluation.hearing import Hearing
 from streamdef.evaluation.replay import Replayed, summarise
-from streamdef.evaluation.timing import delays
 from streamdef.settings import Settings
+from streamdef.stream.timing import delays
 from tests.support import json_lines, write_manifest
 
 GRIDS = sorted(Path(__file__).parents[2].glob("bench/grids/*.toml"))

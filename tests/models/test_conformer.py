@@ -13,17 +13,17 @@ from streamdef.models import int8, weights
 from streamdef.models.ctc import PARAKEET_CTC
 from streamdef.models.encoder import Encoder
 from streamdef.models.features import features
+from streamdef.models.fused import isa
 from streamdef.models.fused.cache import packed_weights
 from streamdef.models.fused.encoder import FusedEncoder
 from streamdef.models.fused.packing import compiled_kernel
 from streamdef.models.graphs import GraphedEncoder
-from streamdef.models.hardware import CPU, CUDA, has_int8
+from streamdef.models.hardware import CPU, CUDA
 from streamdef.models.readers import CachedReader
 from streamdef.models.state import StreamStep
 from tests.models.small import SMALL, with_head
 from tests.support import THIRD_SENTENCE
 
-needs_int8 = pytest.mark.skipif(not has_int8(), reason="this CPU has no fast int8")
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 
@@ -32,7 +32,7 @@ def small(folded):
     return with_head(Encoder.load(SMALL, folded, CPU, "float32"))
 
 
-@pytest.fixture(params=["plain", "graphs", pytest.param("fused", marks=needs_int8)])
+@pytest.fixture(params=["plain", "graphs", "fused"])
 def encoder(request, folded, tmp_path):
     """Each back end."""
     if request.param == "fused":
@@ -175,7 +175,6 @@ def test_a_batch_reads_each_utterance_as_it_is_read_alone(small, sentence):
         assert [bool(slope.any()) for slope in slopes] == [other is x for other in xs]
 
 
-@needs_int8
 @pytest.mark.parametrize("kernel", [*filter(int8.is_exact, int8.KERNELS), compiled_kernel, None])
 def test_int8_follows_float32_both_ways(small, folded, sentence, kernel, tmp_path):
     quantised = with_head(FusedEncoder(SMALL, packed_weights(tmp_path / "small", folded), kernel))
@@ -184,21 +183,19 @@ def test_int8_follows_float32_both_ways(small, folded, sentence, kernel, tmp_pat
     assert F.cosine_similarity(gradient(quantised, sentence), gradient(small, sentence), dim=0) > 0.95
 
 
-@needs_int8
 def test_the_torch_that_we_test_on_has_both_int8_kernels():
     if not torch.__version__.startswith("2.13."):
         pytest.skip("another release may have dropped them")
     assert all(map(int8.is_exact, int8.KERNELS))
 
 
-@needs_int8
 def test_a_torch_without_int8_operators_still_reads_and_attacks(
     small, folded, sentence, tmp_path, monkeypatch
 ):
     def gone(weight, scale):
         raise TypeError("takes other arguments now")
 
-    monkeypatch.setattr("streamdef.models.fused.encoder.HAS_VNNI", False)
+    monkeypatch.setattr("streamdef.models.fused.encoder.ISA", isa.AVX2)
     monkeypatch.setattr(int8, "KERNELS", (gone,))
     monkeypatch.setattr(int8, "best_kernel", int8.best_kernel.__wrapped__)
     quantised = with_head(FusedEncoder(SMALL, packed_weights(tmp_path / "small", folded)))
@@ -226,7 +223,6 @@ def test_half_precision_on_cuda_follows_the_cpu(small, folded, sentence):
     assert F.cosine_similarity(gradient(half, sentence), gradient(small, sentence), dim=0) > 0.95
 
 
-@needs_int8
 def test_in_int8_a_batch_changes_no_bit_of_a_stream(model):
     """Each layer's rounding magnifies a difference in the last bit, until it can change a word."""
     torch.manual_seed(0)

@@ -1,24 +1,23 @@
 import logging
-import os
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 
+from streamdef.errors import StreamdefError
 from streamdef.models import int8
 from streamdef.models.encoder import Encoder
-from streamdef.models.fused import cache, operators, simd
+from streamdef.models.fused import cache
 from streamdef.models.fused.encoder import FusedEncoder
-from streamdef.models.fused.packing import pack, unpack
-from streamdef.models.hardware import has_int8
+from streamdef.models.fused.packing import crowding, pack, pack_nibbles, unpack
 from streamdef.models.state import StreamStep
+from tests.models.portable import KINDS, multiplied, operands
 from tests.models.small import SMALL, with_head
-
-pytestmark = pytest.mark.skipif(not has_int8(), reason="this CPU has no fast int8")
 
 
 @pytest.fixture(scope="module")
@@ -28,18 +27,51 @@ def fused(folded, tmp_path_factory):
 
 
 @pytest.mark.parametrize("rows", [1, 2, 3, 5, 6, 7, 10, 25])
-@pytest.mark.parametrize("extreme", [False, True])
-def test_int8_products_are_exact(rows, extreme):
-    rng = np.random.default_rng(rows)
-    weight, x = rng.integers(-64, 65, (128, 256)), rng.integers(-127, 128, (rows, 256))
-    if extreme:  # what would saturate first
-        weight, x = 64 * np.sign(weight[:, :1] + 0.5).repeat(256, 1), np.full_like(x, 127)
-    weight[:, 0] = 64
-    panels, affine = pack(*int8.quantize(torch.tensor(weight, dtype=torch.float32)))
-    out, arguments = np.ones((rows + 1, 130), "f"), ((x + 128).astype(np.uint8), np.ones(rows, "f"))
-    operators.product(*arguments, panels.numpy(), affine.numpy(), out, True)
-    np.testing.assert_array_equal(out, 1 + np.pad(x @ weight.T, ((0, 1), (0, 2))))
-    np.testing.assert_array_equal(unpack(panels), weight)
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("packing", [pack, pack_nibbles])
+def test_int8_products_are_exact(rows, kind, packing):
+    weight, x = operands(rows, kind)
+    packed = packing(*int8.quantize(torch.tensor(weight, dtype=torch.float32)))
+    held = unpack(packed).long().numpy()
+    np.testing.assert_array_equal(multiplied(x, packed), 1 + np.pad(x @ held.T, ((0, 1), (0, 2))))
+    assert abs(held - weight).max() <= (0 if packing is pack else 12)
+
+
+def test_four_bits_keep_a_weight_to_a_tenth():
+    weight, scale = int8.quantize(torch.randn(128, 1024, generator=torch.Generator().manual_seed(0)))
+    packed = pack_nibbles(weight, scale)
+    assert (unpack(packed).float() - weight).norm() < 0.1 * weight.float().norm()
+    assert packed.panels.nbytes + packed.factors.nbytes == weight.numel() * 17 // 32
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_weights_are_crowded_exactly_where_16_bits_could_overflow(sign):
+    panels = torch.zeros(1, 4, 64, 4, dtype=torch.int8)
+    panels[0, :2, 3, :2] = 32 * sign  # 128 · 255 fits
+    panels[0, 2:, 40, 2:] = torch.tensor([[32, 32], [32, 33]]) * sign
+    assert crowding(panels).tolist() == [[0, 0b0100]]
+
+
+def test_int4_follows_int8_both_ways(fused, folded, sentence, tmp_path):
+    small = with_head(FusedEncoder(SMALL, cache.packed_weights(tmp_path / "small", folded, "int4")))
+    x = torch.from_numpy(sentence).requires_grad_()
+    assert small.precision == "int4"
+    assert 0 < (small.read(x.detach()) - fused.read(x.detach())).abs().mean() < 0.15
+    slopes = [torch.autograd.grad(model.read(x)[:, 3].sum(), x)[0] for model in (small, fused)]
+    assert torch.cosine_similarity(*slopes, dim=0) > 0.8
+
+
+@pytest.mark.parametrize("samples", [320, 1280, 40_000, 50_001])
+def test_int8_embeds_as_the_plain_path_does(fused, sentence, samples):
+    x = torch.from_numpy(np.resize(sentence, samples))
+    for first in {0, samples // 2560}:
+        plain = fused.encoder.embed(x.clone().requires_grad_(), first).detach()
+        torch.testing.assert_close(fused.encoder.embed(x, first), plain, atol=1e-4, rtol=1e-4)
+
+
+def test_audio_that_is_not_finite_is_refused_and_not_read_as_silence(fused):
+    with pytest.raises(StreamdefError, match="not finite"):
+        fused.read(torch.full((16_000,), torch.nan))
 
 
 def both_paths(model, rows, states, settling=0):
@@ -63,16 +95,6 @@ def test_the_real_model_follows_the_plain_path(model, sentence):
     assert (compiled.exp() - plain.exp()).abs().sum(1).mean() < 0.03
 
 
-@pytest.mark.skipif(simd.LANES == 8, reason="the tests above ran on AVX2 already")
-def test_the_same_when_held_to_avx2():
-    held = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma", "ATEN_CPU_CAPABILITY": "avx2"}
-    held |= {"ONEDNN_MAX_CPU_ISA": "AVX2", "FBGEMM_ENABLE_INSTRUCTIONS": "AVX2"}
-    command = [sys.executable, "-m", "pytest", os.path.dirname(__file__), "-k", "test_int8"]  # noqa: PTH120
-    result = subprocess.run(command, env=os.environ | held, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout
-    assert "skipped" not in result.stdout
-
-
 def test_a_pass_past_the_position_table_is_refused(fused):
     with pytest.raises(ValueError, match="416 frames"):
         fused.encoder.step([StreamStep(torch.zeros(417, 64), fused.encoder.new_state())])
@@ -85,12 +107,21 @@ def test_threads_can_share_one_model(fused, sentence):
             torch.testing.assert_close(reading, fused.read(x), atol=0.05, rtol=0)
 
 
+def flipped(at, data):
+    return data[:at] + bytes([data[at] ^ 1]) + data[at:][1:]
+
+
 @pytest.mark.parametrize(
     "damage",
-    [lambda data: b"", lambda data: data[:-9], lambda data: data[:-9] + bytes([data[-9] ^ 1]) + data[-8:]],
+    [
+        lambda data: b"",
+        lambda data: data[:-9],
+        *(partial(flipped, at) for at in (0, 9, 14, 26, 42, 200_000, -3)),
+    ],
 )
 def test_a_damaged_cache_is_made_again_with_one_line(folded, tmp_path, caplog, damage):
-    good = cache.packed_weights(tmp_path / "small", folded)
+    good = cache.packed_weights(tmp_path / "good", folded)
+    cache.packed_weights(tmp_path / "small", folded)
     torch.testing.assert_close(cache.packed_weights(tmp_path / "small", []), good)
     (tmp_path / "small").write_bytes(damage((tmp_path / "small").read_bytes()))
     torch.testing.assert_close(cache.packed_weights(tmp_path / "small", folded), good)

@@ -47,10 +47,12 @@ def gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "empty_cache", lambda: None)
 
 
-def test_a_cpu_without_int8_gets_float32_and_a_warning(monkeypatch, caplog):
-    monkeypatch.setattr(hardware, "has_int8", lambda: False)
-    assert hardware.choose_precision(Precision.AUTO, hardware.CPU) == "float32"
-    assert "no fast int8" in caplog.text
+def test_every_cpu_gets_int8_and_only_the_cpu_gets_int4(gpu):
+    assert hardware.choose_precision(Precision.AUTO, hardware.CPU) == "int8"
+    assert hardware.choose_device(Device.AUTO, Precision.INT4) == hardware.CPU
+    assert hardware.choose_precision(Precision.INT4, hardware.CPU) == "int4"
+    with pytest.raises(StreamdefError, match="int4 is not available"):
+        hardware.choose_precision(Precision.INT4, hardware.CUDA)
 
 
 @pytest.mark.parametrize("wanted", [Precision.AUTO, Precision.FLOAT16])

@@ -14,7 +14,7 @@ from wyoming.asr import Transcribe, Transcript
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
 from wyoming.client import AsyncTcpClient
 
-from streamdef.audio.files import to_pcm16, wav_bytes
+from streamdef.audio.saving import to_pcm16, wav_bytes
 from streamdef.serve.options import Limits, ServerOptions
 from streamdef.serve.server import Server
 from streamdef.serve.service import Service

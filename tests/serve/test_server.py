@@ -12,7 +12,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from websockets.exceptions import InvalidStatus
 
-from streamdef.audio.files import to_pcm16, wav_bytes
+from streamdef.audio.saving import to_pcm16, wav_bytes
 from tests.serve.clients import Client, pcm, rest_of, said, until, wav
 from tests.support import SECOND_SENTENCE, STREAMDEF
 

@@ -6,7 +6,7 @@ import pytest
 from websockets.exceptions import InvalidStatus
 
 from streamdef import Recognizer, to_json
-from streamdef.audio.files import to_pcm16
+from streamdef.audio.saving import to_pcm16
 from tests.serve.clients import END, pcm, rest_of, said, until, wav
 from tests.support import say
 

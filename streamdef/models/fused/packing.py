@@ -1,35 +1,91 @@
-"""Int8 weights in the order that the compiled product reads them."""
+"""Weights in the order that the compiled product reads them, in 8 bits or in 4."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from streamdef.models import int8
 from streamdef.models.fused import operators
-from streamdef.models.fused.simd import PANEL
+from streamdef.models.fused.dots import PANEL
+from streamdef.models.fused.layers import Packed
+from streamdef.models.fused.operators import GROUP_QUADS
 from streamdef.models.fused.threads import all_cores
+from streamdef.models.fused.tiles import CROWDING_COLUMNS
+
+ROOM = 2**15 // 255
+"""The most that weights of one sign may sum to, if their products with bytes are added in 16 bits."""
+LARGEST_FACTOR = 17
+"""With it, the 16 levels of a group span -64 to 63."""
 
 
-def pack(weight: Tensor, scale: Tensor) -> tuple[Tensor, Tensor]:
-    """What `int8.quantize` gives, as the `weights` and `affine` of `operators.product`, with no bias yet."""
-    panels = weight.view(-1, PANEL, weight.shape[1] // 4, 4).transpose(1, 2).contiguous()
-    return panels, torch.stack([scale, torch.zeros_like(scale), -int8.ZERO_POINT * weight.sum(1).float()])
+def pack(weight: Tensor, scale: Tensor) -> Packed:
+    """What `int8.quantize` gives, with no bias yet."""
+    panels = _panels(weight)
+    return Packed(panels.numpy(), None, crowding(panels), _affine(panels, scale))
 
 
-def unpack(panels: Tensor) -> Tensor:
-    return panels.transpose(1, 2).reshape(len(panels) * PANEL, -1)
+def pack_nibbles(weight: Tensor, scale: Tensor) -> Packed:
+    """The same in 4 bits. Each group of 32 inputs has 16 even levels, and a factor that spaces them."""
+    groups = weight.unflatten(1, (-1, 4 * GROUP_QUADS)).short()
+    covering = (4 * groups.abs().amax(2, keepdim=True) + 8) // 15
+    # Clipping the largest weight of a group often costs less than coarser levels for all.
+    tried = torch.stack([(covering - less).clamp(1, LARGEST_FACTOR) for less in range(3)])
+    errors = [(_levels(_codes(groups, one), one) - groups).square().sum(2, keepdim=True) for one in tried]
+    factors = tried.gather(0, torch.stack(errors).min(0, keepdim=True).indices)[0]
+    codes = _codes(groups, factors)
+    panels = _panels(_levels(codes, factors).flatten(1).to(torch.int8))
+    quads = _panels(codes.flatten(1).to(torch.uint8))
+    nibbles = (quads[:, 0::2] | quads[:, 1::2] << 4).view(torch.int8)
+    by_panel = factors.to(torch.uint8).view(len(panels), PANEL, -1).transpose(1, 2).contiguous()
+    return Packed(nibbles.numpy(), by_panel.numpy(), crowding(panels), _affine(panels, scale))
+
+
+def _levels(codes: Tensor, factors: Tensor) -> Tensor:
+    """As `operators.expand` computes them."""
+    return (codes * factors >> 1) - (15 * factors + 2 >> 2)
+
+
+def _codes(weights: Tensor, factors: Tensor) -> Tensor:
+    return ((2 * (weights + (15 * factors + 2 >> 2)) + 0.5) / factors).round().clamp(0, 15).short()
+
+
+def crowding(panels: Tensor) -> np.ndarray:
+    """[panels, quads / 2]: a bit for each CROWDING_COLUMNS outputs, set where `dots._pairs` lacks ROOM."""
+    first, second = panels[:, 0::2].short(), panels[:, 1::2].short()
+    sums = []
+    for sign in (1, -1):
+        both = (sign * first).relu_() + (sign * second).relu_()
+        sums.append(both[..., 0::2] + both[..., 1::2])
+    is_crowded = torch.maximum(*sums).flatten(2).unflatten(2, (-1, 2 * CROWDING_COLUMNS)).amax(3) > ROOM
+    return np.packbits(is_crowded.numpy(), axis=2, bitorder="little")[:, :, 0]
+
+
+def _panels(weight: Tensor) -> Tensor:
+    return weight.view(-1, PANEL, weight.shape[1] // 4, 4).transpose(1, 2).contiguous()
+
+
+def _affine(panels: Tensor, scale: Tensor) -> np.ndarray:
+    sums = panels.sum(1, dtype=torch.int32).sum(2).flatten()
+    return torch.stack([scale, torch.zeros_like(scale), -int8.ZERO_POINT * sums.float()]).numpy()
+
+
+def unpack(packed: Packed) -> Tensor:
+    """[outputs, inputs], in int8."""
+    panels = packed.panels
+    if packed.factors is not None:
+        panels = np.stack([operators.expand(*panel) for panel in zip(panels, packed.factors, strict=True)])
+    return torch.from_numpy(panels).transpose(1, 2).reshape(len(panels) * PANEL, -1)
 
 
 def compiled_kernel(weight: Tensor, scale: Tensor) -> int8.Product:
     """Our own product as an `int8.Kernel`, for a torch that has none."""
-    panels, affine = pack(weight, scale)
+    packed = pack(weight, scale)
 
     def product(x: Tensor) -> Tensor:
-        quantised = (x.round() + int8.ZERO_POINT).to(torch.uint8).contiguous()
+        quantised = (x.round().int() + operators.ZERO_POINT).to(torch.uint8).contiguous()
         steps, out = torch.ones(len(x)), torch.empty(len(x), len(scale))
         with all_cores():
-            operators.product(
-                quantised.numpy(), steps.numpy(), panels.numpy(), affine.numpy(), out.numpy(), False
-            )
+            operators.product(quantised.numpy(), steps.numpy(), *packed, out.numpy(), False)
         return out
 
     return product

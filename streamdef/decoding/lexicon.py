@@ -1,0 +1,52 @@
+"""Prefer a real word to a blend of two spellings, such as "leaave", where the model is unsure."""
+
+import gzip
+import math
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from streamdef.models.base import Vocabulary
+
+PATH = Path(__file__).parent.parent / "data" / "english.txt.gz"
+KNOWN_NATS = 2.5
+"""A known word wins unless an unknown one is this much likelier. So names that are clearly said survive."""
+BEAM, FLOOR_NATS, TOKENS_PER_FRAME = 32, -7.0, 8
+
+
+@cache
+def _lines() -> bytes:
+    """Searched as one string: a set of them would take ten times the memory."""
+    return gzip.decompress(PATH.read_bytes())
+
+
+def is_known(word: str) -> bool:
+    return f"\n{word}\n".encode() in _lines()
+
+
+def likeliest_word(log_probs: np.ndarray, vocabulary: Vocabulary) -> str | None:
+    """The one word that [frames, tokens] spell, if they can spell just one."""
+    chances = {text.strip(): p for text, p in _texts(log_probs, vocabulary).items() if len(text.split()) == 1}
+    ranked = sorted(chances, key=chances.__getitem__, reverse=True)
+    near = (word for word in ranked if chances[word] * math.exp(KNOWN_NATS) > chances[ranked[0]])
+    return next(filter(is_known, near), ranked[0] if ranked else None)
+
+
+def _texts(log_probs: np.ndarray, vocabulary: Vocabulary) -> dict[str, float]:
+    """The likely texts that begin a word, each summed over its alignments (Hannun et al. 2014)."""
+    beam = {("", vocabulary.blank): 1.0}  # by text and last token
+    for frame in log_probs:
+        likely = [int(token) for token in np.argsort(-frame)[:TOKENS_PER_FRAME] if frame[token] > FLOOR_NATS]
+        longer: defaultdict[tuple[str, int], float] = defaultdict(float)
+        for token in likely:
+            piece, chance = vocabulary.pieces[token], math.exp(frame[token])
+            for (text, last), before in beam.items():
+                longer[text if token == last else text + piece, token] += before * chance
+        beam = dict(sorted(longer.items(), key=lambda item: -item[1])[:BEAM])
+    texts: defaultdict[str, float] = defaultdict(float)
+    for (text, _), chance in beam.items():
+        if text.startswith(" "):
+            texts[text.rstrip()] += chance
+    return texts

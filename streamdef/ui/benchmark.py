@@ -1,0 +1,50 @@
+"""Tell users how `listen` will do on their machine."""
+
+import psutil
+
+from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.pace import MOST_LOAD, Pace
+from streamdef.recognizer import Recognizer, open_pipeline
+from streamdef.results import Commit, Utterance
+from streamdef.settings import Settings
+from streamdef.stream.timing import simulate, spread
+from streamdef.ui.console import out
+
+PLAYS = 2
+
+
+def show_benchmark(settings: Settings, speech: Samples, *, written: bool) -> None:
+    """The speech is read as fast as the machine can, on the clock that a live run would have."""
+    recognizer = Recognizer(config=settings, written=written)
+    pace = Pace(settings)
+    pace.try_out(open_pipeline(recognizer).model)
+    commits_s, verdicts_s, busy_s = [], [], 0.0
+    for _ in range(PLAYS):
+        pipeline = open_pipeline(recognizer)
+        pipeline.backlog_s = pace.chunk_s
+        timed, spent_s = simulate(pipeline, speech, settings.pause_s)
+        busy_s += spent_s
+        for at_s, event in timed:
+            if isinstance(event, Commit):
+                commits_s += [at_s - word.end for word in event.words]
+            elif isinstance(event, Utterance) and event.score is not None:
+                verdicts_s.append(at_s - event.end)
+    audio_s = PLAYS * len(speech) / SAMPLE_RATE
+    factor = busy_s / audio_s
+    out.print(f"Read {audio_s:.0f} s of speech in {pipeline.model.precision}, with {pace.choices()}.")
+    out.print(f"Real-time factor  {factor:.2f}: {_judgement(factor)}", soft_wrap=True)
+    for name, delays_s, unit in (
+        ("Words final", commits_s, "each"),
+        ("Verdict", verdicts_s, "the last word"),
+    ):
+        if figures := spread(delays_s):
+            out.print(
+                f"{name:<18}{figures['median']:.2f} s after {unit} (slowest 5%: {figures['p95']:.2f} s)"
+            )
+    out.print(f"Memory            {psutil.Process().memory_info().rss / 1e9:.2f} GB")
+
+
+def _judgement(factor: float) -> str:
+    if factor <= MOST_LOAD:
+        return "it keeps up"
+    return "it barely keeps up" if factor <= 1 else "it falls behind in speech, and catches up in pauses"
