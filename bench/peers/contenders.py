@@ -16,6 +16,7 @@ PAUSE_S = 0.7
 """Every contender learns this late that the utterance has ended, as streamdef does."""
 CHUNK_FRAMES, SIDE_FRAMES, FRAME_SAMPLES = 20, 15, 1280  # 1.6 s in a window of 4 s
 WHISPER_STEP_S, WHISPER_BUFFER_S = 1.0, 15.0
+SPHINX_AGE_S = 0.5
 SPELLED = {"mr": "mister", "mrs": "missus", "dr": "doctor"}
 
 Commits = Iterator[list[str]]
@@ -153,6 +154,37 @@ def whisper(folder: Path, threads: int, *_: str) -> Contender:
     return read
 
 
+def pocketsphinx(*_: object) -> Contender:
+    """Built to stream, on one thread, in a single pass. A word is final SPHINX_AGE_S after its end."""
+    from pocketsphinx import Decoder
+
+    decoder = Decoder(samprate=RATE, fwdflat=False, bestpath=False, loglevel="FATAL")
+
+    def read(clock: Clock) -> Commits:
+        decoder.start_utt()
+        fed, given_frames = 0, -1
+        while not clock.has_ended:
+            heard = clock.until(fed + RATE // 10)
+            if len(heard) > fed:
+                decoder.process_raw((32_767 * heard[fed:].clip(-1, 1)).astype(np.int16).tobytes())
+            fed = len(heard)
+            if clock.has_ended:
+                clock.until(np.inf)
+                decoder.end_utt()
+            last_frame = np.inf if clock.has_ended else 100 * (fed / RATE - SPHINX_AGE_S)
+            final = [
+                part
+                for part in decoder.seg() or ()
+                if part.word[0].isalpha()
+                and given_frames < (part.start_frame + part.end_frame) / 2
+                and part.end_frame < last_frame
+            ]
+            given_frames = final[-1].end_frame if final else given_frames
+            yield [SPELLED.get(word, word) for word in (part.word.partition("(")[0] for part in final)]
+
+    return read
+
+
 def transformers_tdt(folder: Path, threads: int, name: str, revision: str) -> Contender:
     import torch
     from transformers import AutoProcessor, ParakeetForTDT
@@ -250,6 +282,7 @@ CONTENDERS: dict[str, Callable[..., Contender]] = {
     "ONNX Runtime int8": onnx,
     "buffered, in ONNX Runtime": buffered,
     "Whisper base, LocalAgreement-2": whisper,
+    "PocketSphinx": pocketsphinx,
 }
 WRITERS: dict[str, Callable[..., Contender]] = {
     "streamdef written, off": second_reader,

@@ -97,3 +97,14 @@ def test_each_probe_fills_the_upper_bands_in_its_own_way(kind, low, high):
     upper.backward()
     assert low < upper.item() < high
     assert x.grad.isfinite().all()
+
+
+@pytest.mark.parametrize("warp", [Warp(300.3, 1.043), Warp(1279.0, 0.94)])
+def test_the_warp_is_lanczos_interpolation(warp):
+    x = np.random.default_rng(0).normal(0, 0.3, 40_000)
+    x -= x.mean()
+    at = np.abs(np.arange(warp.length(len(x))) * warp.tempo - warp.offset_samples).clip(max=len(x) - 1)
+    near = at.astype(int)[:, None] + np.arange(-7, 9)
+    distance = at[:, None] - near
+    exact = (np.pad(x, 8)[near + 8] * np.sinc(distance) * np.sinc(distance / 8)).sum(1)
+    np.testing.assert_allclose(warp(torch.from_numpy(x).float()), exact, atol=2e-6)

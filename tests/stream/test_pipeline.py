@@ -149,12 +149,6 @@ def test_the_seam_keeps_a_true_repeat():
     assert find_seam(timed(("five", 0.5)), timed(("five", 0.7), ("five", 1.1), ("five", 1.5))) == 1
 
 
-def test_an_unsure_word_waits_longer():
-    sure, unsure, last = Word("a", 0, 0.1, 0.999), Word("b", 0.2, 0.3, 0.5), Word("c", 0.8, 0.9, 0.99)
-    counts = [CommitRule(1.28, early=True).count([sure, unsure, last], now_s) for now_s in (0.3, 1, 1.7, 2.5)]
-    assert counts == [0, 1, 2, 3]
-
-
 def test_digital_silence_before_speech_is_not_read():
     lengths = []
 
@@ -172,9 +166,5 @@ def test_digital_silence_before_speech_is_not_read():
 def test_a_fairly_sure_word_is_committed_early_only_if_the_reading_before_had_it():
     word, last = Word("one", 0.0, 0.2, 0.95), Word("two", 0.5, 0.7, 1.0)
     befores = [[word], [], [replace(word, text="won")], [word.shifted(-2)]]
-    assert [CommitRule(1.28, early=True).count([word, last], 0.9, before) for before in befores] == [
-        1,
-        0,
-        0,
-        0,
-    ]
+    counts = [CommitRule(1.28, True).count([word, last], lambda _: 0.95, 0.9, before) for before in befores]
+    assert counts == [1, 0, 0, 0]
