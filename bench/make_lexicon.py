@@ -1,4 +1,4 @@
-"""Make streamdef/data/english.txt.gz from SCOWL's lists, such as Debian's wamerican and wbritish."""
+"""Make streamdef/data/english.txt.gz from SCOWL's lists, such as Debian's wamerican-large and wbritish."""
 
 import gzip
 from pathlib import Path

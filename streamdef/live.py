@@ -28,7 +28,10 @@ log = logging.getLogger(__name__)
 
 
 class Session:
-    def __init__(self, pipeline: Pipeline, source: Source, duration_s: float | None = None) -> None:
+    def __init__(
+        self, pipeline: Pipeline, source: Source, duration_s: float | None = None, *, is_alone: bool = True
+    ) -> None:
+        """A stream that takes turns with others cannot time the machine, and keeps its chunks."""
         if duration_s is not None and not 0 <= duration_s < math.inf:
             raise StreamdefError(f"a duration must be zero or more seconds, not {duration_s}")
         self.pipeline, self._source = pipeline, source
@@ -38,8 +41,9 @@ class Session:
         model, settings = pipeline.model, pipeline.settings
         self._behind_s = BEHIND_S if settings.seed is None else SEEDED_BEHIND_S
         self._ready = Ready(source.name, f"{model.device.type} {model.precision}", settings.defense.value)
-        self.pace = Pace(settings)
-        self.pace.try_out(model)
+        self.pace, self._is_alone = Pace(settings), is_alone
+        if is_alone:
+            self.pace.try_out(model)
         self._speech_s = self._speech_busy_s = 0.0
         """Since the last utterance ended."""
         self._samples = 0
@@ -116,20 +120,25 @@ class Session:
         self._warned = behind_s > (0 if self._warned else WARN_BEHIND_S)
         block_s = len(block) / SAMPLE_RATE
         self.level = max(float(np.ptp(block)) / 2 if len(block) else 0.0, self.level * 0.01**block_s)
-        began, was_hearing, has_verdict = time.perf_counter(), self.is_hearing, False
+        began, was_hearing, has_verdict, lent_s = time.perf_counter(), self.is_hearing, False, 0.0
         for event in self.pipeline.feed(block):
             if isinstance(event, Commit):
                 now_s = self.time_s + self._source.backlog_s
                 self.delays_s.extend(now_s - word.end for word in event.words)
-            has_verdict |= isinstance(event, Utterance)
+            has_verdict, given = has_verdict or isinstance(event, Utterance), time.perf_counter()
             yield event
+            lent_s += time.perf_counter() - given
+        if self._is_alone and (was_hearing or self.is_hearing):
+            self._learn(block_s, time.perf_counter() - began - lent_s, has_verdict)
         if self._has_gone_quiet:
             yield from self.pipeline.flush()
         kept, busy_s = np.exp(-block_s / RTF_MEMORY_S), time.perf_counter() - began
         self._recent_audio_s = kept * self._recent_audio_s + block_s
         self._recent_busy_s = kept * self._recent_busy_s + busy_s
-        if was_hearing or self.is_hearing:
-            self._speech_s, self._speech_busy_s = self._speech_s + block_s, self._speech_busy_s + busy_s
+
+    def _learn(self, block_s: float, busy_s: float, has_verdict: bool) -> None:
+        """From whole utterances only, since their verdict is half of the work."""
+        self._speech_s, self._speech_busy_s = self._speech_s + block_s, self._speech_busy_s + busy_s
         if has_verdict:
             self.pace.learn(self._speech_s, self._speech_busy_s)
         if has_verdict or not self.is_hearing:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from torch import Tensor
 
-from streamdef.decoding.lexicon import is_known, likeliest_word
+from streamdef.decoding.lexicon import is_known, respelled
 from streamdef.decoding.words import Word
 from streamdef.models.base import Vocabulary
 
@@ -69,19 +69,20 @@ class BestPath:
         words = self.words(time_of)
         for n, word in enumerate(words):
             if word.confidence < UNSURE and not is_known(word.text):
-                text = likeliest_word(self._table[self._room(n)], self._vocabulary)
-                words[n] = replace(word, text=text or word.text)
+                text = respelled(word.text, self._table[self._room(n)], self._vocabulary)
+                words[n] = replace(word, text=text)
         return words
 
     def certainty(self, n: int) -> float:
-        """The least chance, over a word's frames and the gaps beside it, that no other token belongs there.
+        """The least chance that each piece of a word is there, and that no other is, in it or beside it.
 
         Unlike its confidence, that ignores doubt about when a piece comes, and sees one that nearly came.
         """
         own = {self._vocabulary.blank, *(spike.token for spike in self._spelled[n])}
         if n:
             own.add(self._spelled[n - 1][-1].token)
-        room, chances = self._room(n), []
+        room = self._room(n)
+        chances = [self._chances(room, {spike.token}).sum() for spike in self._spelled[n]]
         if n + 1 < len(self._spelled):
             own.add(self._spelled[n + 1][0].token)
             pieces = enumerate(self._vocabulary.pieces)  # which word comes next does not matter

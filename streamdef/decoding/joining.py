@@ -12,24 +12,26 @@ from torch import Tensor
 from streamdef.models.base import Vocabulary
 
 DRIFT_FRAMES, MOST_TOKENS = 6, 3
+MAY_REPEAT = 0.1
 
 
 def joined(before: Tensor, new: Tensor, first: int, vocabulary: Vocabulary) -> Tensor:
     """`before` up to frame `first`, and then `new`, with any echo made blank. Both are log-posteriors.
 
-    It is no echo if `before`, which had heard past that frame, has those tokens twice too.
+    It is no echo if `before`, which had heard past that frame, gave it any real chance of coming again.
     """
     table = torch.cat([before[:first], new])
     if not 0 < first < len(before) - DRIFT_FRAMES:
         return table
     earlier = _spikes(before, vocabulary)
     settled = [token for token, start, _ in earlier if first - DRIFT_FRAMES <= start < first]
-    expected = [token for token, start, _ in earlier if start >= first]
+    goes_on = max([first, *(end + 1 for _, start, end in earlier if start < first)])
     spikes = [spike for spike in _spikes(table, vocabulary) if spike[1] >= first]
     for count in range(1, min(MOST_TOKENS, len(settled), len(spikes)) + 1):
-        tokens, start, end = [token for token, _, _ in spikes[:count]], spikes[0][1], spikes[count - 1][2]
-        if tokens == settled[-count:] and tokens != expected[:count] and start < first + DRIFT_FRAMES:
-            table[start:end] = _as_blank(table[start:end], tokens, vocabulary.blank)
+        tokens, (_, last, end) = [token for token, _, _ in spikes[:count]], spikes[count - 1]
+        if tokens == settled[-count:] and last < first + DRIFT_FRAMES:
+            if before[goes_on : first + 2 * DRIFT_FRAMES, tokens[0]].exp().sum() < MAY_REPEAT:
+                table[spikes[0][1] : end] = _as_blank(table[spikes[0][1] : end], tokens, vocabulary.blank)
             break
     return table
 

@@ -8,11 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
+from streamdef.decoding.stakes import is_at_stake
 from streamdef.models.base import Vocabulary
 
 PATH = Path(__file__).parent.parent / "data" / "english.txt.gz"
 KNOWN_NATS = 2.5
 """A known word wins unless an unknown one is this much likelier. So names that are clearly said survive."""
+OPPOSING = ("un", "de", "dis", "non", "anti")
+"""No list has every word that these make, such as "unmute"."""
 BEAM, FLOOR_NATS, TOKENS_PER_FRAME = 32, -7.0, 8
 
 
@@ -26,8 +29,15 @@ def is_known(word: str) -> bool:
     return f"\n{word}\n".encode() in _lines()
 
 
-def likeliest_word(log_probs: np.ndarray, vocabulary: Vocabulary) -> str | None:
-    """The one word that [frames, tokens] spell, if they can spell just one."""
+def respelled(word: str, log_probs: np.ndarray, vocabulary: Vocabulary) -> str:
+    """An unknown `word`, or a better one that its [frames, tokens] spell. No meaning is turned round."""
+    is_opposite = any(word.startswith(prefix) and is_known(word[len(prefix) :]) for prefix in OPPOSING)
+    if is_opposite or is_at_stake(word):
+        return word
+    return _likeliest_word(log_probs, vocabulary) or word
+
+
+def _likeliest_word(log_probs: np.ndarray, vocabulary: Vocabulary) -> str | None:
     chances = {text.strip(): p for text, p in _texts(log_probs, vocabulary).items() if len(text.split()) == 1}
     ranked = sorted(chances, key=chances.__getitem__, reverse=True)
     near = (word for word in ranked if chances[word] * math.exp(KNOWN_NATS) > chances[ranked[0]])

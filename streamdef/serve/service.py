@@ -142,7 +142,7 @@ class Service:
         def produce(job: Job) -> Iterator[Event]:
             pipeline = open_pipeline(self._recognizer)
             feed.job, feed.on_options = job, partial(_update, pipeline)
-            session, counted_s = Session(pipeline, feed), 0.0
+            session, counted_s = Session(pipeline, feed, is_alone=False), 0.0
 
             def on_block() -> None:
                 nonlocal counted_s

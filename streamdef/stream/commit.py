@@ -9,6 +9,7 @@ from rapidfuzz.distance import Levenshtein
 from streamdef.decoding.biasing import biased
 from streamdef.decoding.differences import Change
 from streamdef.decoding.hotwords import Hotwords
+from streamdef.decoding.stakes import may_become_at_stake
 from streamdef.decoding.words import Word
 
 SURE, SURE_AGE_S = 0.99, 0.24
@@ -27,6 +28,8 @@ LETTERS_PER_S = 2.0
 class CommitRule:
     age_s: float
     early: bool
+    early_last: bool = True
+    """Whether that holds for a word with nothing after it."""
 
     def count(
         self, pending: Sequence[Word], certainty: Callable[[int], float], now_s: float, before: Sequence[Word]
@@ -36,6 +39,8 @@ class CommitRule:
             is_last, age_s = n == len(pending) - 1, now_s - word.end
             if age_s >= (max(self.age_s, LAST_WORD_AGE_S) if is_last else self.age_s):
                 continue
+            if is_last and (not self.early_last or may_become_at_stake(word.text)):
+                return n
             if not self.early or age_s < _early_age_s(certainty(n), is_last, _is_in(word, before)):
                 return n
         return len(pending)

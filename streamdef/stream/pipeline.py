@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -189,6 +190,11 @@ class Pipeline:
             partition.advance(len(samples))
         conclusion = self._conclusion_of(segment)
         hotwords = conclusion.setup.choices.bias
+        # Where words wait for the verdict, haste gains nothing. And short speech may yet be read anew.
+        if rule and (
+            conclusion.words_wait or conclusion.setup.choices.withholds or margin_samples(len(samples))
+        ):
+            rule = replace(rule, early_last=False)
         with sharing(self.settings):
             words = segment.read(samples, rule, self._last_word_end_s, not_after_s, hotwords)
         if words:

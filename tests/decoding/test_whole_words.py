@@ -9,7 +9,24 @@ from streamdef.decoding.words import Word, join
 from streamdef.models.base import Vocabulary
 from streamdef.stream.commit import CommitRule
 
-PIECES = [" whose", " name", " sin", "in", "d", "bad", " le", "a", "ave", " now", " five", "s", ""]
+PIECES = [
+    " whose",
+    " name",
+    " sin",
+    "in",
+    "d",
+    "bad",
+    " le",
+    "a",
+    "ave",
+    " now",
+    " five",
+    "s",
+    " un",
+    "mute",
+    " mute",
+    "",
+]
 VOCABULARY = Vocabulary(PIECES, len(PIECES) - 1, list)
 
 
@@ -46,6 +63,13 @@ def test_a_word_that_was_said_twice_stays_twice():
     assert heard(["", " five"], [*[""] * 6, " five"], 2) == "five five"
 
 
+def test_an_echo_never_takes_a_real_repeat_with_it():
+    five = " five"
+    assert heard([five, "", five, "", "", five], ["", five, "", five], 3).split().count("five") >= 3
+    assert heard(["", five, "", " name", five], ["", five, " now"], 2) == "five five now"
+    assert heard(["", five, "", "", {five: 0.49}], ["", five], 2) == "five five"
+
+
 def test_with_no_look_ahead_nothing_is_known_to_be_an_echo():
     result = joined(table(" five", ""), table(" five"), 2, VOCABULARY)
     assert join(decode(result, VOCABULARY)) == "five five"
@@ -58,6 +82,11 @@ def test_an_unsure_blend_gives_way_to_a_real_word(chance, text):
     assert join(path.english_words(float)) == text
 
 
+def test_an_opposite_that_the_lexicon_lacks_keeps_its_prefix():
+    path = BestPath(table({" un": 0.6}, {"mute": 0.6, " mute": 0.4}), VOCABULARY)
+    assert join(path.english_words(float)) == "unmute"
+
+
 def test_a_real_word_is_never_changed():
     path = BestPath(table(" name", {"s": 0.51}), VOCABULARY)
     assert join(path.english_words(float)) == "names"
@@ -68,6 +97,16 @@ def test_certainty_ignores_when_a_piece_comes_and_sees_one_that_nearly_came():
     assert (late.words(float)[0].confidence, late.certainty(0)) == pytest.approx((0.6, 1))
     nearly = BestPath(table(" name", {"s": 0.3}, " now"), VOCABULARY)
     assert (nearly.words(float)[0].confidence, nearly.certainty(0)) == pytest.approx((1, 0.7))
+    assert BestPath(table({" name": 0.51}, " now"), VOCABULARY).certainty(0) == pytest.approx(0.51)
+
+
+@pytest.mark.parametrize("word", ["can", "do", "is", "six", "for", "no", "with"])
+def test_a_last_word_that_could_grow_into_a_negation_or_a_number_waits(word):
+    def count(text, rule):
+        return rule.count([Word(text, 0.8, 1.0, 1.0)], lambda _: 1.0, 1.9, [])
+
+    assert (count(word, CommitRule(1.28, True)), count("door", CommitRule(1.28, True))) == (0, 1)
+    assert count("door", CommitRule(1.28, True, early_last=False)) == 0
 
 
 @pytest.mark.parametrize(

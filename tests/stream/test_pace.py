@@ -105,6 +105,14 @@ def test_a_slow_machine_reads_larger_chunks_and_runs_every_check(machine):
     assert max(runs[0.001][1]) < 1 <= runs[0.5][1][0]
 
 
+def test_a_stream_among_others_does_not_time_the_machine(machine):
+    slow = machine(0.5)
+    session = live.Session(open_pipeline(Recognizer()), Instant(), is_alone=False)
+    assert slow.reads == []
+    assert collect(session.events()).text
+    assert max(session.chunks_s) < 1
+
+
 def test_the_benchmark_gives_a_factor_and_delays(model, cli):
     result = cli("devices", "--benchmark")
     lines = {line[:18].strip(): line[18:] for line in result.out.splitlines()}
