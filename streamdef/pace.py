@@ -65,12 +65,12 @@ class Pace:
             self._choose()
 
     def choices(self) -> str:
-        threads = cores.most_threads(self._settings)
+        threads = cores.threads_now(self._settings)
         chunks = "" if self._settings.defense.reads_whole else f" and chunks of {self.chunk_s:.3g} s"
         return f"{threads} thread{'s' * (threads > 1)}{chunks}"
 
     def describe(self) -> str:
-        return f"{self.choices()}: speech takes about {self.load:.0%} of real time"
+        return f"{self.choices()}: speech with no pause needs about {self.load:.0%} of real time"
 
     def _choose(self) -> None:
         """A seed asks for the same draws on every machine, so it keeps its chunks."""

@@ -27,20 +27,22 @@ def devices(
         bool, Option("--benchmark", help="Measure this machine's speed and delay, on a bundled sample.")
     ] = False,
     written: Annotated[bool, Option("--written", help="Benchmark written text too.")] = False,
+    chunk: options.Chunk = None,
+    device: options.Device = None,
     threads: options.Threads = None,
     config: options.Config = None,
 ) -> None:
     """List microphones and compute devices, and test a microphone's level or the machine's speed."""
-    if not benchmark and (written or threads is not None or config):
-        raise StreamdefError("--written, --threads and --config need --benchmark")
-    settings = load_settings(config, threads=threads)
-    _show_compute()
+    if not benchmark and (written or config or (chunk, device, threads) != (None, None, None)):
+        raise StreamdefError("--written, --chunk, --device, --threads and --config need --benchmark")
+    settings = load_settings(config, chunk_s=chunk, device=device, threads=threads)
     if benchmark:
         from streamdef.audio.files import read_audio
         from streamdef.ui.benchmark import show_benchmark
 
         show_benchmark(settings, read_audio(SAMPLE), written=written)
     else:
+        _show_compute()
         _show_microphones(input, duration)
 
 
@@ -63,7 +65,7 @@ def _show_microphones(input: str | None, duration: float) -> None:
         if duration or not table.rows:
             _test_level(input, duration)
     except NoMicrophoneError as error:
-        out.print(str(error), soft_wrap=True)
+        out.print(str(error).partition(", and check it")[0], soft_wrap=True)  # it would send them here
 
 
 def _show_compute() -> None:

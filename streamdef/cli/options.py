@@ -24,7 +24,8 @@ Seed = Annotated[
 ]
 Device = Annotated[settings.Device | None, Option(help="Where the model runs.  [default: auto]")]
 Threads = Annotated[
-    int | None, Option(metavar="N", help="CPU threads for the model.  [default: one for each free core]")
+    int | None,
+    Option(metavar="N", help="CPU threads for the model.  [default: as many as are free and useful]"),
 ]
 Model = Annotated[
     str | None, Option(metavar="NAME", help="Another CTC model: a Hugging Face name or a folder.")

@@ -61,9 +61,9 @@ def use_at_most(threads: int | None) -> None:
     _useful_threads = threads
 
 
-def most_threads(settings: Settings) -> int:
+def threads_now(settings: Settings) -> int:
     most = torch.get_num_threads()
-    return most if settings.threads else min(most, _useful_threads or most)
+    return most if settings.threads else min(most, _useful_threads or most, NEIGHBOURS.free_cores())
 
 
 @contextmanager
@@ -74,7 +74,7 @@ def sharing(settings: Settings) -> Iterator[None]:
     encoder gives way, and the result does not depend on what else is running.
     """
     most = torch.get_num_threads()
-    count = most if settings.threads else min(most_threads(settings), NEIGHBOURS.free_cores())
+    count = threads_now(settings)
     if count == most or TURNS.get():  # where streams take turns, whoever gives them out has chosen
         yield
         return

@@ -8,16 +8,26 @@ from streamdef.recognizer import Recognizer, open_pipeline
 from streamdef.results import Commit, Utterance
 from streamdef.settings import Settings
 from streamdef.stream.timing import simulate, spread
-from streamdef.ui.console import out
+from streamdef.ui.console import out, warn
 
 PLAYS = 2
+"""After one that only teaches the pace, as a listener's first utterances do."""
+BUSY_PERCENT = 25
 
 
 def show_benchmark(settings: Settings, speech: Samples, *, written: bool) -> None:
     """The speech is read as fast as the machine can, on the clock that a live run would have."""
+    warn(f"Measuring on {(1 + PLAYS) * len(speech) / SAMPLE_RATE:.0f} s of speech...", "dim")
+    if (others := psutil.cpu_percent(0.3)) > BUSY_PERCENT:
+        warn(
+            f"Other programs are using {others:.0f}% of the CPU, so the figures will be worse, and will vary."
+        )
     recognizer = Recognizer(config=settings, written=written)
     pace = Pace(settings)
     pace.try_out(open_pipeline(recognizer).model)
+    pipeline = open_pipeline(recognizer)
+    pipeline.backlog_s = pace.chunk_s
+    pace.learn(len(speech) / SAMPLE_RATE, simulate(pipeline, speech, settings.pause_s)[1])
     commits_s, verdicts_s, busy_s = [], [], 0.0
     for _ in range(PLAYS):
         pipeline = open_pipeline(recognizer)
@@ -31,7 +41,9 @@ def show_benchmark(settings: Settings, speech: Samples, *, written: bool) -> Non
                 verdicts_s.append(at_s - event.end)
     audio_s = PLAYS * len(speech) / SAMPLE_RATE
     factor = busy_s / audio_s
-    out.print(f"Read {audio_s:.0f} s of speech in {pipeline.model.precision}, with {pace.choices()}.")
+    out.print(
+        f"Read {audio_s:.0f} s of speech in {pipeline.model.precision} on {pipeline.model.device.type}, with {pace.choices()}."
+    )
     out.print(f"Real-time factor  {factor:.2f}: {_judgement(factor)}", soft_wrap=True)
     for name, delays_s, unit in (
         ("Words final", commits_s, "each"),

@@ -51,7 +51,7 @@ def run(
     first: StreamOptions = {**options, "written": False} if writes_later else options
     with without_collecting():
         session = Session(open_pipeline(Recognizer(config=settings, **first)), source, duration_s)
-    if err.is_terminal:
+    if err.is_terminal and session.pace.chunk_s == settings.chunk_s:  # or it has said so itself
         err.print(f"Using {session.pace.describe()}.", style="dim")
     if outputs.audio and session.pipeline.asks_for_pin:
         warn(f"{outputs.audio} will hold the sound of any PIN that is said.")

@@ -1,6 +1,7 @@
 """`Encoder.step` in int8, over the compiled operators. Gradients take the plain path, on the same weights."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Self
 
@@ -21,6 +22,8 @@ from streamdef.models.fused.threads import all_cores
 from streamdef.models.spec import ModelSpec
 from streamdef.models.state import StreamStep
 from streamdef.models.turns import give_way
+
+log = logging.getLogger(__name__)
 
 
 class FusedEncoder(Encoder):
@@ -46,7 +49,11 @@ class FusedEncoder(Encoder):
     def load(
         cls, spec: ModelSpec, folded: Iterable[tuple[str, Tensor]], device: torch.device, precision: str
     ) -> Self:
-        return cls(spec, packed_weights(cache_path(spec, precision), folded, precision))
+        if not (path := cache_path(spec, precision)).exists():
+            folded = _announced(
+                folded, f"Converting {spec.name} to {precision}. This happens once, and can take minutes."
+            )
+        return cls(spec, packed_weights(path, folded, precision))
 
     def step(self, streams: Sequence[StreamStep]) -> Sequence[Tensor]:
         if any(stream.rows.requires_grad for stream in streams):
@@ -80,3 +87,11 @@ class FusedEncoder(Encoder):
             with torch.inference_mode(False):
                 self._tables[n] = self.tensors[f"{n}.positions"] * self.tensors[f"{n}.position_steps"]
         return self._tables[n]
+
+
+def _announced(folded: Iterable[tuple[str, Tensor]], message: str) -> Iterator[tuple[str, Tensor]]:
+    """After the first tensor, so that a download, or its failure, is told first."""
+    for n, named in enumerate(folded):
+        if n == 0:
+            log.warning(message)
+        yield named

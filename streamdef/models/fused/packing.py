@@ -14,6 +14,8 @@ from streamdef.models.fused.tiles import CROWDING_COLUMNS
 
 ROOM = 2**15 // 255
 """The most that weights of one sign may sum to, if their products with bytes are added in 16 bits."""
+PANELS_AT_ONCE = 2
+"""The search for factors makes many copies, which a small board must hold."""
 LARGEST_FACTOR = 17
 """With it, the 16 levels of a group span -64 to 63."""
 
@@ -26,6 +28,15 @@ def pack(weight: Tensor, scale: Tensor) -> Packed:
 
 def pack_nibbles(weight: Tensor, scale: Tensor) -> Packed:
     """The same in 4 bits. Each group of 32 inputs has 16 even levels, and a factor that spaces them."""
+    step = PANELS_AT_ONCE * PANEL
+    parts = [_in_nibbles(*part) for part in zip(weight.split(step), scale.split(step), strict=True)]
+    panels, factors, crowded, affines = zip(*parts, strict=True)
+    return Packed(
+        np.concatenate(panels), np.concatenate(factors), np.concatenate(crowded), np.hstack(affines)
+    )
+
+
+def _in_nibbles(weight: Tensor, scale: Tensor) -> Packed:
     groups = weight.unflatten(1, (-1, 4 * GROUP_QUADS)).short()
     covering = (4 * groups.abs().amax(2, keepdim=True) + 8) // 15
     # Clipping the largest weight of a group often costs less than coarser levels for all.
