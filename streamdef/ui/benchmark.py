@@ -41,9 +41,8 @@ def show_benchmark(settings: Settings, speech: Samples, *, written: bool) -> Non
                 verdicts_s.append(at_s - event.end)
     audio_s = PLAYS * len(speech) / SAMPLE_RATE
     factor = busy_s / audio_s
-    out.print(
-        f"Read {audio_s:.0f} s of speech in {pipeline.model.precision} on {pipeline.model.device.type}, with {pace.choices()}."
-    )
+    model = f"{pipeline.model.precision} on {pipeline.model.device.type}"
+    out.print(f"Read {audio_s:.0f} s of speech in {model}, with {pace.choices()}.", soft_wrap=True)
     out.print(f"Real-time factor  {factor:.2f}: {_judgement(factor)}", soft_wrap=True)
     for name, delays_s, unit in (
         ("Words final", commits_s, "each"),

@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
-from functools import cache
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path
 
@@ -81,35 +81,37 @@ def real_layer(model, sentence):
 def on_arm(products, real_layer, tmp_path_factory):
     """The emulated CPU lacks what the real one lacks, so a wrong instruction ends the run."""
 
-    @cache
+    folders = {name: tmp_path_factory.mktemp("arm") for name in ARM_CPUS}
+
     def run(name):
         cpu, folder = ARM_CPUS[name], Path(ARM)
         python = ["qemu-aarch64-static", "-cpu", cpu, "-L", folder / "root", folder / "python"]
         env = {"PYTHONPATH": str(folder / "site"), "NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": ""}
-        env |= {"NUMBA_CACHE_DIR": str(tmp_path_factory.mktemp("numba")), "NUMBA_NUM_THREADS": "2"}
+        env |= {"NUMBA_CACHE_DIR": str(folders[name]), "NUMBA_NUM_THREADS": "2"}
         layer = real_layer if name == "NEON dot product" else {}  # they differ only in the integer tile
-        return run_elsewhere(python, env, products[0] | layer, tmp_path_factory.mktemp("arm"))
+        return run_elsewhere(python, env, products[0] | layer, folders[name])
 
-    return run
+    with ThreadPoolExecutor() as pool:
+        return dict(zip(ARM_CPUS, pool.map(run, ARM_CPUS), strict=True))
 
 
 @needs_arm
 @pytest.mark.parametrize("name", ARM_CPUS)
 def test_arm_tiles_are_exact(products, on_arm, name):
-    assert on_arm(name)["name"] == name
-    assert_exact(on_arm(name), products[1])
+    assert on_arm[name]["name"] == name
+    assert_exact(on_arm[name], products[1])
 
 
 @needs_arm
 def test_a_real_layer_on_arm_gives_what_it_does_here(real_layer, on_arm):
     """A float that rounds the other way changes a byte, and that moves the rest a little."""
     for name, here in through_a_layer(real_layer).items():
-        assert np.linalg.norm(on_arm("NEON dot product")[name] - here) < 0.005 * np.linalg.norm(here), name
+        assert np.linalg.norm(on_arm["NEON dot product"][name] - here) < 0.005 * np.linalg.norm(here), name
 
 
 @needs_arm
 def test_the_arm_loop_keeps_its_sums_in_registers(on_arm):
-    loop = str(on_arm("NEON dot product")["loop"])
+    loop = str(on_arm["NEON dot product"]["loop"])
     instructions = re.findall(r"^\t(\w\S*)", loop, re.MULTILINE)
     assert instructions.count("sdot") == len(re.findall(r"sdot.*\.4b\[\d\]", loop)) == 64
     assert not {"str", "stp", "dup"} & set(instructions)
@@ -121,7 +123,7 @@ def test_the_arm_loop_keeps_its_sums_in_registers(on_arm):
 @pytest.mark.parametrize(("name", "least"), [("NEON dot product", 24), ("NEON", 5)])
 def test_the_arm_loop_suits_llvms_model_of_a_cortex_a76(on_arm, name, least):
     """An estimate with every load in the cache, and no measurement. With `-s`, it is printed."""
-    loop = str(on_arm(name)["loop"])
+    loop = str(on_arm[name]["loop"])
     command = ["llvm-mca", "-mtriple=aarch64", "-mcpu=cortex-a76", "-iterations=100"]
     report = subprocess.run(command, input=loop, capture_output=True, text=True, check=True).stdout
     cycles = int(re.search(r"Total Cycles:\s+(\d+)", report)[1]) / 100

@@ -35,7 +35,7 @@ def test_a_failed_download_gets_one_line(tmp_path):
 
 @pytest.fixture(autouse=True)
 def nothing_said_yet():
-    for remembering in (hardware.gpu_fault, hardware.say_cpu_is_used, hardware._say_cpu_is_slow):
+    for remembering in (hardware.gpu_fault, hardware.say_cpu_is_used):
         remembering.cache_clear()
 
 

@@ -16,7 +16,7 @@ from streamdef.speaker.denoise import clean_frames
 from streamdef.speaker.models import Background
 from streamdef.speaker.scoring import SYSTEMS
 from streamdef.speaker.voice import Voice, cepstra, features
-from tests.support import json_lines, say, write_manifest
+from tests.support import SECOND_SENTENCE, json_lines, say, write_manifest
 
 
 @pytest.fixture
@@ -113,8 +113,9 @@ def test_a_stranger_beside_the_owner_is_held(model, profile, prose, stranger, or
     recognizer = Recognizer(seed=0, speaker=profile, withhold=True)
     mixed = recognizer.transcribe(np.concatenate(parts))
     assert mixed.other_voice
-    assert "five" in mixed.withheld_text
-    assert "five" not in mixed.text
+    # The model is unsure of this voice, so which words it hears depends on the CPU's rounding.
+    assert set(mixed.withheld_text.split()) - set(SECOND_SENTENCE.split())
+    assert set(mixed.text.split()) <= set(SECOND_SENTENCE.split())
     assert recognizer.transcribe(owner).cleared
 
 

@@ -31,7 +31,7 @@ class FusedEncoder(Encoder):
         self, spec: ModelSpec, arrays: Mapping[str, np.ndarray], kernel: int8.Kernel | None = None
     ) -> None:
         """`arrays` are what `packed_weights` gives. A `kernel` runs their products for gradients."""
-        if kernel is None and ISA.dot != "vnni":  # there, PyTorch's products are the faster
+        if kernel is None and ISA.dot == "pairs":  # our transposed weights would miss that tile's fast path
             kernel = best_kernel
         self.products = {name: Packed.among(arrays, name) for name in product_names(arrays)}
         self._fused = {name: FusedLinear(packed) for name, packed in self.products.items()}

@@ -26,7 +26,7 @@ class FusedLinear:
     @cached_property
     def _transposed(self) -> Packed:
         weight = unpack(self._packed).T.contiguous()
-        return pack(weight, torch.ones(len(weight)))
+        return pack(weight, torch.ones(len(weight)), in_haste=True)
 
 
 def _product(x: Tensor, packed: Packed) -> Tensor:

@@ -20,10 +20,11 @@ LARGEST_FACTOR = 17
 """With it, the 16 levels of a group span -64 to 63."""
 
 
-def pack(weight: Tensor, scale: Tensor) -> Packed:
-    """What `int8.quantize` gives, with no bias yet."""
+def pack(weight: Tensor, scale: Tensor, *, in_haste: bool = False) -> Packed:
+    """What `int8.quantize` gives, with no bias yet. `in_haste`, all count as crowded, which is safe."""
     panels = _panels(weight)
-    return Packed(panels.numpy(), None, crowding(panels), _affine(panels, scale))
+    crowded = np.full((len(panels), panels.shape[1] // 2), 255, np.uint8) if in_haste else crowding(panels)
+    return Packed(panels.numpy(), None, crowded, _affine(weight, scale))
 
 
 def pack_nibbles(weight: Tensor, scale: Tensor) -> Packed:
@@ -44,11 +45,11 @@ def _in_nibbles(weight: Tensor, scale: Tensor) -> Packed:
     errors = [(_levels(_codes(groups, one), one) - groups).square().sum(2, keepdim=True) for one in tried]
     factors = tried.gather(0, torch.stack(errors).min(0, keepdim=True).indices)[0]
     codes = _codes(groups, factors)
-    panels = _panels(_levels(codes, factors).flatten(1).to(torch.int8))
+    panels = _panels(levels := _levels(codes, factors).flatten(1).to(torch.int8))
     quads = _panels(codes.flatten(1).to(torch.uint8))
     nibbles = (quads[:, 0::2] | quads[:, 1::2] << 4).view(torch.int8)
     by_panel = factors.to(torch.uint8).view(len(panels), PANEL, -1).transpose(1, 2).contiguous()
-    return Packed(nibbles.numpy(), by_panel.numpy(), crowding(panels), _affine(panels, scale))
+    return Packed(nibbles.numpy(), by_panel.numpy(), crowding(panels), _affine(levels, scale))
 
 
 def _levels(codes: Tensor, factors: Tensor) -> Tensor:
@@ -75,8 +76,8 @@ def _panels(weight: Tensor) -> Tensor:
     return weight.view(-1, PANEL, weight.shape[1] // 4, 4).transpose(1, 2).contiguous()
 
 
-def _affine(panels: Tensor, scale: Tensor) -> np.ndarray:
-    sums = panels.sum(1, dtype=torch.int32).sum(2).flatten()
+def _affine(weight: Tensor, scale: Tensor) -> np.ndarray:
+    sums = weight.sum(1, dtype=torch.int32)
     return torch.stack([scale, torch.zeros_like(scale), -int8.ZERO_POINT * sums.float()]).numpy()
 
 
