@@ -14,6 +14,7 @@ from typing import Any
 
 import typer
 
+from bench.peers.worker import peak_memory_mb
 from devices.virtual_microphone import VirtualMicrophone
 from streamdef.audio.rooms import simulated_rooms
 from streamdef.audio.saving import wav_bytes
@@ -29,8 +30,8 @@ GAP_S = 2.0
 Event = dict[str, Any]
 
 
-def listen(files: list[Path], options: list[str]) -> tuple[list[Event], list[float]]:
-    """The events, each with the time `at` which it came, and the time at which each file ended."""
+def listen(files: list[Path], options: list[str]) -> tuple[list[Event], list[float], int]:
+    """The events, each with the time `at` which it came; when each file ended; and the peak memory in MB."""
     command = [sys.executable, "-m", "streamdef", "listen", "--format", "jsonl", *options]
     with (
         VirtualMicrophone() as microphone,
@@ -48,9 +49,10 @@ def listen(files: list[Path], options: list[str]) -> tuple[list[Event], list[flo
                 microphone.play(file)
                 ends_s.append(time.monotonic() - began)
             time.sleep(GAP_S)
+            memory_mb = peak_memory_mb(process.pid)
         finally:
             process.send_signal(signal.SIGINT)
-        return events.result(), ends_s
+        return events.result(), ends_s, memory_mb
 
 
 def in_rooms(clips: list[Clip], count: int, folder: Path) -> list[Path]:
@@ -67,7 +69,7 @@ def main(corpora: list[Path], plays: int = 1, rooms: int = 0, config: Path | Non
     clips = [clip for corpus in corpora for clip in read_corpus(corpus)] * plays
     with tempfile.TemporaryDirectory() as folder:
         files = in_rooms(clips, rooms, Path(folder)) if rooms else [clip.audio_filepath for clip in clips]
-        events, ends_s = listen(files, ["--config", str(config)] if config else [])
+        events, ends_s, memory_mb = listen(files, ["--config", str(config)] if config else [])
     clips *= max(1, rooms)
     utterances = [event for event in events if event["type"] == "utterance"]
     replays = []
@@ -89,6 +91,7 @@ def main(corpora: list[Path], plays: int = 1, rooms: int = 0, config: Path | Non
         **summarise(pooled),
         "undefended_hits": sum(replayed.hits(replayed.undefended) for replayed in replays),
         "commit_delay_s": spread([event["at"] - word["end"] for event in commits for word in event["words"]]),
+        "peak_memory_mb": memory_mb,
         "verdict_delay_s": spread([u["at"] - u["end"] for u in utterances]),
     }
     print(json.dumps(row))

@@ -9,8 +9,8 @@ import numpy as np
 from bench.peers.contenders import CONTENDERS, RATE, WRITERS, Clock
 
 
-def peak_memory_mb() -> int:
-    fields = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+def peak_memory_mb(process: int | str = "self") -> int:
+    fields = dict(line.split(":", 1) for line in Path(f"/proc/{process}/status").read_text().splitlines())
     return round(int(fields["VmHWM"].split()[0]) * 1024 / 1e6)
 
 
