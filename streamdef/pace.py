@@ -39,7 +39,7 @@ class Pace:
     @property
     def load(self) -> float:
         """The share of real time that speech with no pause should take."""
-        return self._load(self.chunk_s)
+        return self._reading_s * self._readings
 
     def try_out(self, model: Model) -> None:
         """Time the model on a step's worth of noise. More threads than a machine really has only slow it."""
@@ -48,9 +48,8 @@ class Pace:
         if self.load > EASY_LOAD or threads > MANY_THREADS:
             self._reading_s = self._trial_s(model, threads, rounds=2)
             while threads > 1 and not self._settings.threads and model.device.type == "cpu":
-                if (
-                    fewer_s := self._trial_s(model, threads // 2, rounds=2)
-                ) > WORTH_HALVING * self._reading_s:
+                fewer_s = self._trial_s(model, threads // 2, rounds=2)
+                if fewer_s > WORTH_HALVING * self._reading_s:
                     break
                 threads, self._reading_s = threads // 2, fewer_s
         cores.use_at_most(threads if threads < torch.get_num_threads() else None)
@@ -59,7 +58,7 @@ class Pace:
     def learn(self, speech_s: float, busy_s: float) -> None:
         """From an utterance, with its verdict. One that stalled counts for no more than twice the usual."""
         if speech_s > 0:
-            measured_s = min(busy_s / speech_s / self._readings(self.chunk_s), 2 * self._reading_s)
+            measured_s = min(busy_s / speech_s / self._readings, 2 * self._reading_s)
             self._reading_s += (measured_s - self._reading_s) * speech_s / (speech_s + self._known_s)
             self._known_s = min(MEMORY_S, self._known_s + speech_s)
             self._choose()
@@ -90,15 +89,15 @@ class Pace:
         elif not math.isclose(self.chunk_s, before_s):
             log.warning("Keeping pace with %s.", self.describe())
 
-    def _load(self, chunk_s: float) -> float:
-        return self._reading_s * self._readings(chunk_s)
-
-    def _readings(self, chunk_s: float) -> float:
+    @property
+    def _readings(self) -> float:
         """How often each moment of speech is read."""
         settings = self._settings
         if settings.defense.reads_whole:
             return settings.smoothing_passes if settings.defense == Defense.SMOOTHING else 1
-        return 1 + settings.lookahead_s / chunk_s + VERDICT_READINGS * (settings.defense == Defense.GUARD)
+        return (
+            1 + settings.lookahead_s / self.chunk_s + VERDICT_READINGS * (settings.defense == Defense.GUARD)
+        )
 
     def _trial_s(self, model: Model, threads: int, rounds: int) -> float:
         length_s = self._settings.chunk_s + self._settings.lookahead_s

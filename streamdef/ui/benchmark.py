@@ -7,7 +7,7 @@ from streamdef.pace import MOST_LOAD, Pace
 from streamdef.recognizer import Recognizer, open_pipeline
 from streamdef.results import Commit, Utterance
 from streamdef.settings import Settings
-from streamdef.stream.timing import simulate, spread
+from streamdef.stream.timing import Timed, simulate, spread
 from streamdef.ui.console import out, warn
 
 PLAYS = 2
@@ -24,15 +24,18 @@ def show_benchmark(settings: Settings, speech: Samples, *, written: bool) -> Non
         )
     recognizer = Recognizer(config=settings, written=written)
     pace = Pace(settings)
-    pace.try_out(open_pipeline(recognizer).model)
-    pipeline = open_pipeline(recognizer)
-    pipeline.backlog_s = pace.chunk_s
-    pace.learn(len(speech) / SAMPLE_RATE, simulate(pipeline, speech, settings.pause_s)[1])
-    commits_s, verdicts_s, busy_s = [], [], 0.0
-    for _ in range(PLAYS):
+    model = open_pipeline(recognizer).model
+    pace.try_out(model)
+
+    def play() -> tuple[list[Timed], float]:
         pipeline = open_pipeline(recognizer)
         pipeline.backlog_s = pace.chunk_s
-        timed, spent_s = simulate(pipeline, speech, settings.pause_s)
+        return simulate(pipeline, speech, settings.pause_s)
+
+    pace.learn(len(speech) / SAMPLE_RATE, play()[1])
+    commits_s, verdicts_s, busy_s = [], [], 0.0
+    for _ in range(PLAYS):
+        timed, spent_s = play()
         busy_s += spent_s
         for at_s, event in timed:
             if isinstance(event, Commit):
@@ -41,8 +44,8 @@ def show_benchmark(settings: Settings, speech: Samples, *, written: bool) -> Non
                 verdicts_s.append(at_s - event.end)
     audio_s = PLAYS * len(speech) / SAMPLE_RATE
     factor = busy_s / audio_s
-    model = f"{pipeline.model.precision} on {pipeline.model.device.type}"
-    out.print(f"Read {audio_s:.0f} s of speech in {model}, with {pace.choices()}.", soft_wrap=True)
+    how = f"{model.precision} on {model.device.type}"
+    out.print(f"Read {audio_s:.0f} s of speech in {how}, with {pace.choices()}.", soft_wrap=True)
     out.print(f"Real-time factor  {factor:.2f}: {_judgement(factor)}", soft_wrap=True)
     for name, delays_s, unit in (
         ("Words final", commits_s, "each"),
