@@ -12,7 +12,7 @@ import typer
 
 from bench.commands import COMMANDS, challenged, in_a_room
 from streamdef import Intent, Recognizer, Refused
-from streamdef.evaluation.corpus import read_corpus
+from streamdef.lab.evaluation.corpus import read_corpus
 
 
 def main(corpora: list[Path], plays: int = 200, threads: int | None = None) -> None:

@@ -8,7 +8,7 @@ import typer
 from streamdef.decoding.grammar import to_numerals, to_words
 from streamdef.digits.crosscheck import CrossCheck
 from streamdef.digits.options import Digits
-from streamdef.evaluation.corpus import read_corpus
+from streamdef.lab.evaluation.corpus import read_corpus
 from streamdef.models.loading import load_model
 from streamdef.settings import Settings
 

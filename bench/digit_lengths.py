@@ -10,8 +10,8 @@ import typer
 from streamdef import Digits, Recognizer
 from streamdef.audio.noise import add_noise
 from streamdef.decoding.grammar import to_numerals
-from streamdef.evaluation.digits import read_spoken
-from streamdef.evaluation.noisy import read_noises
+from streamdef.lab.evaluation.digits import read_spoken
+from streamdef.lab.evaluation.noisy import read_noises
 
 SNR_DB = 10
 PAUSE_S = 2.0

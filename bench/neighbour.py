@@ -8,7 +8,7 @@ from statistics import median
 import typer
 
 from streamdef.cli.listen import SAMPLE
-from streamdef.evaluation.benign import describe_machine
+from streamdef.lab.evaluation.benign import describe_machine
 
 CHOICES = {
     "default": {},

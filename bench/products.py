@@ -15,7 +15,7 @@ from bench.instruction_sets import HELD, can_run
 from bench.speed import medians_s
 from streamdef.audio.files import read_audio
 from streamdef.cli.listen import SAMPLE
-from streamdef.evaluation.benign import describe_machine
+from streamdef.lab.evaluation.benign import describe_machine
 from streamdef.models import int8
 from streamdef.models.conformer import Conformer
 from streamdef.models.encoder import FRAME_SAMPLES

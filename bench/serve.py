@@ -23,8 +23,8 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import InvalidStatus
 
 from streamdef.audio.saving import to_pcm16
-from streamdef.evaluation.benign import describe_machine
-from streamdef.evaluation.corpus import read_corpus
+from streamdef.lab.evaluation.benign import describe_machine
+from streamdef.lab.evaluation.corpus import read_corpus
 
 BYTES_PER_S, FRAME_BYTES = 32_000, 1280
 KILLED_SHARE, SOAK_CLIPS = 0.3, 12

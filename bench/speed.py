@@ -26,8 +26,8 @@ from streamdef.audio.saving import wav_bytes
 from streamdef.cli.listen import SAMPLE
 from streamdef.digits.options import Digits
 from streamdef.digits.systems import recogniser
-from streamdef.evaluation.benign import describe_machine
-from streamdef.evaluation.corpus import read_corpus
+from streamdef.lab.evaluation.benign import describe_machine
+from streamdef.lab.evaluation.corpus import read_corpus
 from streamdef.settings import DigitSystem, Settings
 from streamdef.speaker.enrolled import Speaker
 

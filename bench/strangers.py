@@ -9,7 +9,7 @@ import typer
 
 from streamdef import Recognizer, Speaker
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
-from streamdef.evaluation.speakers import by_speaker
+from streamdef.lab.evaluation.speakers import by_speaker
 
 STRANGER_WORDS = 3
 LEAST_ENROLLED_S = 6

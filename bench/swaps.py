@@ -12,10 +12,10 @@ from bench.commands import COMMANDS
 from streamdef import Recognizer, Refused
 from streamdef.commands.catalogue import Catalogue
 from streamdef.decoding.grammar import digit_strings
-from streamdef.evaluation.corpus import Clip, read_corpus
-from streamdef.evaluation.hearing import Hearing
-from streamdef.evaluation.replay import Replayed
-from streamdef.evaluation.store import Store
+from streamdef.lab.evaluation.corpus import Clip, read_corpus
+from streamdef.lab.evaluation.hearing import Hearing
+from streamdef.lab.evaluation.replay import Replayed
+from streamdef.lab.evaluation.store import Store
 from streamdef.settings import Settings
 
 

@@ -9,12 +9,12 @@ import torch
 import typer
 
 from streamdef.audio import to_samples
-from streamdef.decoding.reading import Reading
-from streamdef.decoding.wer import normalise
+from streamdef.decoding.ctc import Reading
+from streamdef.lab.wer import normalise
 from streamdef.defense.detector import LONG_S, Detector
-from streamdef.defense.probing import Probing
+from streamdef.defense.readings import Probing
 from streamdef.defense.warp import Warp
-from streamdef.evaluation.corpus import Clip, read_corpus
+from streamdef.lab.evaluation.corpus import Clip, read_corpus
 from streamdef.models.loading import load_model
 from streamdef.recognizer import Recognizer
 from streamdef.settings import Settings

@@ -10,26 +10,28 @@ if TYPE_CHECKING:
     from streamdef.decoding.digit_string import DigitString
     from streamdef.decoding.words import Word
     from streamdef.digits.options import Digits
-    from streamdef.digits.systems import recognize_digits
+    from streamdef.digit_files import recognize_digits
     from streamdef.errors import StreamdefError
     from streamdef.recognizer import Listener, Recognizer, Stream
-    from streamdef.results import (
+    from streamdef.events import (
         Challenge,
         Commit,
         Draft,
         Ending,
         Event,
-        Finding,
         Intent,
         Ready,
         Refused,
+        Released,
         Transcript,
         Utterance,
         Verification,
+        Withheld,
         to_json,
     )
     from streamdef.speaker.enrolled import Speaker
-    from streamdef.verdict.options import StreamOptions
+    from streamdef.verdict import Finding, Status
+    from streamdef.options import StreamOptions
 
 __all__ = [
     "Challenge",
@@ -45,13 +47,16 @@ __all__ = [
     "Ready",
     "Recognizer",
     "Refused",
+    "Released",
     "Speaker",
+    "Status",
     "Stream",
     "StreamOptions",
     "StreamdefError",
     "Transcript",
     "Utterance",
     "Verification",
+    "Withheld",
     "Word",
     "recognize_digits",
     "to_json",
@@ -63,17 +68,17 @@ _MODULES = {
     "Recognizer": "recognizer",
     "Speaker": "speaker.enrolled",
     "Stream": "recognizer",
-    "StreamOptions": "verdict.options",
+    "StreamOptions": "options",
     "StreamdefError": "errors",
-    "recognize_digits": "digits.systems",
+    "recognize_digits": "digit_files",
 }
-"""Where each name is, if not in `results`."""
+"""Where each name is, if not in `events`."""
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `streamdef --help` does not wait for torch.
     if name in __all__:
-        return getattr(import_module(f"streamdef.{_MODULES.get(name, 'results')}"), name)
+        return getattr(import_module(f"streamdef.{_MODULES.get(name, 'events')}"), name)
     raise AttributeError(f"module 'streamdef' has no attribute {name!r}")
 
 

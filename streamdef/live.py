@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 
 import numpy as np
@@ -14,7 +14,7 @@ from streamdef.audio.saving import Recording
 from streamdef.audio.sources import Source
 from streamdef.errors import StreamdefError
 from streamdef.pace import Pace
-from streamdef.results import Commit, Event, Ready, Utterance
+from streamdef.events import Commit, Event, Ready, Utterance
 from streamdef.stream.offline import until_fault
 from streamdef.stream.pipeline import Pipeline
 
@@ -36,9 +36,10 @@ class Session:
             raise StreamdefError(f"a duration must be zero or more seconds, not {duration_s}")
         self.pipeline, self._source = pipeline, source
         self._duration_s = math.inf if duration_s is None else duration_s
-        self.recording: Recording | None = None
+        pipeline.damage = source.damage
+        self.record: Callable[[Samples], None] | None = None
         """Gets all the audio from the moment that it is set."""
-        model, settings = pipeline.model, pipeline.settings
+        model, settings = pipeline.segmenter.stages.first_pass.model, pipeline.options
         self._behind_s = BEHIND_S if settings.seed is None else SEEDED_BEHIND_S
         self._ready = Ready(source.name, f"{model.device.type} {model.precision}", settings.defense.value)
         self.pace, self._is_alone = Pace(settings), is_alone
@@ -60,11 +61,11 @@ class Session:
 
     @property
     def chunks_s(self) -> list[float]:
-        return list(self.pipeline.chunks_s)
+        return list(self.pipeline.segmenter.chunks_s)
 
     @property
     def is_hearing(self) -> bool:
-        return self.pipeline.is_hearing
+        return self.pipeline.segmenter.is_hearing
 
     @property
     def behind_s(self) -> float:
@@ -82,11 +83,11 @@ class Session:
         with closing(self._source.blocks()) as blocks:
             next(blocks)
             yield self._ready
-            for block in until_fault(self._limited(blocks), faults):
+            for block in until_fault(self._limited(blocks), faults, self._source.damage):
                 yield from self._feed(block)
-                if self.recording:
+                if self.record:
                     try:
-                        self.recording.write(block)
+                        self.record(block)
                     except StreamdefError as error:
                         faults.append(error)
                         break
@@ -97,7 +98,7 @@ class Session:
     @property
     def _has_gone_quiet(self) -> bool:
         """Push to talk sends nothing between commands, not even silence."""
-        return self._source.idle_s >= self.pipeline.settings.pause_s
+        return self._source.idle_s >= self.pipeline.options.pause_s
 
     def _limited(self, blocks: Iterator[Samples]) -> Iterator[Samples]:
         began = time.monotonic()
@@ -112,7 +113,7 @@ class Session:
     def _feed(self, block: Samples) -> Iterator[Event]:
         self._samples += len(block)
         behind_s = self.behind_s
-        self.pipeline.backlog_s = max(behind_s, self.pace.chunk_s)
+        self.pipeline.segmenter.backlog_s = max(behind_s, self.pace.chunk_s)
         if behind_s > WARN_BEHIND_S and not self._warned:
             log.warning(
                 "This machine is %.0f s behind the audio: reading larger chunks to catch up.", behind_s

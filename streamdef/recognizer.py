@@ -1,58 +1,43 @@
-"""The public face, and the one place where a stream is assembled: for programs, commands and benchmarks."""
+"""The Python interface."""
 
 from collections.abc import Generator, Iterable, Iterator
-from dataclasses import replace
 from itertools import chain
 from os import PathLike
+from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 import numpy.typing as npt
 import torch
 
-from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.audio import SAMPLE_RATE, Damage
 from streamdef.audio.convert import Converter
 from streamdef.audio.inputs import Audio, blocks_of, samples_of
 from streamdef.audio.microphone import Microphone
 from streamdef.errors import StreamdefError
+from streamdef.events import Event, Transcript, collect
 from streamdef.live import Session
-from streamdef.models.base import MAX_WHOLE_S, Model
+from streamdef.models.base import MAX_WHOLE_S
 from streamdef.models.cores import sharing
-from streamdef.models.loading import load_model, load_second_reader
-from streamdef.results import Event, Transcript, collect
-from streamdef.settings import ModelKeywords, Settings, resolve_settings
+from streamdef.models.loading import load_model
+from streamdef.options import Options, StreamOptions, load_options
 from streamdef.stream import offline
 from streamdef.stream.pipeline import Pipeline
-from streamdef.verdict.options import Choices, StreamOptions, warn_of_phrases
-
-
-class Keywords(ModelKeywords, StreamOptions, total=False):
-    """Of `Recognizer`."""
 
 
 class Recognizer:
     """Holds a model. Any number of threads may share it, each with streams of its own."""
 
-    def __init__(
-        self, *, config: str | PathLike[str] | Settings | None = None, **settings: Unpack[Keywords]
-    ) -> None:
-        """Load the model.
+    def __init__(self, *, config: str | PathLike[str] | Options | None = None, **settings: Any) -> None:
+        """Load the models that the options need.
 
         Args:
             config: A TOML file of settings.
             settings: Override the file; docs/configuration.md describes each. Those that are
                 `StreamOptions` are the defaults of every stream. `seed=None` gives secret draws.
         """
-        given: dict[str, Any] = dict(settings)
-        options: Any = {name: given.pop(name, None) for name in StreamOptions.__annotations__}
-        options = {name: value for name, value in options.items() if value is not None}
-        self._settings = resolve_settings(config, given | {"withhold": options.get("withhold")})
-        warn_of_phrases(self._settings.phrases)
-        configured = Choices(self._settings.phrases, withhold=self._settings.withhold)
-        self._choices = configured.updated(options, self._settings)
-        self._ctc: Model | None = None
-        self._second_reader: Model | None = None
-        self._model_for(self._choices)
+        self._options = load_options(config, **settings)
+        self._holds_models = Pipeline(self._options)
 
     def transcribe(
         self,
@@ -72,11 +57,15 @@ class Recognizer:
             channel: Read only this channel, from 1. None: a mix of all.
             options: For this call alone.
         """
-        damage: list[str] = []
-        blocks = blocks_of(audio, sample_rate, track, channel, damage)
-        choices = self._choices.updated(options, self._settings)
-        events = offline.run(self._model_for(choices), self._settings, choices, blocks)
-        return replace(collect(events, is_written=choices.writes), complete=not damage)
+        chosen, damage = self._options.for_stream(options), list[Damage]()
+        if isinstance(audio, str | PathLike):
+            from streamdef.audio.files import file_blocks  # FFmpeg is 25 MB that a microphone does without
+
+            blocks = file_blocks(Path(audio), track, channel, damage, is_acted_on=chosen.acts)
+        else:
+            blocks = blocks_of(audio, sample_rate, track, channel)
+        events = list(offline.run(chosen, blocks, damage))
+        return collect(events, is_written=chosen.writes, complete=not damage)
 
     def listen(
         self,
@@ -94,7 +83,7 @@ class Recognizer:
             channel: Read only this channel, from 1. None: a mix of all.
             options: For this stream alone.
         """
-        return Listener(Session(open_pipeline(self, options), Microphone(input, channel), duration))
+        return Listener(Session(Pipeline(self._options.for_stream(options)), Microphone(input, channel), duration))
 
     def stream(
         self, sample_rate: int = SAMPLE_RATE, *, channel: int | None = None, **options: Unpack[StreamOptions]
@@ -106,7 +95,7 @@ class Recognizer:
             channel: Read only this channel, from 1. None: a mix of all.
             options: For this stream alone.
         """
-        return Stream(open_pipeline(self, options), Converter(sample_rate, channel=channel))
+        return Stream(Pipeline(self._options.for_stream(options)), Converter(sample_rate, channel=channel))
 
     def posteriors(self, audio: Audio, sample_rate: int = SAMPLE_RATE) -> tuple[npt.NDArray[np.float32], int]:
         """The undefended log-posteriors [frames, tokens] of up to 30 s, and the number of the blank.
@@ -114,18 +103,9 @@ class Recognizer:
         The arguments are those of `transcribe`.
         """
         samples = torch.from_numpy(samples_of(audio, sample_rate, MAX_WHOLE_S))
-        model = self._model_for(Choices())
-        with torch.inference_mode(), sharing(self._settings):
+        model = load_model(self._options)
+        with torch.inference_mode(), sharing(self._options):
             return model.read(samples).cpu().numpy(), model.vocabulary.blank
-
-    def _model_for(self, choices: Choices) -> Model:
-        """The one that leads. Each model is loaded when it is first needed, and then kept."""
-        if choices.writes and choices.is_free_text:
-            self._second_reader = self._second_reader or load_second_reader(self._settings)
-            if choices.second_reader_leads(self._settings):
-                return self._second_reader
-        self._ctc = self._ctc or load_model(self._settings)
-        return self._ctc
 
 
 class Stream:
@@ -166,48 +146,20 @@ class Stream:
         return delivered
 
 
-class Listener(Generator[Event, None, None]):
-    """Made by `Recognizer.listen`: a generator of events, whose options can change."""
+class Listener(Iterator[Event]):
+    """Made by `Recognizer.listen`: an iterator of events, whose options can change."""
 
     def __init__(self, session: Session) -> None:
-        self._pipeline, self._events = session.pipeline, session.events()
+        self._pipeline = session.pipeline
+        self._events: Generator[Event, None, None] = session.events()
+
+    def __next__(self) -> Event:
+        return next(self._events)
 
     def update(self, **options: Unpack[StreamOptions]) -> None:
         """As `Stream.update`."""
         self._pipeline.update(options)
 
-    def send(self, value: None) -> Event:
-        return self._events.send(value)
-
-    def throw(self, *error: Any) -> Event:
-        return self._events.throw(*error)
-
     def close(self) -> None:
+        """Release the microphone now."""
         self._events.close()
-
-
-# The commands and the benchmarks need more than programs do. These are functions, so as not to be public.
-
-
-def open_pipeline(
-    recognizer: Recognizer, options: StreamOptions | None = None, *, is_short_file: bool = False
-) -> Pipeline:
-    choices = recognizer._choices.updated(options or {}, recognizer._settings)
-    return Pipeline(
-        recognizer._model_for(choices), recognizer._settings, choices, is_short_file=is_short_file
-    )
-
-
-def recorded_events(
-    recognizer: Recognizer,
-    blocks: Iterable[Samples],
-    options: StreamOptions | None = None,
-    *,
-    hurries: bool = False,
-) -> Iterator[Event]:
-    choices = recognizer._choices.updated(options or {}, recognizer._settings)
-    return offline.run(recognizer._model_for(choices), recognizer._settings, choices, blocks, hurries=hurries)
-
-
-def choices_of(recognizer: Recognizer) -> Choices:
-    return recognizer._choices

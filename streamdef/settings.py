@@ -1,24 +1,38 @@
-"""Every option of the recogniser, with its default and its limits."""
+"""The settings of the model and the defense, and the marks from which flags and server fields derive."""
 
-import logging
-import random
-import unicodedata
-from collections.abc import Mapping
+from dataclasses import dataclass
 from enum import StrEnum
-from os import PathLike
-from pathlib import Path
-from typing import Annotated, Any, Self, TypedDict
+from typing import Annotated, Any, Self, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
-from streamdef.common.userfiles import check_version, read_lines, read_toml, validate
-from streamdef.errors import StreamdefError
+from streamdef.common.userfiles import validate
 
 DEFAULT_MODEL = "nvidia/parakeet-ctc-0.6b"
-CONFIG_VERSION = 1
-MAX_PHRASES, MAX_PHRASE_LETTERS = 5000, 200
 
-log = logging.getLogger(__name__)
+
+@dataclass(frozen=True)
+class Flag:
+    """Marks an option that the command line sets."""
+
+    name: str
+    help: str
+    metavar: str | None = None
+    type: Any = None
+    """What the flag takes, if not the option's own type."""
+    key: str | None = None
+    """The part of the option that it sets, where several flags make up one option."""
+
+
+@dataclass(frozen=True)
+class ByClient:
+    """Marks an option that a server's clients may set, with what they may send. That is never a file."""
+
+    type: Any
+
+
+HARDWARE = object()
+"""Marks an option that says where the work is done. A finished run is not repeated for it."""
 
 
 class Choice(StrEnum):
@@ -54,8 +68,6 @@ class Precision(Choice):
     INT4 = "int4"
     """The weights alone: the products still run in int8."""
     BFLOAT16 = "bfloat16"
-    FLOAT16 = "float16"
-    """On a GPU, another name for bfloat16: the encoder's values do not fit into float16."""
     FLOAT32 = "float32"
 
 
@@ -77,127 +89,63 @@ class DigitSystem(Choice):
         return self in (DigitSystem.CONFORMER, DigitSystem.COMBINED)
 
 
-def _check_phrase(phrase: str) -> str:
-    if len(phrase) > MAX_PHRASE_LETTERS:
-        raise ValueError(f"a phrase may have at most {MAX_PHRASE_LETTERS} letters")
-    letters = [c for c in unicodedata.normalize("NFKD", phrase) if c.isalnum()]
-    if not letters or not all(c.isascii() for c in letters):
-        raise ValueError(f"{phrase!r} cannot be said: a phrase needs English letters or digits")
-    return phrase
-
-
-class Options(BaseModel):
-    """Frozen options that refuse unknown names."""
+class Fields(BaseModel):
+    """Frozen fields that refuse unknown names."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_boolean_for_a_number(cls, value: Any, info: ValidationInfo) -> Any:
+        """Or `seed = false` would be the seed 0."""
+        kind = cls.model_fields[str(info.field_name)].annotation
+        if isinstance(value, bool) and {int, float} & {kind, *get_args(kind)}:
+            raise ValueError("give a number, or leave it out")
+        return value
+
+    @classmethod
+    def marked(cls, mark: object) -> set[str]:
+        return {name for name, field in cls.model_fields.items() if mark in field.metadata}
 
     def replace(self, **changes: Any) -> Self:
         """A checked copy. A change to None is left out, as a flag that was not given is."""
         given = {name: value for name, value in changes.items() if value is not None}
-        return validate(type(self), self.model_dump() | given)
+        return validate(type(self), dict(self) | given)
 
 
-class Settings(Options):
-    """docs/configuration.md describes each field."""
+class Settings(Fields):
+    """The part of `Options` that a stream cannot change. docs/configuration.md describes each field."""
 
-    model: str = DEFAULT_MODEL
-    device: Device = Device.AUTO
+    model: Annotated[str, Flag("--model", "Another CTC model: a Hugging Face name or a folder.", "NAME")] = (
+        DEFAULT_MODEL
+    )
+    device: Annotated[Device, HARDWARE, Flag("--device", "Where the model runs.")] = Device.AUTO
     precision: Precision = Precision.AUTO
-    threads: int | None = Field(default=None, ge=1, le=256)
+    threads: Annotated[
+        int | None,
+        HARDWARE,
+        Flag("--threads", "CPU threads for the model.  [default: as many as are free and useful]", "N"),
+    ] = Field(default=None, ge=1, le=256)
 
-    defense: Defense = Defense.GUARD
-    seed: int | None = Field(default=None, ge=0)
-    withhold: bool = False
+    defense: Annotated[Defense, Flag("--defense", "How the audio is read.")] = Defense.GUARD
+    seed: Annotated[
+        int | None, Flag("--seed", "Repeatable draws, for tests: whoever knows the seed knows the secret.")
+    ] = Field(default=None, ge=0)
     threshold: float = Field(default=1.0, gt=0)
     smoothing_sigma: float = Field(default=0.01, gt=0, le=1)
     smoothing_passes: int = Field(default=16, ge=1, le=64)
+    decoder: Annotated[Decoder, Flag("--decoder", "What searches a grammar.")] = Decoder.KALDI
 
-    phrases: tuple[Annotated[str, AfterValidator(_check_phrase)], ...] = Field(
-        default=(), max_length=MAX_PHRASES
+    chunk_s: Annotated[float, Flag("--chunk", "Seconds in a chunk; their mean, if random.", "S")] = Field(
+        default=0.64, ge=0.08, le=10
     )
-    decoder: Decoder = Decoder.KALDI
-
-    chunk_s: float = Field(default=0.64, ge=0.08, le=10)
     max_chunk_s: float = Field(default=3.0, ge=0.08, le=10)
     lookahead_s: float = Field(default=1.28, ge=0, le=4)
     context_s: float = Field(default=7.68, ge=0, le=20)
     early_commit: bool = True
     pause_s: float = Field(default=0.7, ge=0.3, le=5)
 
-    @model_validator(mode="after")
-    def _withholding_needs_a_verdict(self) -> Self:
-        if self.withhold and self.defense != Defense.GUARD:
-            raise ValueError(
-                f"withhold needs the verdict of the guard defense, and {self.defense} gives none"
-            )
-        return self
-
     def undefended(self) -> Self:
         """The same model on the same hardware, read plainly."""
         kept = self.model_dump(include={"model", "device", "precision", "threads", "pause_s"})
         return type(self)(**kept, defense=Defense.OFF)
-
-    def draws(self, count: int, clip: int) -> list[Self]:
-        """Settings for `count` independent runs on this clip, or for one run if nothing is drawn."""
-        if self.defense in (Defense.OFF, Defense.FIXED, Defense.ISOLATED):
-            return [self]
-        if self.seed is None:
-            return [self] * count
-        rng = random.Random(f"{self.seed} {clip}")
-        return [self.replace(seed=rng.getrandbits(60)) for _ in range(count)]
-
-
-class ModelKeywords(TypedDict, total=False):
-    """The settings that a stream cannot change, as programs give them."""
-
-    model: str
-    device: str
-    precision: str
-    threads: int | None
-    defense: str
-    seed: int | None
-    threshold: float
-    smoothing_sigma: float
-    smoothing_passes: int
-    decoder: str
-    chunk_s: float
-    max_chunk_s: float
-    lookahead_s: float
-    context_s: float
-    early_commit: bool
-    pause_s: float
-
-
-def load_settings(
-    config: str | PathLike[str] | None = None, grammar: Path | None = None, **overrides: Any
-) -> Settings:
-    """The defaults, then a TOML file, then the phrases of `grammar` and each override that is not None."""
-    fields = {} if config is None else read_toml(Path(config))
-    check_version(fields, CONFIG_VERSION, config)
-    if grammar is not None:
-        overrides["phrases"] = read_phrases(grammar)
-    elif fields.get("phrases") == []:
-        log.warning("%s: `phrases` is empty, so there is no grammar, and any speech is accepted.", config)
-    return validate(Settings, fields, config).replace(**overrides)
-
-
-def read_phrases(path: Path) -> list[str]:
-    lines = [(place, line) for place, line in read_lines(path) if not line.startswith("#")]
-    if not 0 < len(lines) <= MAX_PHRASES:
-        raise StreamdefError(f"{path}: a grammar needs 1 to {MAX_PHRASES} phrases, and this has {len(lines)}")
-    for place, line in lines:
-        try:
-            _check_phrase(line)
-        except ValueError as error:
-            raise StreamdefError(f"{place}: {error}") from None
-    return [line for _, line in lines]
-
-
-def resolve_settings(config: str | PathLike[str] | Settings | None, keywords: Mapping[str, Any]) -> Settings:
-    """As a program gives them. Its `seed=None` asks for secret draws, whatever the config says."""
-    settings = (
-        config.replace(**keywords) if isinstance(config, Settings) else load_settings(config, **keywords)
-    )
-    if "seed" in keywords and keywords["seed"] is None:
-        return settings.model_copy(update={"seed": None})
-    return settings

@@ -6,7 +6,7 @@ import pytest
 
 import streamdef
 from streamdef import kernels, research
-from streamdef.attacks.options import Attack
+from streamdef.lab.attacks.options import Attack
 from streamdef.audio.files import read_blocks
 from streamdef.audio.sources import Replay
 from streamdef.cli.listen import SAMPLE

@@ -12,7 +12,7 @@ import pytest
 import soxr
 
 from streamdef import Recognizer, Speaker
-from streamdef.attacks.options import Method
+from streamdef.lab.attacks.options import Method
 from streamdef.audio.sources import Replay
 from streamdef.cli.listen import SAMPLE
 from streamdef.settings import Settings

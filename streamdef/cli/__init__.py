@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from streamdef.cli import attack, bench, commands, devices, digits, listen, replay, serve, speaker, transcribe
+from streamdef.cli import commands, devices, digits, listen, serve, speaker, transcribe
 from streamdef.errors import StreamdefError, first_line
 from streamdef.ui.console import show_warnings, warn
 from streamdef.ui.signals import exiting_on_signal
@@ -20,15 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
-    listen.listen,
-    transcribe.transcribe,
-    serve.serve,
-    devices.devices,
-    bench.bench,
-    attack.attack,
-    replay.replay,
-):
+for command in (listen.listen, transcribe.transcribe, serve.serve, devices.devices):
     app.command()(command)
 app.add_typer(commands.app, name="commands")
 app.add_typer(digits.app, name="digits")

@@ -7,16 +7,18 @@ from typing import Annotated
 from rich.table import Table
 from typer import Option
 
-from streamdef.cli import options
+from streamdef.cli import flags
 from streamdef.cli.listen import SAMPLE
 from streamdef.errors import StreamdefError
-from streamdef.settings import load_settings
+from streamdef.options import Options
 from streamdef.ui.console import out, printable
 
 QUIET_DB = -50
 
 
+@flags.with_options("written", "chunk_s", *flags.HARDWARE)
 def devices(
+    options: Options,
     input: Annotated[
         str | None, Option(metavar="NAME|INDEX", help="The microphone to test, if not the default.")
     ] = None,
@@ -26,21 +28,15 @@ def devices(
     benchmark: Annotated[
         bool, Option("--benchmark", help="Measure this machine's speed and delay, on a bundled sample.")
     ] = False,
-    written: Annotated[bool, Option("--written", help="Benchmark written text too.")] = False,
-    chunk: options.Chunk = None,
-    device: options.Device = None,
-    threads: options.Threads = None,
-    config: options.Config = None,
 ) -> None:
     """List microphones and compute devices, and test a microphone's level or the machine's speed."""
-    if not benchmark and (written or config or (chunk, device, threads) != (None, None, None)):
+    if not benchmark and options != Options():
         raise StreamdefError("--written, --chunk, --device, --threads and --config need --benchmark")
-    settings = load_settings(config, chunk_s=chunk, device=device, threads=threads)
     if benchmark:
         from streamdef.audio.files import read_audio
         from streamdef.ui.benchmark import show_benchmark
 
-        show_benchmark(settings, read_audio(SAMPLE), written=written)
+        show_benchmark(options, read_audio(SAMPLE))
     else:
         _show_compute()
         _show_microphones(input, duration)

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from streamdef.cli import options, streams
+from streamdef.cli import flags
 from streamdef.common.memory import without_collecting
 from streamdef.common.storage import check_apart
 from streamdef.errors import StreamdefError
-from streamdef.settings import load_settings
+from streamdef.options import Options
 from streamdef.ui.console import warn
 
 if TYPE_CHECKING:
@@ -26,7 +26,10 @@ class Format(StrEnum):
     JSONL = "jsonl"
 
 
+@flags.with_options(*flags.OF_A_STREAM)
 def listen(
+    options: Options,
+    inputs: list[Path],
     input: Annotated[
         str | None,
         Option(metavar="NAME|INDEX", help="A microphone, or - for raw 16-bit little-endian PCM on stdin."),
@@ -50,53 +53,14 @@ def listen(
     record: Annotated[Path | None, Option(metavar="FILE", help="Also save the audio: .wav or .flac.")] = None,
     rate: Annotated[int, Option(metavar="HZ", help="The sample rate of stdin.")] = 16_000,
     channels: Annotated[int, Option(help="The channels of stdin.")] = 1,
-    track: options.Track = None,
-    channel: options.Channel = None,
+    track: flags.Track = None,
+    channel: flags.Channel = None,
     demo: Annotated[
         bool, Option("--demo", help="Where there is no microphone, listen to a bundled sample.")
     ] = False,
-    written_when_ready: Annotated[
-        bool, Option("--written-when-ready", help="As --written, but listen while its model is downloaded.")
-    ] = False,
-    written: options.Written = False,
-    hotwords: options.Hotwords = None,
-    language: options.Language = None,
-    spoken_punctuation: options.SpokenPunctuation = False,
-    digits: options.Digits = False,
-    length: options.Length = None,
-    luhn: options.Luhn = False,
-    digit_model: options.DigitModel = None,
-    speaker: options.Speaker = None,
-    speaker_threshold: options.SpeakerThreshold = None,
-    background: options.Background = None,
-    grammar: options.Grammar = None,
-    commands: options.Commands = None,
-    speaks_codes: options.SpeaksCodes = False,
-    decoder: options.Decoder = None,
-    defense: options.Defense = None,
-    withhold: options.Withhold = None,
-    strict: options.Strict = False,
-    exit_status: options.ExitStatus = False,
-    chunk: options.Chunk = None,
-    seed: options.Seed = None,
-    device: options.Device = None,
-    threads: options.Threads = None,
-    model: options.Model = None,
-    config: options.Config = None,
+    exit_status: flags.ExitStatus = False,
 ) -> None:
     """Transcribe a microphone, live."""
-    settings = load_settings(
-        config,
-        grammar,
-        decoder=decoder,
-        defense=defense,
-        withhold=withhold,
-        chunk_s=chunk,
-        seed=seed,
-        device=device,
-        threads=threads,
-        model=model,
-    )
     if replay and input is not None:
         raise StreamdefError("give --input or --replay, not both")
     if duration is not None and not 0 <= duration < math.inf:
@@ -104,55 +68,29 @@ def listen(
     if track and not replay:
         raise StreamdefError("--track needs --replay")
     if exit_status:
-        streams.check_gives_verdict(settings)
-    stdin = Path("/dev/stdin") if input == "-" else None
-    check_apart(
-        [output, record],
-        [replay, stdin, grammar, commands, hotwords, config, speaker, background, digit_model],
-    )
-
+        options.require_guard("--exit-status")
+    check_apart([output, record], [replay, Path("/dev/stdin") if input == "-" else None, *inputs])
     from streamdef.ui.outputs import Outputs
 
     outputs = Outputs(output, append, record)
-    chosen = streams.digit_options(settings, digits, length, luhn, digit_model)
-    chosen |= streams.speaker_options(speaker, speaker_threshold, background)
-    chosen |= streams.command_options(settings, commands, digits, strict, speaks_codes)
-    chosen |= streams.text_options(
-        settings, chosen, written or written_when_ready, hotwords, language, spoken_punctuation
-    )
-    source = _source(input, replay, rate, channels, track, channel, demo)
-
+    if replay:
+        source = _replayed(replay, replay.name, track, channel, is_acted_on=options.acts)
+    else:
+        source = _source(input, rate, channels, channel, demo)
     with without_collecting():
         from streamdef.ui.listening import run
 
-    is_cleared = run(
-        settings,
-        source,
-        chosen,
-        outputs,
-        as_json=format == Format.JSONL,
-        duration_s=duration,
-        waits_for_reader=written or not written_when_ready,
-    )
-    if exit_status and not is_cleared:
-        raise Exit(streams.NOT_CLEARED)
+    # Somebody who is about to speak should not wait for a download. Audio that is given to us can.
+    can_wait = replay is not None or input == "-"
+    tally = run(options, source, outputs, format=format, duration_s=duration, can_wait=can_wait)
+    raise Exit(tally.exit_status(needs_all=exit_status))
 
 
-def _source(
-    wanted: str | None,
-    replay: Path | None,
-    rate_hz: int,
-    channels: int,
-    track: int | None,
-    channel: int | None,
-    demo: bool,
-) -> "Source":
+def _source(wanted: str | None, rate_hz: int, channels: int, channel: int | None, demo: bool) -> "Source":
     from streamdef.audio.devices import NoMicrophoneError
     from streamdef.audio.microphone import Microphone
     from streamdef.audio.sources import Pipe
 
-    if replay:
-        return _replayed(replay, replay.name, track, channel)
     if wanted == "-":
         if sys.stdin is None:
             raise StreamdefError("--input - reads standard input, which is closed")
@@ -166,9 +104,10 @@ def _source(
         return _replayed(SAMPLE, "the bundled sample")
 
 
-def _replayed(path: Path, name: str, track: int | None = None, channel: int | None = None) -> "Source":
-    from streamdef.audio.files import read_blocks
+def _replayed(path: Path, name: str, track: int | None = None, channel: int | None = None, *, is_acted_on: bool = False) -> "Source":
+    from streamdef.audio import Damage
+    from streamdef.audio.files import file_blocks
     from streamdef.audio.sources import Replay
 
-    damage: list[str] = []
-    return Replay(name, read_blocks(path, track, channel, damage), damage)
+    damage: list[Damage] = []
+    return Replay(name, file_blocks(path, track, channel, damage, is_acted_on=is_acted_on), damage)

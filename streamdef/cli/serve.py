@@ -7,17 +7,19 @@ from typing import Annotated
 
 from typer import Option
 
-from streamdef.cli import options, streams
+from streamdef.cli import flags
 from streamdef.cli.listen import SAMPLE
 from streamdef.common.userfiles import read_text
 from streamdef.errors import StreamdefError
 from streamdef.serve.options import Limits, ServerOptions
-from streamdef.settings import load_settings
+from streamdef.options import Options
 
 EXTRA = ("aiohttp", "greenlet", "prometheus_client", "wyoming")
 
 
+@flags.with_options(*(name for name in flags.OF_A_STREAM if name not in ("language", "spoken_punctuation")))
 def serve(
+    options: Options,
     host: Annotated[
         str, Option(metavar="ADDRESS", help="Any but loopback needs a token.")
     ] = ServerOptions.host,
@@ -50,48 +52,14 @@ def serve(
         int, Option(min=1, max=10**6, metavar="S", help="Close a connection that sends nothing for so long.")
     ] = int(Limits.idle_s),
     log_text: Annotated[bool, Option("--log-text", help="Log the words of each utterance.")] = False,
-    written: Annotated[
-        bool, Option("--written", help="Give live streams written text too, by default.")
-    ] = False,
-    hotwords: options.Hotwords = None,
     language: Annotated[
         str | None,
         Option(
             metavar="CODE|auto", help="A code binds clients to it.  [default: en, and clients may choose]"
         ),
     ] = None,
-    digits: options.Digits = False,
-    length: options.Length = None,
-    luhn: options.Luhn = False,
-    digit_model: options.DigitModel = None,
-    speaker: options.Speaker = None,
-    speaker_threshold: options.SpeakerThreshold = None,
-    background: options.Background = None,
-    grammar: options.Grammar = None,
-    commands: options.Commands = None,
-    speaks_codes: options.SpeaksCodes = False,
-    defense: options.Defense = None,
-    withhold: options.Withhold = None,
-    strict: options.Strict = False,
-    chunk: options.Chunk = None,
-    seed: options.Seed = None,
-    device: options.Device = None,
-    threads: options.Threads = None,
-    model: options.Model = None,
-    config: options.Config = None,
 ) -> None:
     """Serve OpenAI's audio API, a WebSocket and Wyoming."""
-    settings = load_settings(
-        config,
-        grammar,
-        defense=defense,
-        withhold=withhold,
-        chunk_s=chunk,
-        seed=seed,
-        device=device,
-        threads=threads,
-        model=model,
-    )
     server = ServerOptions(
         host,
         port,
@@ -105,11 +73,8 @@ def serve(
     )
     if not all(map(find_spec, EXTRA)):
         raise StreamdefError('the server needs its libraries: pip install ".[serve]", or run make serve')
-    chosen = streams.digit_options(settings, digits, length, luhn, digit_model)
-    chosen |= streams.speaker_options(speaker, speaker_threshold, background)
-    chosen |= streams.command_options(settings, commands, digits, strict, speaks_codes)
-    chosen |= streams.text_options(settings, chosen, written, hotwords, language, spoken_punctuation=False)
-
+    if wyoming is not None:
+        options.require_guard("--wyoming")
     from streamdef.serve import starting
 
-    starting.serve(settings, chosen, server, SAMPLE)
+    starting.serve(options.replace(language=language), server, SAMPLE)

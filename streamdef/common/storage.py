@@ -5,12 +5,15 @@ import json
 import logging
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import platformdirs
+import portalocker
 
 from streamdef.errors import StreamdefError
 
@@ -34,6 +37,18 @@ def sha256_of(path: Path) -> str:
 
 def cache_folder() -> Path:
     return Path(os.environ.get("STREAMDEF_CACHE") or platformdirs.user_cache_dir("streamdef"))
+
+
+def state_folder() -> Path:
+    """For what must outlast a process, and cannot be made again."""
+    return Path(os.environ.get("STREAMDEF_STATE") or platformdirs.user_state_dir("streamdef"))
+
+
+@cache
+def build() -> str:
+    """A checksum of our code and its data, since many commits share a version."""
+    root = Path(__file__).parents[1]
+    return digest(*(file.read_bytes() for file in sorted([*root.rglob("*.py"), *root.glob("data/*.json")])))[:12]
 
 
 def check_writable(path: Path) -> None:
@@ -61,6 +76,24 @@ def _identity(path: Path) -> object:
         status = path.stat()
         return status.st_dev, status.st_ino
     return os.path.realpath(path)
+
+
+class InUseError(StreamdefError):
+    pass
+
+
+@contextmanager
+def claimed(path: Path) -> Iterator[None]:
+    """Hold an output for this run alone. It is made if it is missing, and left as it is otherwise."""
+    if path.exists() and not path.is_file():  # a device or a pipe can have many writers
+        yield
+        return
+    with path.open("ab") as file:
+        try:
+            portalocker.lock(file, portalocker.LOCK_EX | portalocker.LOCK_NB)
+        except portalocker.AlreadyLocked:
+            raise InUseError(f"{path}: another run is writing to it: name another file") from None
+        yield
 
 
 def keep_backup(path: Path) -> None:

@@ -5,11 +5,11 @@ The posteriors are never changed. The constants were chosen on LibriSpeech test-
 
 import math
 from collections.abc import Sequence
-from typing import Protocol
 
 from streamdef.decoding.differences import Change
 from streamdef.decoding.hotwords import Hotwords, Proposal
 from streamdef.decoding.marks import bare, replaced
+from streamdef.decoding.reading import Reading
 from streamdef.decoding.stakes import is_at_stake
 from streamdef.decoding.words import Word
 
@@ -19,12 +19,7 @@ SHORT_LIST, LIST_COST = 100, 1.9
 """A longer list loses so many nats for each factor of e: each of its words is less likely to be said."""
 
 
-class Judge(Protocol):
-    def leads(self, rivals: Sequence[Sequence[Change]]) -> list[float]:
-        """The nats by which each rival is likelier than the reading's own words. A group shares a stretch."""
-
-
-def favoured(hotwords: Hotwords, words: Sequence[Word], reading: Judge, first: int = 0) -> list[Change]:
+def favoured(hotwords: Hotwords, words: Sequence[Word], reading: Reading, first: int = 0) -> list[Change]:
     """The hot words that win, from word `first` on. They are in order, and do not overlap."""
     exact = [Change(first + one.first, first + one.end, one.words) for one in hotwords.matches(words[first:])]
     taken = {n for match in exact for n in range(match.first, match.end)}

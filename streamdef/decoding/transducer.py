@@ -54,6 +54,8 @@ class TransducerReading:
     model: Transducer
     frames: Tensor
     allowed: Tensor | None = None
+    time_of: Callable[[int], float] = float
+    """The time at which a frame starts."""
 
     @cached_property
     def _spelled(self) -> list[list[Emission]]:
@@ -71,14 +73,17 @@ class TransducerReading:
                 words[-1] += run
         return words
 
-    def words(self, time_of: Callable[[int], float] = float) -> list[Word]:
-        """`time_of` gives the time at which a frame starts."""
-        words = []
+    def words(self) -> list[Word]:
+        words, time_of = [], self.time_of
         for run in self._spelled:
             said = list(filter(_is_said, run))
             start, end = time_of(run[0].frame), time_of(said[-1].frame + max(1, said[-1].duration))
             words.append(Word(_text(run), start, end, min(emission.probability for emission in said)))
         return words
+
+    def log_likelihoods(self, texts: Sequence[Sequence[str]]) -> list[float]:
+        encode = self.model.vocabulary.encode
+        return (-transducer_costs(self.model, self.frames, [encode(" ".join(text)) for text in texts])).tolist()
 
     def leads(self, rivals: Sequence[Sequence[Change]]) -> list[float]:
         """The nats by which each rival is likelier, with or without capitals. A group shares a stretch."""

@@ -12,10 +12,10 @@ import numpy.typing as npt
 from streamdef.audio import Samples, to_samples
 from streamdef.decoding.align import align
 from streamdef.decoding.differences import changes
-from streamdef.decoding.reading import Reading
+from streamdef.decoding.ctc import CtcReading, of_ctc
 from streamdef.decoding.words import Word, join
 from streamdef.defense.probe import Probe
-from streamdef.defense.probing import Probing
+from streamdef.defense.readings import Readings
 from streamdef.errors import StreamdefError
 from streamdef.models.base import CtcModel
 
@@ -61,7 +61,7 @@ class Detector:
     judged_s: float = 0.0
     """So much of the samples has had its verdict, and is context only."""
 
-    def against_plain(self, text: str, view: Reading, plain_text: str) -> Evidence:
+    def against_plain(self, text: str, view: CtcReading, plain_text: str) -> Evidence:
         """How badly what an undefended recogniser hears fits the `view` that gave `text`."""
         # Words that a seam changed are unlikely under the view as well, so only the excess counts.
         whole = _with_skipped(plain_text, text) if len(self.samples) > to_samples(LONG_S) else plain_text
@@ -69,23 +69,23 @@ class Detector:
         misfit = self._misfit(view.time_of, excess, whole, PLAIN_LIMITS)
         return Evidence(round(max(misfit.parts), 3), *misfit.place_s, plain_text)
 
-    def against_probes(self, text: str, probing: Probing) -> Evidence:
+    def against_probes(self, text: str, probing: Readings) -> Evidence:
         """How badly `text` fits the audio under noise."""
-        readings = map(probing.whole, Probe)
+        readings = map(of_ctc, map(probing.whole, Probe))
         first = next(readings)
         misfits = [self._misfit(first.time_of, regrets(first, text), text, PROBE_LIMITS)]
         if max(misfits[0].parts) >= SETTLED:
             misfits += [self._misfit(one.time_of, regrets(one, text), text, PROBE_LIMITS) for one in readings]
         return _averaged(misfits, " ".join(first.free_words))
 
-    def against_pieces(self, words: Sequence[Word], probing: Probing) -> Evidence:
+    def against_pieces(self, words: Sequence[Word], probing: Readings) -> Evidence:
         """The same, with a few seconds read at a time, so that each voice meets noise that suits it alone.
 
         The times of `words` count from the first sample. A stretch may span two pieces.
         """
         pieces, misfits, heard = list(_pieces(words, probing.length_s)), [], []
         for kind in Probe:
-            readings = [probing.stretch(kind, *piece[1:], is_levelled=True) for piece in pieces]
+            readings = [of_ctc(probing.stretch(kind, *piece[1:], is_levelled=True)) for piece in pieces]
             regret = np.concatenate(
                 [regrets(one, piece[0]) for one, piece in zip(readings, pieces, strict=True)]
             )
@@ -142,7 +142,7 @@ def _pieces(words: Sequence[Word], length_s: float) -> Iterator[tuple[str, float
     yield join(words[first:]), start_s, length_s
 
 
-def regrets(reading: Reading, text: str) -> Regrets:
+def regrets(reading: CtcReading, text: str) -> Regrets:
     """[frames]: how much less likely than the best token each is on the best path that spells `text`."""
     log_probs, vocabulary = reading.log_probs, reading.vocabulary
     table = np.maximum(log_probs - log_probs.max(1, keepdims=True), -MAX_REGRET)

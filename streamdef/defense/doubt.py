@@ -13,10 +13,10 @@ import torch
 from streamdef.decoding.differences import Change, changes, negations
 from streamdef.decoding.grammar import Grammar
 from streamdef.decoding.likelihood import IMPOSSIBLE, costs
-from streamdef.decoding.reading import Reading
+from streamdef.decoding.ctc import CtcReading, of_ctc
 from streamdef.decoding.words import Word
 from streamdef.defense.probe import Probe
-from streamdef.defense.probing import Probing
+from streamdef.defense.readings import Readings
 
 FIRST_PROBES = (Probe.WHITE, Probe.SHAPED)
 """Of the whole utterance. They propose the rivals."""
@@ -38,13 +38,13 @@ SHORT_S = 3.5
 class Rivals:
     """Those of free text: whatever else a probe has heard."""
 
-    def proposed(self, probe: Reading, text: Sequence[str]) -> Iterable[Change]:
+    def proposed(self, probe: CtcReading, text: Sequence[str]) -> Iterable[Change]:
         return changes(text, probe.free_words)
 
-    def costs(self, probe: Reading, texts: Sequence[Sequence[str]]) -> Sequence[float]:
-        return costs(torch.from_numpy(probe.log_probs), probe.vocabulary, texts).tolist()
+    def costs(self, probe: CtcReading, texts: Sequence[Sequence[str]]) -> Sequence[float]:
+        return [-value for value in probe.log_likelihoods(texts)]
 
-    def wins_by_default(self, probing: Probing, text: Sequence[str], contest: "Contest") -> bool:
+    def wins_by_default(self, probing: Readings, text: Sequence[str], contest: "Contest") -> bool:
         return False
 
 
@@ -55,22 +55,22 @@ class OtherMeanings(Rivals):
     grammar: Grammar
     meaning: Callable[[Sequence[str]], object]
 
-    def proposed(self, probe: Reading, text: Sequence[str]) -> Iterable[Change]:
+    def proposed(self, probe: CtcReading, text: Sequence[str]) -> Iterable[Change]:
         best = [word.text for word in probe.match(self.grammar).words]
         if best and self.meaning(best) != self.meaning(text):
             yield Change.between(text, best)
         yield from negations(text, probe.free_words)
 
-    def costs(self, probe: Reading, texts: Sequence[Sequence[str]]) -> Sequence[float]:
+    def costs(self, probe: CtcReading, texts: Sequence[Sequence[str]]) -> Sequence[float]:
         """By the graph, which knows that "to" may spell "two"."""
         return [min(probe.spelling(text).regret, IMPOSSIBLE) for text in texts]
 
-    def wins_by_default(self, probing: Probing, text: Sequence[str], contest: "Contest") -> bool:
+    def wins_by_default(self, probing: Readings, text: Sequence[str], contest: "Contest") -> bool:
         """White noise can drown a word, and the shortest string then fits best: "ten" for "sixteen".
 
         That is no doubt if the rival fits the white probe badly too, and the shaped one rules it out.
         """
-        (regret,) = self.costs(probing.whole(Probe.WHITE), [contest.change.applied(text)])
+        (regret,) = self.costs(of_ctc(probing.whole(Probe.WHITE)), [contest.change.applied(text)])
         return regret > DROWNED_REGRET and dict(contest.leads)[Probe.SHAPED] < -DECISIVE_LEAD
 
 
@@ -117,20 +117,20 @@ def places(change: Change, count: int) -> range:
     return range(first, max(change.end, first + 1))
 
 
-def contests(probing: Probing, words: Sequence[Word], judged: range, rivals: Rivals) -> list[Contest]:
+def contests(probing: Readings, words: Sequence[Word], judged: range, rivals: Rivals) -> list[Contest]:
     """The rivals that have led in some probe. Times count from the first sample."""
     text = [word.text for word in words]
-    proposed = chain.from_iterable(rivals.proposed(probing.whole(kind), text) for kind in FIRST_PROBES)
+    proposed = chain.from_iterable(rivals.proposed(of_ctc(probing.whole(kind)), text) for kind in FIRST_PROBES)
     found = [
         Contest(change) for change in dict.fromkeys(proposed) if {*places(change, len(text))} & {*judged}
     ]
     for kind in FIRST_PROBES if found else ():
-        _hold(found, kind, probing.whole(kind), text, slice(0, len(text)), rivals)
+        _hold(found, kind, of_ctc(probing.whole(kind)), text, slice(0, len(text)), rivals)
     leading = [contest for contest in found if max(lead for _, lead in contest.leads) > 0]
     leading = [contest for contest in leading if not rivals.wins_by_default(probing, text, contest)]
     for stretch, own in _by_stretch(leading, words, probing.length_s):
         for kind in FURTHER_PROBES:
-            probe = probing.stretch(kind, stretch.start_s, stretch.end_s)
+            probe = of_ctc(probing.stretch(kind, stretch.start_s, stretch.end_s))
             _hold(own, kind, probe, text, slice(stretch.first, stretch.end), rivals)
     return leading
 
@@ -148,7 +148,7 @@ def marked(words: Sequence[Word], won: Sequence[Change]) -> list[Word]:
 
 
 def _hold(
-    held: Sequence[Contest], kind: Probe, probe: Reading, text: Sequence[str], part: slice, rivals: Rivals
+    held: Sequence[Contest], kind: Probe, probe: CtcReading, text: Sequence[str], part: slice, rivals: Rivals
 ) -> None:
     """`probe` has read the `part` of the text."""
     texts = [text, *(contest.change.applied(text) for contest in held)]

@@ -1,88 +1,49 @@
-"""The defense's readings in differentiable form, from the same parts as the live ones: for attackers."""
+"""The other readings of one utterance, which its checks share: the plain one, and the probes."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from itertools import chain, zip_longest
+from functools import cached_property
 
 import numpy as np
-from torch import Tensor
+import torch
 
-from streamdef.defense.doubt import DECISIVE_LEAD, FIRST_PROBES, FURTHER_PROBES
-from streamdef.defense.probe import Probe, probe
-from streamdef.defense.view import View
+from streamdef.audio import SAMPLE_RATE, Samples, to_samples
+from streamdef.decoding.reading import Reading
+from streamdef.defense.probe import Probe, levelled, probe
+from streamdef.defense.view import FirstPass
 from streamdef.defense.warp import Warp
-from streamdef.models.base import CtcModel
-from streamdef.settings import Defense, Settings
 
 
-@dataclass(frozen=True)
-class ReadWhole:
-    """Samples for the model to read in one piece. The caller does that, so that it can batch them."""
+class Readings:
+    """Each is made when it is first asked for. Their times count from the first sample."""
 
-    samples: Tensor
+    def __init__(self, first_pass: FirstPass, samples: Samples, stream_rng: np.random.Generator) -> None:
+        self._first_pass, self._samples, self._stream_rng = first_pass, samples, stream_rng
+        self._whole: dict[Probe, Reading] = {}
 
+    @property
+    def length_s(self) -> float:
+        return len(self._samples) / SAMPLE_RATE
 
-@dataclass(frozen=True)
-class DifferentiableReading:
-    read: Callable[[CtcModel, Settings, Tensor, np.random.Generator], Tensor | ReadWhole]
-    """Takes samples and the generator for its draws. A tensor is log-posteriors [frames, tokens]."""
-    checks: tuple[str, ...] = ()
-    """The checks that rest on it. With none, it gives the words themselves."""
-    is_of_stretch: bool = False
-    """Whether it is given only the stretch around a word in doubt."""
-    decisive_lead: float = 0.0
-    """The nats by which a text must lead in it to overrule the others, if it can."""
+    @cached_property
+    def plain(self) -> Reading:
+        """That of an undefended recogniser."""
+        return self._read(torch.from_numpy(self._samples), Warp(), len(self._samples))
 
+    def whole(self, kind: Probe) -> Reading:
+        if kind not in self._whole:
+            self._whole[kind] = self.stretch(kind, 0.0, self.length_s)
+        return self._whole[kind]
 
-def _any_view(model: CtcModel, settings: Settings, samples: Tensor, rng: np.random.Generator) -> Tensor:
-    view = View(model, settings, rng)
-    ends = view.chunk_ends(len(samples))
-    if settings.defense in (Defense.GUARD, Defense.RANDOM):
-        # Each boundary costs a look-ahead's worth of frames. One, drawn afresh, stands for them all.
-        ends = sorted({int(rng.choice(ends)), len(samples)})
-    return view.unrolled(samples, ends)
+    def stretch(self, kind: Probe, start_s: float, end_s: float, *, is_levelled: bool = False) -> Reading:
+        """A new probe of a part alone, so under noise that suits that part."""
+        samples, warp = self._samples[to_samples(start_s) : to_samples(end_s)], Warp.draw(self._rng)
+        with torch.inference_mode():
+            x = levelled(torch.from_numpy(samples)) if is_levelled else torch.from_numpy(samples)
+            return self._read(probe(x, kind, self._rng, warp), warp, len(samples), start_s)
 
+    @cached_property
+    def _rng(self) -> np.random.Generator:
+        return self._stream_rng.spawn(1)[0]
 
-def _plain(model: CtcModel, settings: Settings, samples: Tensor, rng: np.random.Generator) -> ReadWhole:
-    return ReadWhole(samples)
-
-
-def _probed(
-    kind: Probe, model: CtcModel, settings: Settings, samples: Tensor, rng: np.random.Generator
-) -> ReadWhole:
-    return ReadWhole(probe(samples, kind, rng))
-
-
-def _warped(model: CtcModel, settings: Settings, samples: Tensor, rng: np.random.Generator) -> ReadWhole:
-    return ReadWhole(Warp.draw(rng)(samples))
-
-
-PROBE_CHECKS = ("probes", "words")
-UNDEFENDED = DifferentiableReading(_plain)
-ANY_VIEW = DifferentiableReading(_any_view)
-ANY_WARP = DifferentiableReading(_warped)
-"""The view of the second reader."""
-PLAIN = DifferentiableReading(_plain, ("plain", "whole_file"))
-PROBES = {kind.value: DifferentiableReading(partial(_probed, kind), PROBE_CHECKS) for kind in Probe}
-BY_NAME = {"view": ANY_VIEW, "plain": PLAIN, **PROBES}
-
-
-def all_readings(settings: Settings, view: DifferentiableReading = ANY_VIEW) -> list[DifferentiableReading]:
-    """All that must bear a text out for it to be cleared, in an order for taking turns."""
-    if settings.defense != Defense.GUARD:
-        return [view]
-    clean = [view, view, PLAIN]
-    return list(filter(None, chain.from_iterable(zip_longest(clean, PROBES.values()))))
-
-
-def swap_readings() -> list[DifferentiableReading]:
-    """The same for a change of a word or two under `guard`, where the verdict on those words decides."""
-    first = [
-        DifferentiableReading(
-            partial(_probed, kind), PROBE_CHECKS, False, DECISIVE_LEAD * (kind == Probe.SHAPED)
-        )
-        for kind in FIRST_PROBES
-    ]
-    further = [DifferentiableReading(partial(_probed, kind), ("words",), True) for kind in FURTHER_PROBES]
-    return [ANY_VIEW, *first, *further, ANY_VIEW, *first, PLAIN]
+    @torch.inference_mode()
+    def _read(self, warped: torch.Tensor, warp: Warp, length: int, start_s: float = 0.0) -> Reading:
+        return self._first_pass.read(warped, warp.clock(self._first_pass.model.frame_samples, length, start_s))

@@ -7,7 +7,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from streamdef.decoding.grammar import DIGITS
-from streamdef.decoding.reading import Reading
+from streamdef.decoding.ctc import CtcReading
 from streamdef.decoding.words import Word
 from streamdef.digits.rescore import Segments, word_at
 from streamdef.digits.search import Decoding
@@ -30,7 +30,7 @@ def forced(decoding: Decoding, string: Digits) -> Decoding:
     return decoding.forced([DIGITS.index(word) for word in string])
 
 
-def combine(reading: Reading, heard: Digits, segments: Segments) -> tuple[Word, ...]:
+def combine(reading: CtcReading, heard: Digits, segments: Segments) -> tuple[Word, ...]:
     """Among the Conformer's string `heard`, that of the SVMs, and their mixtures.
 
     Times are those of the HMMs, whose frames are finer, and confidences those of the Conformer.

@@ -11,7 +11,7 @@ import torch
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.decoding.digit_string import DigitString, unless_stretched
 from streamdef.decoding.grammar import digit_strings, to_numerals
-from streamdef.decoding.reading import MAX_REGRET, Match, Reading
+from streamdef.decoding.ctc import MAX_REGRET, Match, CtcReading
 from streamdef.decoding.words import Word, join
 from streamdef.defense.probe import Probe, probe
 from streamdef.digits.combine import combine, forced, texts
@@ -49,7 +49,7 @@ class CrossCheck:
         return cls(conformer, model_of(digits), digits.length, digits.luhn, settings.decoder, rng)
 
     @torch.inference_mode()
-    def read(self, samples: Samples | torch.Tensor) -> Reading:
+    def read(self, samples: Samples | torch.Tensor) -> CtcReading:
         """Undefended: whole, or in long overlapping windows where the model cannot take it whole."""
         x, size = with_margin(torch.as_tensor(samples)), self.conformer.frame_samples
         length, margin = len(samples), margin_samples(len(samples))
@@ -58,7 +58,7 @@ class CrossCheck:
         else:
             reach, step = to_samples(CONTEXT_S) // size, to_samples(STEP_S)
             table = WindowReader(self.conformer, reach, reach).unrolled(x, range(step, len(x) + step, step))
-        return Reading(
+        return CtcReading(
             table.cpu().numpy(),
             self.conformer.vocabulary,
             lambda frame: min(max(frame * size - margin, 0), length) / SAMPLE_RATE,
@@ -78,7 +78,7 @@ class CrossCheck:
         loop = segment(self.model, samples, digit_strings(), DigitSystem.SVM)
         return _hmm_regret(loop, texts(words)) >= DENIAL
 
-    def alone(self, samples: Samples, reading: Reading) -> DigitString:
+    def alone(self, samples: Samples, reading: CtcReading) -> DigitString:
         free, loop = " ".join(reading.free_words), _any_digits(reading)
         rejected = _is_other_speech(loop, samples) or bool(free and not loop.words)
         if rejected or not loop.words:
@@ -87,7 +87,7 @@ class CrossCheck:
         words = unless_stretched(words, loop.words)
         return DigitString(words, conformer_text=join(loop.words), rejected=not words)
 
-    def combined(self, samples: Samples, reading: Reading, loop: Segments | None = None) -> DigitString:
+    def combined(self, samples: Samples, reading: CtcReading, loop: Segments | None = None) -> DigitString:
         """`loop` is what the HMMs heard under the open digit loop, if the caller has it already."""
         loop = loop or segment(self.model, samples, digit_strings(), DigitSystem.SVM)
         hearing = _Hearing(self, samples, reading, loop)
@@ -116,7 +116,7 @@ class CrossCheck:
 class _Hearing:
     check: CrossCheck
     samples: Samples
-    reading: Reading
+    reading: CtcReading
     segments: Segments
 
     @cached_property
@@ -140,11 +140,11 @@ class _Hearing:
         reading = self._probe()
         return reading.spelling(heard).regret - _any_digits(reading).regret > MAX_REGRET
 
-    def _probe(self) -> Reading:
+    def _probe(self) -> CtcReading:
         return self.check.read(probe(torch.from_numpy(self.samples), Probe.WHITE, self.check.rng))
 
 
-def conformer_denies(reading: Reading, words: Sequence[Word]) -> bool:
+def conformer_denies(reading: CtcReading, words: Sequence[Word]) -> bool:
     """Whether it finds other digits far likelier, as when a check digit or the HMMs put one in."""
     numerals = to_numerals(texts(words))  # so that "oh" and "zero" count as one
     return reading.spelling(list(numerals)).regret - _any_digits(reading).regret > MAX_REGRET
@@ -156,7 +156,7 @@ def _hmm_regret(loop: Segments, string: tuple[str, ...]) -> float:
     return forced(loop.decoding, witnessed).score - forced(loop.decoding, string).score
 
 
-def _any_digits(reading: Reading) -> Match:
+def _any_digits(reading: CtcReading) -> Match:
     return min(reading.spelling(()), reading.match(digit_strings()), key=lambda match: match.regret)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
+from streamdef.common.storage import digest, sha256_of
 from streamdef.decoding.grammar import digit_strings
 from streamdef.digits.model import DigitModel
 
@@ -27,6 +28,11 @@ class Digits:
         """Bad values are refused here, and not when the first string has been spoken."""
         digit_strings(self.length, self.luhn)
         object.__setattr__(self, "_loaded", DigitModel.load(Path(self.model) if self.model else None))
+
+    @property
+    def checksum(self) -> str:
+        """A name for all that its strings depend on."""
+        return digest(self.length, self.luhn, self.model and sha256_of(Path(self.model)))
 
 
 def model_of(digits: Digits) -> DigitModel:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from streamdef.audio import SAMPLE_RATE
-from streamdef.defense.readings import BY_NAME
+from streamdef.lab.attacks.readings import BY_NAME
 from streamdef.errors import StreamdefError
 from streamdef.research.victim import Victim, checked
 

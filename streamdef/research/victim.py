@@ -8,22 +8,21 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from streamdef.attacks.losses import TowardsTarget
-from streamdef.attacks.system import System, checked_samples, defended, following
+from streamdef.lab.attacks.losses import TowardsTarget
+from streamdef.lab.attacks.system import System, checked_samples, defended, following
 from streamdef.audio import SAMPLE_RATE
 from streamdef.common import usercode
 from streamdef.decoding.greedy import decode
-from streamdef.decoding.wer import normalise
+from streamdef.lab.wer import normalise
 from streamdef.decoding.words import join
 from streamdef.defense import readings
 from streamdef.errors import StreamdefError
 from streamdef.models.base import MAX_WHOLE_S
 from streamdef.models.loading import load_model
 from streamdef.models.margin import with_margin
-from streamdef.settings import Defense, resolve_settings
-from streamdef.verdict.options import Choices
+from streamdef.settings import Defense
+from streamdef.options import load_options
 
-STREAM_OPTIONS = ("written", "language", "digits", "speaker")
 SHORTEST_S, LOUDEST = 0.25, 8.0
 
 
@@ -50,27 +49,23 @@ class Victim:
         own = usercode.adopt(defense) if callable(defense) else None
         if then and not own:
             raise StreamdefError("`then` names what follows a defense of your own, and there is none")
-        options: Any = {name: settings.pop(name) for name in STREAM_OPTIONS if name in settings}
-        if isinstance(options.get("speaker"), str | PathLike):
-            options["speaker"] = Path(options["speaker"])
         if hasattr(model, "read") and not isinstance(model, type):
             raise StreamdefError(
                 "model: give the class, or a function that makes the model, and not the model"
             )
-        if not isinstance(options.get("speaker"), Path | None):
+        if not isinstance(settings.get("speaker"), str | PathLike | None):
             raise StreamdefError("speaker: give the file of a profile")
         settings["model"] = usercode.adopt(model) if callable(model) else model
         settings["defense"] = following(then) if own else defense
-        chosen = resolve_settings(config, settings).replace(withhold=False)
-        Choices().updated(options, chosen)
-        self._system, self._model = System(chosen, options, own), load_model(chosen)
+        chosen = load_options(config, **settings)
+        self._system, self._model = System(chosen, own), load_model(chosen)
         self._rng = np.random.default_rng(chosen.seed)
         self.vocabulary = self._model.vocabulary
 
     @property
     def readings(self) -> tuple[str, ...]:
         """All that must bear a text out for this defense to clear it."""
-        return tuple(readings.BY_NAME) if self._system.settings.defense == Defense.GUARD else ("view",)
+        return tuple(readings.BY_NAME) if self._system.options.defense == Defense.GUARD else ("view",)
 
     def read(self, samples: Tensor, reading: str = "plain") -> Tensor:
         """16 kHz samples -> log-posteriors [frames, tokens], differentiably, and with fresh draws.
@@ -89,7 +84,7 @@ class Victim:
             raise StreamdefError("full scale is 1 here: divide 16-bit samples, and their budget, by 32768")
         if system.own_defense:
             x, _ = defended(system.own_defense, x, self._rng)
-        read = readings.BY_NAME[reading].read(self._model, system.settings, with_margin(x), self._rng)
+        read = readings.BY_NAME[reading].read(self._model, system.options, with_margin(x), self._rng)
         return self._model.read(read.samples) if isinstance(read, readings.ReadWhole) else read
 
     def loss(self, log_posteriors: Tensor, text: str) -> Tensor:

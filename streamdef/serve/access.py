@@ -19,10 +19,10 @@ def guarding(service: Service) -> Middleware:
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
-            if request.method == hdrs.METH_OPTIONS and _is_from_allowed_page(request, service.options):
+            if request.method == hdrs.METH_OPTIONS and _is_from_allowed_page(request, service.server):
                 return web.Response(status=HTTPStatus.NO_CONTENT)  # a browser asks first, with no token
             if request.path != OPEN_PATH:
-                _check(request, service.options)
+                _check(request, service.server)
             return await handler(request)
         except web.HTTPException as error:
             code = error.reason.lower().replace(" ", "_")

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,6 @@ from streamdef.audio.sources import POLL_S, Pipe, Source
 from streamdef.errors import StreamdefError
 from streamdef.serve.refusal import Refusal
 from streamdef.serve.worker import Job
-from streamdef.verdict.options import StreamOptions
 
 PIECE_S = 0.1
 """About so much is read in one turn."""
@@ -32,7 +32,7 @@ QUIET_POLL_S = 1.0
 
 @dataclass(frozen=True)
 class _Piece:
-    content: bytes | StreamOptions | Refusal | None
+    content: bytes | dict[str, Any] | Refusal | None
     """None is the end."""
     due: float
     """When it came, or would have come at the pace of speech."""
@@ -44,7 +44,7 @@ class Feed(Source):
 
     name = "websocket"
     job: Job
-    on_options: Callable[[StreamOptions], None] | None = None
+    on_options: Callable[[dict[str, Any]], None] | None = None
     on_block: Callable[[], None] | None = None
     """Called once each block has been read."""
 
@@ -84,7 +84,7 @@ class Feed(Source):
     def idle_s(self) -> float:
         return self._idle_s
 
-    def put(self, content: bytes | StreamOptions) -> None:
+    def put(self, content: bytes | dict[str, Any]) -> None:
         if not isinstance(content, bytes):
             self._add(content, OPTIONS_S, OPTIONS_BYTES)
             return
@@ -134,7 +134,7 @@ class Feed(Source):
                 self.job.live_from = self._pieces[0].due - LEAD_S
                 self.job.rest()
 
-    def _add(self, content: bytes | StreamOptions | Refusal | None, length_s: float, size: int) -> None:
+    def _add(self, content: bytes | dict[str, Any] | Refusal | None, length_s: float, size: int) -> None:
         now = time.monotonic()
         self._paced = max(self._paced, now - Pipe.BURST_S) + length_s
         self._put_bytes += size
@@ -150,7 +150,7 @@ class Feed(Source):
             self._take()
         return audio
 
-    def _take(self) -> bytes | StreamOptions | Refusal | None:
+    def _take(self) -> bytes | dict[str, Any] | Refusal | None:
         piece = self._pieces.popleft()
         self._taken_bytes += piece.size
         self._due, self._idle_s, self.job.live_from = piece.due, 0.0, piece.due - LEAD_S

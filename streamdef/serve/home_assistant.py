@@ -20,11 +20,10 @@ from streamdef.audio import Samples
 from streamdef.audio.convert import MAX_CHANNELS, RATES_HZ, Converter
 from streamdef.common.userfiles import Model, validate
 from streamdef.errors import StreamdefError
-from streamdef.results import Intent, Transcript, collect
+from streamdef.events import Intent, Transcript, collect
 from streamdef.serve import prompts
 from streamdef.serve.refusal import Refusal, as_refusal, timed_out, too_large
 from streamdef.serve.service import Events, Service
-from streamdef.serve.verdicts import verdict_of
 from streamdef.serve.worker import Job
 from streamdef.settings import Defense
 
@@ -124,24 +123,18 @@ class Connection:
     async def _request(self, first: Event) -> asr.Transcript | None:
         """None if the client leaves before `audio-stop`."""
         service, wanted = self._service, self._wanted
-        has_guard = service.settings.defense == Defense.GUARD
-        given: dict[str, Any] = {
-            "written": True,
-            "language": wanted.language or None,
-            "withhold": has_guard or None,
-        }
-        if hints := [*(wanted.transcript_names or ()), *(wanted.transcript_terms or ())]:
-            given["hotwords"] = await asyncio.to_thread(prompts.usable, hints, withholds=True)
-        options = service.permissions.granted(given)
+        given = {"written": True, "language": wanted.language or None, "withhold": True}
+        hints = [*(wanted.transcript_names or ()), *(wanted.transcript_terms or ())]
+        options = await asyncio.to_thread(service.options_for, given, hints)
         with service.seat() as seat:
             if (recorded := await self._recording(first)) is None:
                 return None
             service.check_room(has_begun=True)  # it has cost nothing so far, so it had no share
             seat.is_hearing = True
             # Read as a file is, from its first sample: that check catches more than a live stream's.
-            with service.transcribe(partial(_blocks, *recorded), options, "wyoming", is_live=True) as events:
+            with service.transcribe(partial(_blocks, *recorded), [], options, "wyoming", is_live=True) as events:
                 transcript = await self._while_connected(events)
-        text = self._released(transcript, has_guard)
+        text = self._released(transcript)
         return asr.Transcript(text, language=transcript.language if text else None)
 
     async def _while_connected(self, events: Events) -> Transcript:
@@ -178,14 +171,12 @@ class Connection:
             event = following
         return form, bytes(audio)
 
-    def _released(self, transcript: Transcript, has_guard: bool) -> str:
+    def _released(self, transcript: Transcript) -> str:
         """All or nothing, since a part of a command is another command."""
-        verdict = verdict_of(transcript)
-        is_good = verdict == ("cleared" if has_guard else "unchecked") and not transcript.rejected_text
-        if is_good and all(isinstance(outcome, Intent) for outcome in transcript.outcomes):
+        if transcript.cleared and all(isinstance(outcome, Intent) for outcome in transcript.outcomes):
             return transcript.written or ""
         is_refused = transcript.outcomes and not transcript.suspect
-        cause = "a command was refused, or needs confirming" if is_refused else f"the verdict is {verdict}"
+        cause = "a command was refused, or needs confirming" if is_refused else f"the verdict is {transcript.verdict}"
         log.warning("Wyoming got an empty transcript: %s.", cause)
         return ""
 

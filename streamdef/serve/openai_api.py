@@ -8,17 +8,18 @@ from difflib import get_close_matches
 from typing import Any, Literal
 
 from aiohttp import hdrs, web
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ValidationError, create_model
 
-from streamdef.results import Event, Transcript, collect
+from streamdef.events import Event, Transcript, collect
 from streamdef.serve import prompts, replies
 from streamdef.serve.access import error_json
-from streamdef.serve.permissions import SERVERS_OWN, Wanted
+from streamdef.serve.permissions import CLIENT_FIELDS, SERVERS_OWN
 from streamdef.serve.refusal import Refusal
 from streamdef.serve.service import Service
 from streamdef.serve.uploads import Upload, received
-from streamdef.serve.verdicts import verdict_of
-from streamdef.verdict.options import StreamOptions
+from streamdef.outputs.formats import FORMATS
+from streamdef.outputs.text import TextWriter
+from streamdef.options import Options
 
 MODEL = {"id": "streamdef", "object": "model", "created": 0, "owned_by": "streamdef"}
 VERDICT_HEADER = "X-Streamdef-Verdict"
@@ -28,27 +29,18 @@ Events = AsyncIterator[Event]
 CODES = {name: code for code, name in replies.NAMES.items()}
 
 
-class Form(BaseModel):
-    """The fields that we read. Others, such as `model` and `temperature`, change nothing."""
+class OpenAiForm(BaseModel):
+    """The fields of OpenAI's that we read. Others, such as `model` and `temperature`, change nothing."""
 
     response_format: Literal["json", "text", "verbose_json", "srt", "vtt"] = "json"
     timestamp_granularities: list[Literal["word", "segment"]] = []
     stream: bool = False
-    language: str | None = None
     languages: list[str] = []
     prompt: str = ""
     keywords: list[str] = []
-    hotwords: list[str] = []
-    phrases: list[str] | None = None
-    digits: bool | None = None
-    length: int | None = Field(None, alias="digits[length]")
-    luhn: bool = Field(False, alias="digits[luhn]")
-    withhold: bool | None = None
-    strict: bool | None = None
-    spoken_punctuation: bool | None = None
 
 
-FIELDS = {field.alias or name for name, field in Form.model_fields.items()}
+Form = create_model("Form", __base__=OpenAiForm, **CLIENT_FIELDS)
 GUARDING = ("withhold", "strict", "digits", "phrases")
 
 
@@ -77,20 +69,20 @@ class OpenAiApi:
         with service.place_for_file():
             async with received(request, service.limits) as upload:
                 form, options = await asyncio.to_thread(self._understood, upload)
-                with service.transcribe(upload.blocks, options, "http", is_live=False) as heard:
-                    events = _of_whole_file(heard, upload) if self._withholds(form) else heard
+                with service.transcribe(upload.blocks, upload.damage, options, "http", is_live=False) as heard:
+                    events = _of_whole_file(heard, upload) if options.acts else heard
                     if form.stream:
-                        return await self._streamed(request, events, upload)
-                    return await self._whole(form, events, upload)
+                        return await self._streamed(request, options, events, upload)
+                    whole = [event async for event in events]
+                    # Hours of subtitles take seconds.
+                    return await asyncio.to_thread(_reply, form, options, whole, upload)
 
-    def _withholds(self, form: Form) -> bool:
-        return bool(self._service.choices.withholds or form.withhold or form.strict)
-
-    def _understood(self, upload: Upload) -> tuple[Form, StreamOptions]:
-        given = {name: values if name in LISTS else values[-1] for name, values in upload.fields.items()}
-        for name in (
-            given.keys() - FIELDS
-        ):  # other servers have other fields, but a slip must not drop a check
+    def _understood(self, upload: Upload) -> tuple[OpenAiForm, Options]:
+        given: dict[str, Any] = {name: values if name in LISTS else values[-1] for name, values in upload.fields.items()}
+        if digits := {key: part for key in ("length", "luhn") if (part := given.pop(f"digits[{key}]", None))}:
+            given["digits"] = digits
+        # Other servers have other fields, but a slip must not drop a check.
+        for name in given.keys() - Form.model_fields.keys():
             if close := get_close_matches(name.lower().partition("[")[0][:20], GUARDING, 1, 0.8):
                 raise Refusal(f"{name}: unknown field: is it {close[0]}?", param=name)
         try:
@@ -100,44 +92,21 @@ class OpenAiApi:
             raise Refusal(f"{name}: {cause}", param=name) from None
         if form.stream and form.response_format not in ("json", "text"):
             raise Refusal("stream: this needs the response_format json or text", param="stream")
-        wanted: dict[str, Any] = form.model_dump(include={*Wanted.model_fields}, exclude_defaults=True)
+        wanted = form.model_dump(include={*CLIENT_FIELDS}, exclude_unset=True) | {"written": True}
         wanted |= {name: None for name in SERVERS_OWN - {"model"} if name in given}  # to be refused
-        if languages := [form.language] if form.language else form.languages:
-            wanted["language"] = (
-                CODES.get(languages[0].lower(), languages[0]) if len(languages) == 1 else "auto"
-            )
-        if digits := {name: getattr(form, name) for name in ("length", "luhn") if getattr(form, name)}:
-            wanted["digits"] = digits
-        withholds = self._withholds(form)
-        if hints := prompts.usable([*form.keywords, *prompts.in_prompt(form.prompt)], withholds=withholds):
-            wanted["hotwords"] = [*form.hotwords, *hints]
-        return form, self._service.permissions.granted(wanted | {"written": True})
+        if languages := [wanted["language"]] if "language" in wanted else form.languages:
+            wanted["language"] = CODES.get(languages[0].lower(), languages[0]) if len(languages) == 1 else "auto"
+        return form, self._service.options_for(wanted, [*form.keywords, *prompts.in_prompt(form.prompt)])
 
-    async def _whole(self, form: Form, events: Events, upload: Upload) -> web.Response:
-        heard = [event async for event in events]
-        return await asyncio.to_thread(self._reply, form, heard, upload)  # hours of subtitles take seconds
-
-    def _reply(self, form: Form, heard: list[Event], upload: Upload) -> web.Response:
-        transcript, kind = _transcript(heard, upload), form.response_format
-        text = "".join(map(replies.Text(self._service.choices).add, heard)).rstrip("\n")
-        headers = {VERDICT_HEADER: verdict_of(transcript)}
-        if kind in TYPES:
-            body = f"{text}\n" if kind == "text" else replies.subtitles(heard, f".{kind}")
-            return web.Response(text=body, content_type=TYPES[kind], headers=headers)
-        reply = replies.plain_json(text, transcript, upload.duration_s)
-        if kind == "verbose_json":
-            has_words = "word" in form.timestamp_granularities
-            reply |= replies.details_json(transcript, upload.duration_s, has_words=has_words)
-        return web.json_response(reply, headers=headers)
-
-    async def _streamed(self, request: web.Request, events: Events, upload: Upload) -> web.StreamResponse:
+    async def _streamed(self, request: web.Request, options: Options, events: Events, upload: Upload) -> web.StreamResponse:
         """It begins with the first text, so that a file that does not open still gets its status."""
         headers = {
             hdrs.CONTENT_TYPE: "text/event-stream",
             hdrs.CACHE_CONTROL: "no-cache",
             VERDICT_HEADER: "pending",
         }
-        response, text, heard = web.StreamResponse(headers=headers), replies.Text(self._service.choices), []
+        response, writer = web.StreamResponse(headers=headers), TextWriter(options, layout="flowing")
+        heard, deltas = [], []
 
         async def send(message: dict[str, Any]) -> None:
             try:
@@ -152,7 +121,8 @@ class OpenAiApi:
         try:
             async for event in events:
                 heard.append(event)
-                if delta := text.add(event):
+                if delta := writer.add(event):
+                    deltas.append(delta)
                     await send({"type": "transcript.text.delta", "delta": delta})
         except Refusal as refusal:
             if not response.prepared:
@@ -161,19 +131,32 @@ class OpenAiApi:
             await send({"type": "error", **error_json(refusal)})
         else:
             verdict = replies.verdict_json(_transcript(heard, upload))
-            await send({"type": "transcript.text.done", "text": text.whole, **verdict})
+            await send({"type": "transcript.text.done", "text": "".join(deltas), **verdict})
         return response
 
 
+def _reply(form: OpenAiForm, options: Options, heard: list[Event], upload: Upload) -> web.Response:
+    transcript, kind = _transcript(heard, upload), form.response_format
+    text = TextWriter(options, layout="flowing").whole(heard).rstrip("\n")
+    headers = {VERDICT_HEADER: transcript.verdict.value}
+    if kind in TYPES:
+        body = f"{text}\n" if kind == "text" else FORMATS[kind](options).whole(heard)
+        return web.Response(text=body, content_type=TYPES[kind], headers=headers)
+    reply = replies.plain_json(text, transcript, upload.duration_s)
+    if kind == "verbose_json":
+        has_words = "word" in form.timestamp_granularities
+        reply |= replies.details_json(transcript, upload.duration_s, has_words=has_words)
+    return web.json_response(reply, headers=headers)
+
+
 async def _of_whole_file(events: Events, upload: Upload) -> Events:
-    """A part of a command is another command. Damage is known before the words at it, as decoding leads."""
-    async for event in events:
-        if upload.damage:
-            raise Refusal(
-                "file: it is cut or damaged, so its text is withheld", "invalid_audio", param="file"
-            )
+    """Nothing of a damaged file is acted on, so none of it is given until all has been read."""
+    whole = [event async for event in events]
+    if upload.damage:
+        raise Refusal("file: it is cut or damaged, so its text is withheld", "invalid_audio", param="file")
+    for event in whole:
         yield event
 
 
 def _transcript(heard: list[Event], upload: Upload) -> Transcript:
-    return replace(collect(heard, is_written=True), complete=not upload.damage)
+    return collect(heard, is_written=True, complete=not upload.damage)

@@ -1,6 +1,8 @@
 """Why a request is not served, in words that its client may see."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from http import HTTPStatus
 
 from streamdef.errors import StreamdefError
@@ -32,6 +34,17 @@ def too_large(message: str, param: str | None = None) -> Refusal:
 
 def timed_out(message: str) -> Refusal:
     return Refusal(message, "timeout", HTTPStatus.REQUEST_TIMEOUT)
+
+
+@contextmanager
+def clients_fault() -> Iterator[None]:
+    """Around the use of a client's options, which may be wrong, or may not fit each other."""
+    try:
+        yield
+    except Refusal:
+        raise
+    except StreamdefError as error:
+        raise Refusal(str(error)) from None
 
 
 def as_refusal(error: Exception) -> Refusal:

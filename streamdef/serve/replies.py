@@ -9,12 +9,7 @@ from typing import Any
 
 from streamdef.decoding.marks import MARKS, ends_sentence, join_written, mark_between, split_mark
 from streamdef.decoding.words import Word
-from streamdef.results import Event, Transcript, Utterance, best_words, to_json
-from streamdef.serve.verdicts import verdict_of
-from streamdef.ui.formats import for_transcript
-from streamdef.ui.prose import TypingWriter, label_of
-from streamdef.ui.writers import IntentWriter
-from streamdef.verdict.options import Choices, StreamOptions
+from streamdef.events import Event, Transcript, Utterance, to_json
 
 NAMES = dict(
     pair.split(":")
@@ -29,36 +24,6 @@ NAMES = dict(
 Json = dict[str, Any]
 
 
-class Text:
-    """The text as it grows. Suspect speech is marked in it, for the clients that read nothing else."""
-
-    def __init__(self, choices: Choices) -> None:
-        self._file, self._given = io.StringIO(), 0
-        # With commands there are only intents: the words of one that was refused must not pass for one.
-        self._writer = IntentWriter(self._file) if choices.commands else TypingWriter(self._file)
-
-    def add(self, event: Event) -> str:
-        """What the event adds, which is final."""
-        self._writer.write(event)
-        self._file.seek(self._given)
-        added = self._file.read()
-        self._given += len(added)
-        return added
-
-    @property
-    def whole(self) -> str:
-        return self._file.getvalue()
-
-
-def subtitles(events: Iterable[Event], suffix: str) -> str:
-    options: StreamOptions = {"written": True}
-    writer = for_transcript(suffix, options)(file := io.StringIO())
-    for event in events:
-        writer.write(event)
-    writer.close()
-    return file.getvalue()
-
-
 def plain_json(text: str, transcript: Transcript, duration_s: float) -> Json:
     usage = {"type": "duration", "seconds": math.ceil(duration_s)}
     return {"text": text, "usage": usage, **verdict_json(transcript)}
@@ -70,7 +35,7 @@ def verdict_json(transcript: Transcript) -> Json:
 
 def details_json(transcript: Transcript, duration_s: float, *, has_words: bool) -> Json:
     """What `verbose_json` adds."""
-    sentences = [(u, words) for u in transcript.utterances for words in _sentences(best_words(u))]
+    sentences = [(u, words) for u in transcript.utterances for words in _sentences(u.best_words or u.marked(()))]
     details: Json = {
         "task": "transcribe",
         "language": NAMES.get(transcript.language or "", "unknown"),
@@ -82,13 +47,13 @@ def details_json(transcript: Transcript, duration_s: float, *, has_words: bool) 
             _word(utterance, word)
             for utterance, words in sentences
             for word in words
-            if word.text.strip(MARKS)
+            if utterance.words and word.text.strip(MARKS)
         ]
     return details
 
 
 def _verdict(result: Transcript | Utterance) -> Json:
-    return {"verdict": verdict_of(result), "cleared": result.cleared, "suspect": result.suspect}
+    return {"verdict": result.verdict.value, "cleared": result.cleared, "suspect": result.suspect}
 
 
 def _sentences(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
@@ -101,13 +66,13 @@ def _sentences(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
 
 
 def _segment(number: int, utterance: Utterance, words: Sequence[Word]) -> Json:
-    text, label = join_written(words), label_of(utterance)
+    text = join_written(utterance.marked(words))
     return {
         "id": number,
         "seek": 0,
         "start": words[0].start,
         "end": words[-1].end,
-        "text": f" [{label}: {text}]" if label else f" {text}",
+        "text": f" {text}",
         "tokens": [],
         "temperature": 0.0,
         "avg_logprob": round(mean(math.log(max(word.confidence, 1e-3)) for word in words), 3),

@@ -99,7 +99,7 @@ class Server:
                 self._requests.discard(task)
 
         app = web.Application(middlewares=[tracked, guarding(self._service)])
-        app.on_response_prepare.append(partial(let_page_read, self._service.options))
+        app.on_response_prepare.append(partial(let_page_read, self._service.server))
         app.add_routes(OpenAiApi(self._service).routes())
         app.router.add_get("/v1/stream", partial(websocket.stream, self._service))
         app.router.add_get(OPEN_PATH, self._health)
@@ -145,7 +145,7 @@ class Server:
         health = {
             "status": "stopping" if is_stopping else "ok",
             "version": version("streamdef"),
-            "defense": service.settings.defense.value,
+            "defense": service.options.defense.value,
             "busy_streams": service.busy_streams,
             "max_streams": service.most_streams,
             "files": service.files,

@@ -4,27 +4,27 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
-from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.audio import SAMPLE_RATE, Damage, Samples
 from streamdef.errors import StreamdefError
 from streamdef.live import Session
-from streamdef.recognizer import Recognizer, choices_of, open_pipeline, recorded_events
-from streamdef.results import Commit, Draft, Event, Utterance
+from streamdef.stream import offline
+from streamdef.events import Commit, Draft, Event, Utterance
+from streamdef.serve import prompts
 from streamdef.serve.feed import Feed
 from streamdef.serve.metrics import Metrics
 from streamdef.serve.options import ServerOptions
 from streamdef.serve.permissions import Permissions
-from streamdef.serve.refusal import Refusal, as_refusal, unavailable
-from streamdef.serve.verdicts import verdict_of
+from streamdef.serve.refusal import Refusal, as_refusal, clients_fault, unavailable
 from streamdef.serve.worker import Job, Worker
 from streamdef.settings import Settings
 from streamdef.stream.pipeline import Pipeline
-from streamdef.verdict.options import StreamOptions
+from streamdef.options import Options
 
 BUSY_S = 5.0
 """A stream counts against the capacity for so long after its last sound."""
@@ -92,14 +92,11 @@ class Seat:
 class Service:
     """Its methods are for the event loop."""
 
-    def __init__(
-        self, recognizer: Recognizer, settings: Settings, options: ServerOptions, most_streams: int
-    ) -> None:
-        self._recognizer, self.settings, self.options = recognizer, settings, options
-        self.choices, self.limits, self.most_streams = choices_of(recognizer), options.limits, most_streams
-        self.permissions = Permissions(self.choices, options.language)
+    def __init__(self, options: Options, server: ServerOptions, most_streams: int) -> None:
+        self.options, self.server, self.limits, self.most_streams = options, server, server.limits, most_streams
+        self.permissions = Permissions(options, server.language)
         self.metrics = metrics = Metrics()
-        self.worker = Worker(settings, metrics)
+        self.worker = Worker(options, metrics)
         self.stopping = asyncio.Event()
         self._seats: set[Seat] = set()
         self.files = 0
@@ -136,11 +133,20 @@ class Service:
         finally:
             self.files -= 1
 
+    def options_for(self, wanted: Mapping[str, Any], hints: Sequence[str]) -> Options:
+        """Those of a request. Its hints become hot words where they can be, and never get it refused."""
+        with clients_fault():
+            options = self.options.changed(self.permissions.granted(wanted))
+            if options.is_free_text and (usable := prompts.usable(hints, withholds=options.acts)):
+                hotwords = [*wanted.get("hotwords", ()), *usable]
+                return options.changed(self.permissions.granted({"hotwords": hotwords}))
+        return options
+
     def listen(self, seat: Seat, feed: Feed) -> Events:
         seat.feed = feed
 
         def produce(job: Job) -> Iterator[Event]:
-            pipeline = open_pipeline(self._recognizer)
+            pipeline = Pipeline(self.options)
             feed.job, feed.on_options = job, partial(_update, pipeline)
             session, counted_s = Session(pipeline, feed, is_alone=False), 0.0
 
@@ -164,7 +170,8 @@ class Service:
     def transcribe(
         self,
         blocks: Callable[[Job], Iterable[Samples]],
-        options: StreamOptions,
+        damage: list[Damage],
+        options: Options,
         protocol: str,
         *,
         is_live: bool,
@@ -178,11 +185,7 @@ class Service:
                 yield block
 
         def produce(job: Job) -> Iterator[Event]:
-            with _clients_fault():
-                events = recorded_events(
-                    self._recognizer, measured(job), options, hurries=self.settings.seed is None
-                )
-            for event in events:
+            for event in offline.run(options, measured(job), damage, hurries=options.seed is None):
                 if not isinstance(event, Draft | Commit):
                     yield self._counted(event, protocol)
             self.metrics.request_s.labels(protocol).observe(time.monotonic() - began)
@@ -211,22 +214,15 @@ class Service:
 
     def _counted(self, event: Event, protocol: str) -> Event:
         if isinstance(event, Utterance):
-            self.metrics.utterances.labels(protocol, verdict := verdict_of(event)).inc()
-            if self.options.logs_text:
+            self.metrics.utterances.labels(protocol, verdict := event.verdict.value).inc()
+            if self.server.logs_text:
                 text = event.text or event.withheld_text or event.rejected_text or ""
                 log.warning('%s: %s: "%s"', protocol, verdict, text)
         return event
 
 
-def _update(pipeline: Pipeline, options: StreamOptions) -> None:
-    with _clients_fault():
+def _update(pipeline: Pipeline, options: Mapping[str, Any]) -> None:
+    with clients_fault():
         pipeline.update(options)
 
 
-@contextmanager
-def _clients_fault() -> Iterator[None]:
-    """Around the use of a client's options, which may not fit each other."""
-    try:
-        yield
-    except StreamdefError as error:
-        raise Refusal(str(error)) from None

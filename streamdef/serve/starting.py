@@ -8,22 +8,25 @@ from pathlib import Path
 
 from streamdef.audio.files import read_audio
 from streamdef.errors import StreamdefError
-from streamdef.recognizer import Recognizer, choices_of
-from streamdef.serve.capacity import measure_capacity
 from streamdef.serve.options import ServerOptions
 from streamdef.serve.server import Server
 from streamdef.serve.service import Service
 from streamdef.settings import Defense, Settings
 from streamdef.ui.console import warn
 from streamdef.ui.signals import stopping_on_signal
-from streamdef.verdict import conclusion
-from streamdef.verdict.options import StreamOptions
+from streamdef.stream import stages
+from streamdef.stream.pipeline import Pipeline
+from streamdef.stream.timing import simulate
+from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.options import Options
 
-ABOUT_CLIENTS = ("streamdef.audio", "streamdef.verdict.options", "streamdef.live", "aiohttp")
+MOST_LOAD = 0.7
+"""By short sentences. Speech with no pause costs about 40% more, for its seams and its longer verdicts."""
+ABOUT_CLIENTS = ("streamdef.audio", "streamdef.live", "aiohttp")
 """These loggers remark on what a client has sent, and may quote it."""
 
 
-def serve(settings: Settings, chosen: StreamOptions, options: ServerOptions, sample: Path) -> None:
+def serve(chosen: Options, options: ServerOptions, sample: Path) -> None:
     """`sample` is speech to measure the machine on."""
     with ExitStack() as stack:  # a port that is taken is found before the models are loaded
         http = stack.enter_context(bound(options.host, options.port))
@@ -33,33 +36,35 @@ def serve(settings: Settings, chosen: StreamOptions, options: ServerOptions, sam
             else stack.enter_context(bound(options.host, options.wyoming_port))
         )
         warn("Loading the models...", "dim")
-        recognizer = loaded(settings, chosen)
-        most_streams = options.limits.streams or measure_capacity(recognizer, read_audio(sample))
-        server = Server(Service(recognizer, settings, options, most_streams), http, wyoming)
-        if settings.seed is not None:
+        stack.callback(loaded(chosen).clear)
+        most_streams = options.limits.streams or measure_capacity(chosen, read_audio(sample))
+        server = Server(Service(chosen, options, most_streams), http, wyoming)
+        if chosen.seed is not None:
             warn("With a seed, every client gets the same draws, and can learn them. Use it only for tests.")
-        if wyoming and settings.defense != Defense.GUARD:
-            warn(f"The defense {settings.defense} gives no verdict, so Wyoming's clients get unchecked text.")
         for name in ABOUT_CLIENTS:
             logger = logging.getLogger(name)
             stack.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.CRITICAL)
         if not options.logs_text:
-            conclusion.log.addFilter(_without_cause)
-            stack.callback(conclusion.log.removeFilter, _without_cause)
+            stages.log.addFilter(_without_cause)
+            stack.callback(stages.log.removeFilter, _without_cause)
         also = f", and Wyoming on tcp://{_address(wyoming)}" if wyoming else ""
         ready = f"Serving on http://{_address(http)}{also}, for up to {most_streams} live streams."
         with stopping_on_signal(server.stop):
             server.run(lambda: warn(ready, "green"))
 
 
-def loaded(settings: Settings, chosen: StreamOptions) -> Recognizer:
-    """With every model that a client can ask for, since all would wait for one that is loaded later."""
-    recognizer = Recognizer(config=settings, **chosen)
-    recognizer.stream(written=True)
-    if choices_of(recognizer).is_free_text:
-        recognizer.stream(written=False, language="en", spoken_punctuation=False)
-    return recognizer
+def loaded(options: Options) -> list[Pipeline]:
+    """They hold every model that a client can ask for, since all would wait for one that is loaded later."""
+    kinds = [{"written": True}, {"written": False, "language": "en"}]
+    return [Pipeline(options.changed(changes)) for changes in kinds]
+
+
+def measure_capacity(options: Options, speech: Samples) -> int:
+    """How many live streams this machine keeps up with. A short run first loads whatever is loaded late."""
+    simulate(Pipeline(options), speech[: 2 * SAMPLE_RATE])
+    _, busy_s = simulate(Pipeline(options), speech)
+    return max(1, round(MOST_LOAD * len(speech) / SAMPLE_RATE / busy_s))
 
 
 def bound(host: str, port: int) -> socket.socket:

@@ -1,6 +1,7 @@
 """Receive a form with an audio file, and decode that file with no trust in it."""
 
 import asyncio
+import math
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
@@ -13,7 +14,7 @@ import numpy as np
 from aiohttp import BodyPartReader, web
 from aiohttp.http import HttpProcessingError
 
-from streamdef.audio import SAMPLE_RATE, Samples, to_samples
+from streamdef.audio import SAMPLE_RATE, Damage, Samples, to_samples
 from streamdef.audio.files import duration_s, read_blocks
 from streamdef.errors import StreamdefError
 from streamdef.serve.options import Limits
@@ -32,7 +33,7 @@ class Upload:
     limits: Limits
     fields: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     """By their names, without the brackets of a list's."""
-    damage: list[str] = field(default_factory=list)
+    damage: list[Damage] = field(default_factory=list)
     duration_s: float = 0.0
     """Of what has been decoded."""
 
@@ -60,7 +61,7 @@ class Upload:
                     "Invalid argument", "not an audio file of a kind that this server reads"
                 )
                 raise Refusal(f"file: {cause}", "invalid_audio", param="file") from None
-            self.damage.append(cause)
+            self.damage.append(Damage(self.duration_s + count / SAMPLE_RATE, math.inf, cause))
         return np.concatenate(blocks)
 
     def _check_length(self, length_s: float) -> None:

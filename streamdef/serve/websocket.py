@@ -9,7 +9,7 @@ from typing import Any
 
 from aiohttp import WSCloseCode, WSMessage, WSMsgType, web
 
-from streamdef.results import to_json
+from streamdef.events import to_json
 from streamdef.serve.feed import Feed
 from streamdef.serve.refusal import Refusal, as_refusal, timed_out
 from streamdef.serve.service import Events, Seat, Service
@@ -22,7 +22,7 @@ async def stream(service: Service, request: web.Request) -> web.WebSocketRespons
     socket = web.WebSocketResponse(max_msg_size=service.limits.frame_bytes + 1, compress=False)
     if not socket.can_prepare(request):
         raise Refusal("this is a WebSocket: open it as one", "upgrade_required", HTTPStatus.UPGRADE_REQUIRED)
-    feed = Feed(*_form_of_audio(request), is_repeatable=service.settings.seed is not None)
+    feed = Feed(*_form_of_audio(request), is_repeatable=service.options.seed is not None)
     with service.seat() as seat:
         await socket.prepare(request)
         try:

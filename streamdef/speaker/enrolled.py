@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from streamdef.audio import SAMPLE_RATE
-from streamdef.audio.inputs import Audio, samples_of
+from streamdef.audio.inputs import Audio, samples_of, whole_samples
+from streamdef.common.archive import checksum
+from streamdef.common.storage import digest
 from streamdef.errors import StreamdefError
-from streamdef.results import Verification
+from streamdef.events import Verification
 from streamdef.speaker.models import Background, Profile, enroll
 from streamdef.speaker.scoring import THRESHOLD, Verifier
 from streamdef.speaker.voice import MAX_S, Voice
@@ -21,6 +23,8 @@ class Speaker:
     def __init__(self, profile: Profile, background: Background, threshold: float | None = None) -> None:
         self._profile, self._verifier = profile, Verifier(background, [profile])
         self.threshold = THRESHOLD if threshold is None else threshold
+        self.path: Path | None = None
+        """Of the profile that it was loaded from."""
         if not math.isfinite(self.threshold):
             raise StreamdefError(f"a threshold must be a number, not {threshold}")
 
@@ -60,7 +64,14 @@ class Speaker:
     ) -> Self:
         """Open a saved `profile`. `threshold` and `background` are as for `enroll`."""
         model = Background.load(Path(background) if background else None)
-        return cls(Profile.load(Path(profile), model), model, threshold)
+        speaker = cls(Profile.load(Path(profile), model), model, threshold)
+        speaker.path = Path(profile)
+        return speaker
+
+    @property
+    def checksum(self) -> str:
+        """A name for all that its scores depend on."""
+        return digest(checksum(self._profile.arrays()), self.threshold)
 
     def save(self, profile: str | PathLike[str]) -> None:
         """Write the profile. A file that is there already is kept as a numbered backup."""
@@ -75,7 +86,7 @@ class Speaker:
         channel: int | None = None,
     ) -> Verification:
         """Score up to ten minutes of one voice. The arguments are those of `Recognizer.transcribe`."""
-        score = score_voice(self, Voice.of(samples_of(audio, sample_rate, MAX_S, track, channel)))
+        score = score_voice(self, Voice.of(whole_samples(audio, sample_rate, MAX_S, track, channel)))
         return Verification(score, score is not None and score >= self.threshold)
 
 

@@ -69,9 +69,14 @@ class Profile:
             [background.gmm.statistics(piece) for piece in pieces(voices)[:MOST_PIECES]], background.name
         )
 
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {**_stacked(self.pieces), "background": np.frombuffer(self.background.encode(), np.uint8)}
+
     def save(self, path: Path) -> None:
-        name = np.frombuffer(self.background.encode(), np.uint8)
-        save_arrays(path, PROFILE, PROFILE_VERSION, {**_stacked(self.pieces), "background": name})
+        """For its owner alone: whoever has a profile can craft a voice that passes for it."""
+        save_arrays(path, PROFILE, PROFILE_VERSION, self.arrays())
+        if path.is_file():
+            path.chmod(0o600)
 
     @classmethod
     def load(cls, path: Path, background: Background) -> "Profile":

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.decoding.words import Word
-from streamdef.stream.gate import HOP_SAMPLES, OPENING_HOPS, SMOOTH_HOPS, Gate
+from streamdef.stream.energy import HOP_SAMPLES, OPENING_HOPS, SMOOTH_HOPS, EnergyGate
 
 LEAD_S = 0.5
 """Audio kept before the gate opens."""
@@ -21,7 +21,7 @@ class Endpointer:
     def __init__(self, pause_s: float, known_words: Sequence[Word] = (), origin: int = 0) -> None:
         """For audio from `origin` on. `known_words` count as speech even where the gate hears none."""
         self._pause_s, self._known_words, self._origin = pause_s, known_words, origin
-        self._gate = Gate()
+        self._gate = EnergyGate()
         self._last_active = self._earliest_start = origin
 
     def skip_digital_silence(self, hop: Samples, now: int) -> None:

@@ -4,38 +4,44 @@ import math
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from streamdef.audio import Samples, to_samples
+from pathlib import Path
+
+from streamdef.audio import SAMPLE_RATE, Damage, Samples, to_samples
 from streamdef.decoding.words import Word
 from streamdef.errors import StreamdefError
-from streamdef.models.base import MAX_WHOLE_S, Model
-from streamdef.results import Event, collect
-from streamdef.settings import Defense, Settings
+from streamdef.events import Event
+from streamdef.models.base import MAX_WHOLE_S
+from streamdef.options import Options
+from streamdef.settings import Defense
 from streamdef.stream.pipeline import Pipeline
-from streamdef.verdict.options import Choices
+from streamdef.stream.segmenter import Ended, Segmenter
+from streamdef.stream.stages import Stages
 
 
 def run(
-    model: Model, settings: Settings, choices: Choices, blocks: Iterable[Samples], *, hurries: bool = False
+    options: Options, blocks: Iterable[Samples], damage: list[Damage], *, hurries: bool = False
 ) -> Iterator[Event]:
     """If the blocks break off with an error, what came before is transcribed, and then it is raised.
 
-    One that `hurries` reads the largest chunks, as a stream does that has fallen behind.
+    Their reader fills `damage`. One that `hurries` reads the largest chunks, as a stream does that is behind.
     """
     faults: list[StreamdefError] = []
-    rest = until_fault(blocks, faults)
+    rest = until_fault(blocks, faults, damage)
     head, count = [], 0
     for block in rest:
         head.append(block)
         count += len(block)
         if count > to_samples(MAX_WHOLE_S):
-            pipeline = Pipeline(model, settings, choices)
+            pipeline = Pipeline(options)
             break
     else:
         # Other recognisers read a short file in one piece, and attack files are fitted to that reading.
-        is_checked = settings.defense == Defense.GUARD and not choices.second_reader_leads(settings)
-        whole_file = _undefended_words(model, settings, head) if is_checked else None
-        pipeline = Pipeline(model, settings, choices, is_short_file=True, whole_file=whole_file)
-    pipeline.backlog_s = math.inf if hurries else 0.0
+        is_checked = options.defense == Defense.GUARD and not options.second_reader_leads
+        whole_file = _undefended_words(options, head) if is_checked else None
+        pipeline = Pipeline(options, is_short_file=True, whole_file=whole_file)
+    if options.acts and damage:
+        damage.append(damage[0].throughout())
+    pipeline.damage, pipeline.segmenter.backlog_s = damage, math.inf if hurries else 0.0
     for block in chain(head, rest):
         yield from pipeline.feed(block)
     yield from pipeline.close()
@@ -43,14 +49,23 @@ def run(
         raise faults[0]
 
 
-def _undefended_words(model: Model, settings: Settings, blocks: Iterable[Samples]) -> tuple[Word, ...]:
-    pipeline = Pipeline(model, settings.undefended(), Choices(), is_short_file=True, is_bare=True)
-    return collect(chain(*map(pipeline.feed, blocks), pipeline.flush())).words
+def _undefended_words(options: Options, blocks: Iterable[Samples]) -> list[Word]:
+    segmenter = Segmenter(Stages(options.undefended()), is_short_file=True)
+    steps = chain(*map(segmenter.feed, blocks), segmenter.flush())
+    return [word for step in steps if isinstance(step, Ended) for word in step.segment.words]
 
 
-def until_fault(blocks: Iterable[Samples], faults: list[StreamdefError]) -> Iterator[Samples]:
-    """End quietly where `blocks` fails, and leave the error in `faults`."""
+def until_fault(
+    blocks: Iterable[Samples], faults: list[StreamdefError], damage: list[Damage]
+) -> Iterator[Samples]:
+    """End quietly where `blocks` fails, leave the error in `faults`, and note that the rest is missing."""
+    count = 0
     try:
-        yield from blocks
+        for block in blocks:
+            count += len(block)
+            yield block
     except StreamdefError as error:
         faults.append(error)
+        damage.append(Damage(count / SAMPLE_RATE, math.inf, str(error)))
+
+

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from streamdef.audio import SAMPLE_RATE, Samples
-from streamdef.stream.gate import HOP_SAMPLES
+from streamdef.stream.energy import HOP_SAMPLES
 
 
 class Tape:

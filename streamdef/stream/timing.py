@@ -10,7 +10,7 @@ from rapidfuzz.distance import Levenshtein
 from streamdef.audio import SAMPLE_RATE, Samples
 from streamdef.audio.sources import cut
 from streamdef.decoding.words import Word, join
-from streamdef.results import Commit, Draft, Event, Utterance
+from streamdef.events import Commit, Draft, Event, Utterance
 from streamdef.stream.pipeline import Pipeline
 
 SAME_WORD_S = 0.6
@@ -18,7 +18,7 @@ SAME_WORD_S = 0.6
 Timed = tuple[float, Event]
 
 
-def simulate(pipeline: Pipeline, samples: Samples, pause_s: float) -> tuple[list[Timed], float]:
+def simulate(pipeline: Pipeline, samples: Samples) -> tuple[list[Timed], float]:
     """Each event with the time at which a live run would give it, and the seconds spent computing.
 
     The clock is the audio's plus the measured compute, with queueing. The last words wait out a pause.
@@ -36,7 +36,7 @@ def simulate(pipeline: Pipeline, samples: Samples, pause_s: float) -> tuple[list
     for block in cut([samples]):
         arrived_s += len(block) / SAMPLE_RATE
         work(pipeline.feed(block), arrived_s)
-    work(pipeline.flush(), arrived_s + pause_s)
+    work(pipeline.flush(), arrived_s + pipeline.options.pause_s)
     return timed, busy_s
 
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from streamdef.audio import Samples
-from streamdef.audio.files import read_audio
+from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.audio.inputs import whole_samples
 from streamdef.errors import StreamdefError
 from streamdef.ui.console import progress, warn
 
@@ -18,18 +18,13 @@ def each_file(
     limit_s: float,
     track: int | None,
     channel: int | None,
-    *,
-    must_be_whole: bool = False,
 ) -> Iterator[tuple[str, Result]]:
-    """If some file could not be read, or lacks a part and `must_be_whole`, it ends with exit status 1."""
+    """A file that cannot be read whole gets no result, and the run then ends with exit status 1."""
     all_read = True
     with progress() as bar:
         for name in bar.track(names, description="reading"):
             try:
-                damage: list[str] = []
-                samples = read_audio(Path(name), limit_s, track, channel, damage)
-                if damage and must_be_whole:
-                    all_read = False
+                samples = whole_samples(name, SAMPLE_RATE, limit_s, track, channel)
             except StreamdefError as error:
                 warn(str(error), "red")
                 all_read = False

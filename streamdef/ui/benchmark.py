@@ -4,8 +4,10 @@ import psutil
 
 from streamdef.audio import SAMPLE_RATE, Samples
 from streamdef.pace import MOST_LOAD, Pace
-from streamdef.recognizer import Recognizer, open_pipeline
-from streamdef.results import Commit, Utterance
+from streamdef.options import Options
+from streamdef.stream.pipeline import Pipeline
+from streamdef.stream.stages import first_pass
+from streamdef.events import Commit, Utterance
 from streamdef.settings import Settings
 from streamdef.stream.timing import Timed, simulate, spread
 from streamdef.ui.console import out, warn
@@ -15,22 +17,21 @@ PLAYS = 2
 BUSY_PERCENT = 25
 
 
-def show_benchmark(settings: Settings, speech: Samples, *, written: bool) -> None:
+def show_benchmark(options: Options, speech: Samples) -> None:
     """The speech is read as fast as the machine can, on the clock that a live run would have."""
     warn(f"Measuring on {(1 + PLAYS) * len(speech) / SAMPLE_RATE:.0f} s of speech...", "dim")
     if (others := psutil.cpu_percent(0.3)) > BUSY_PERCENT:
         warn(
             f"Other programs are using {others:.0f}% of the CPU, so the figures will be worse, and will vary."
         )
-    recognizer = Recognizer(config=settings, written=written)
-    pace = Pace(settings)
-    model = open_pipeline(recognizer).model
+    pace = Pace(options)
+    model = first_pass(options).model
     pace.try_out(model)
 
     def play() -> tuple[list[Timed], float]:
-        pipeline = open_pipeline(recognizer)
-        pipeline.backlog_s = pace.chunk_s
-        return simulate(pipeline, speech, settings.pause_s)
+        pipeline = Pipeline(options)
+        pipeline.segmenter.backlog_s = pace.chunk_s
+        return simulate(pipeline, speech)
 
     pace.learn(len(speech) / SAMPLE_RATE, play()[1])
     commits_s, verdicts_s, busy_s = [], [], 0.0

@@ -15,17 +15,17 @@ from streamdef.common.memory import without_collecting
 from streamdef.errors import StreamdefError
 from streamdef.live import Session
 from streamdef.models.background import when_ready
-from streamdef.recognizer import Recognizer, open_pipeline
-from streamdef.results import Event, Intent, Ready, Refused, Utterance
+from streamdef.stream.pipeline import Pipeline
+from streamdef.ui.status import Tally
+from streamdef.verdict import Status
+from streamdef.events import Event, Intent, Ready, Refused, Utterance
 from streamdef.settings import Defense, Settings
 from streamdef.ui.console import err, out, show_warnings, warn
-from streamdef.ui.formats import for_pipe
-from streamdef.ui.outputs import Outputs
-from streamdef.ui.remarks import describe
+from streamdef.ui.outputs import CommandsOnly, Outputs, WordsFile, claiming, live_writer
+from streamdef.ui.remarks import remark_on
 from streamdef.ui.screen import Screen
 from streamdef.ui.signals import finishing_on_signal
-from streamdef.ui.writers import EventWriter
-from streamdef.verdict.options import StreamOptions
+from streamdef.options import Options
 
 Sink = Callable[[Event], None]
 REFRESH_S, QUIET_REFRESH_S = 0.125, 1.0
@@ -34,54 +34,53 @@ STDOUT = "cannot write the output"
 
 
 def run(
-    settings: Settings,
+    options: Options,
     source: Source,
-    options: StreamOptions,
     outputs: Outputs,
     *,
-    as_json: bool = False,
+    format: str = "text",
     duration_s: float | None = None,
-    waits_for_reader: bool = True,
-) -> bool:
-    """Whether there was speech, and all of it was cleared; with commands, an intent and no refusal."""
+    can_wait: bool = True,
+) -> Tally:
+    """Unless the audio `can_wait` for the second model, written text begins once that is ready."""
     if err.is_terminal:
         err.print("Loading the model...", style="dim")
-    writes_later = not waits_for_reader and settings.defense != Defense.OFF and not settings.phrases
-    writes_later &= not options.keys() & {"digits", "commands", "language", "spoken_punctuation"}
-    first: StreamOptions = {**options, "written": False} if writes_later else options
+    plain = options.replace(written=False)
+    writes_later = not can_wait and options.is_free_text and options.written and not plain.writes
+    writes_later &= not options.second_reader_leads
     with without_collecting():
-        session = Session(open_pipeline(Recognizer(config=settings, **first)), source, duration_s)
-    if err.is_terminal and session.pace.chunk_s == settings.chunk_s:  # or it has said so itself
+        session = Session(Pipeline(plain if writes_later else options), source, duration_s)
+    if err.is_terminal and session.pace.chunk_s == options.chunk_s:  # or it has said so itself
         err.print(f"Using {session.pace.describe()}.", style="dim")
-    if outputs.audio and session.pipeline.asks_for_pin:
-        warn(f"{outputs.audio} will hold the sound of any PIN that is said.")
-    has_commands = "commands" in options
     sinks: dict[str, Sink] = {}
     faults: list[StreamdefError] = []
-    verdicts: set[bool] = set()
+    tally, is_complete = Tally(options), False
     with ExitStack() as stack:
         if writes_later:
-            stack.enter_context(when_ready(settings, lambda: session.pipeline.update({"written": True})))
+            stack.enter_context(when_ready(options, lambda: session.pipeline.update({"written": True})))
         stack.enter_context(finishing_on_signal(source))
         events = stack.enter_context(closing(session.events()))
         ready = next(events)
+        stack.enter_context(claiming(outputs))
         if outputs.words:
-            writer = stack.enter_context(outputs.writer(source.name, options))
-            sinks[str(outputs.words)] = writer.write
+            file = stack.enter_context(WordsFile.open(outputs.words, options, source.name, appends=outputs.appends))
+            sinks[str(outputs.words)] = file.write
         if outputs.audio:
-            session.recording = stack.enter_context(closing(Recording(outputs.audio)))
-        if as_json:
-            sinks[STDOUT] = EventWriter(sys.stdout).write
-        elif sys.stdout.isatty() and not out.is_dumb_terminal:  # FORCE_COLOR must not draw it into a pipe
+            session.record = stack.enter_context(closing(Recording(outputs.audio))).write
+            if options.commands and options.commands.has_pin:
+                censor = stack.enter_context(closing(CommandsOnly(session.record)))
+                session.record, sinks[str(outputs.audio)] = censor.record, censor.note
+        # FORCE_COLOR must not draw the screen into a pipe.
+        if format == "text" and sys.stdout.isatty() and not out.is_dumb_terminal:
             sinks[STDOUT] = stack.enter_context(_screen(session))
         else:
-            sinks |= {"cannot write a warning": _announce, STDOUT: for_pipe(options)(sys.stdout).write}
+            if format == "text":
+                sinks["cannot write a warning"] = _announce
+            writer = live_writer(format, options)
+            sinks[STDOUT] = lambda event: print(writer.add(event), end="", flush=True)
         try:
             for event in chain([ready], events):
-                if has_commands and isinstance(event, Intent | Refused):
-                    verdicts.add(isinstance(event, Intent))
-                elif not has_commands and isinstance(event, Utterance):
-                    verdicts.add(event.cleared)
+                tally.add(event)
                 for name, sink in list(sinks.items()):
                     try:
                         sink(event)
@@ -89,21 +88,20 @@ def run(
                         faults.append(StreamdefError(f"{name}: {error.strerror}"))
                         del sinks[name]
                         source.stop()
-            if outputs.words:
-                writer.is_complete = not faults and not source.damage
+            is_complete = not faults and not source.damage
         finally:
             if str(outputs.words) in sinks:
-                writer.close()
+                file.close(is_complete=is_complete)
     if faults:
         raise faults[0]
-    return verdicts == {True} and not source.damage
+    tally.statuses |= set() if is_complete else {Status.INCOMPLETE}
+    return tally
 
 
 def _announce(event: Event) -> None:
     if isinstance(event, Ready):
         warn(f"listening to {event.source}", "dim")
-    elif remark := describe(event):
-        warn(remark, "red" if isinstance(event, Utterance) and event.suspect else "yellow")
+    remark_on(event)
 
 
 @contextmanager

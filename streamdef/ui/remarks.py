@@ -6,8 +6,11 @@ from itertools import groupby
 from streamdef.commands.meaning import spelled_out
 from streamdef.decoding.digit_string import DigitString
 from streamdef.decoding.words import Word
-from streamdef.results import Challenge, Event, Intent, Refused, Utterance
-from streamdef.ui.console import printable
+from streamdef.events import Challenge, Event, Intent, Refused, Utterance, Withheld
+from streamdef.verdict import Status
+from streamdef.ui.console import printable, warn
+
+CAUSES = {"verdict": "in doubt", "gap": "too soon after speech that was withheld", "unconfirmed": None}
 
 
 def readings(utterance: Utterance) -> list[tuple[str, str]]:
@@ -23,13 +26,28 @@ def readings(utterance: Utterance) -> list[tuple[str, str]]:
     return [(label, text) for label, text in labelled if text is not None]
 
 
-def failed_checks(utterance: Utterance) -> list[str]:
-    return [finding.check for finding in utterance.findings if finding.outcome == "failed"]
+def trouble(utterance: Utterance) -> str | None:
+    """Why it was not cleared, in a few words. None where there is nothing to tell."""
+    match utterance.verdict:
+        case Status.CHECK_FAILED:
+            failed = (finding.check for finding in utterance.judgement.spans if finding.outcome == "failed")
+            return f"{' and '.join(failed)} could not run"
+        case Status.SUSPECT:
+            return "suspect audio"
+        case Status.INCOMPLETE:
+            return "audio is missing"
+        case _ if utterance.rejected_text:
+            return "not in the grammar"
+        case Status.OTHER_VOICE:
+            return "another voice"
+        case Status.NOT_CLEARED if isinstance(utterance, Withheld):
+            return CAUSES[utterance.cause]
+    return None
 
 
-def doubt(utterance: Utterance) -> str | None:
-    """If its meaning is in doubt: what else it may be, or "" where that is hidden."""
-    return next((finding.heard or "" for finding in utterance.findings if finding.outcome == "doubted"), None)
+def rival_of(utterance: Utterance) -> str | None:
+    """If its meaning is in doubt: what else it may be."""
+    return next((one.heard for one in utterance.judgement.spans if one.outcome == "doubted"), None)
 
 
 def with_rivals(words: Iterable[Word]) -> Iterator[tuple[list[Word], str | None]]:
@@ -43,38 +61,20 @@ def named(event: Intent | Challenge) -> str:
 
 
 def request(challenge: Challenge) -> str:
-    digits = " ".join(challenge.code) if challenge.code else "your PIN"
+    digits = f"{' '.join(challenge.code)} backwards" if challenge.code else "your PIN"
     return f"to confirm {named(challenge)}, say {digits}"
 
 
-def describe(event: Event) -> str | None:
-    """What is amiss with an utterance, or what became of a command, in one line."""
+def remark_on(event: Event, prefix: str = "") -> None:
+    """Say on stderr what is amiss with an utterance, or what became of a command."""
     match event:
-        case Utterance():
-            return _amiss(event)
+        case Utterance() if cause := trouble(event):
+            heard = [f'{label} "{text}"' for label, text in readings(event)]
+            if event.verdict != Status.SUSPECT:
+                heard[1:] = [f'or else "{rival}"'] if (rival := rival_of(event)) else []
+            when = f"at {event.start:.1f}-{event.end:.1f} s"
+            warn(f"{prefix}{cause} {when}: {'; '.join(heard)}", "red" if event.suspect else "yellow")
         case Challenge():
-            return request(event)
+            warn(prefix + request(event))
         case Refused():
-            return f"refused{f' {event.name}' if event.name else ''}: {event.message}"
-    return None
-
-
-def _amiss(utterance: Utterance) -> str | None:
-    when = f"at {utterance.start:.1f}-{utterance.end:.1f} s"
-    heard = [f'{label} "{text}"' for label, text in readings(utterance)]
-    if failed := failed_checks(utterance):
-        return f"not cleared {when}, since {' and '.join(failed)} could not run: {heard[0]}"
-    if utterance.suspect:
-        score = "" if utterance.score is None else f" (score {utterance.score:.1f})"
-        return f"suspect audio {when}{score}: {'; '.join(heard)}"
-    if utterance.rejected_text:
-        return f"not in the grammar {when}: {heard[0]}"
-    if utterance.other_voice:
-        return f"another voice {when}: {heard[0]}"
-    if (rival := doubt(utterance)) is not None:
-        return f"in doubt {when}: {heard[0]}" + (f'; under noise "{rival}"' if rival else "")
-    return None
-
-
-def describe_disagreement(string: DigitString) -> str:
-    return f'the Conformer heard "{string.conformer_text}", and the HMMs "{string.hmm_text}"'
+            warn(f"{prefix}refused{f' {event.name}' if event.name else ''}: {event.message}")

@@ -1,52 +1,62 @@
-"""Which outputs an earlier `transcribe` has finished. The notes are in the cache, and hold no text."""
+"""Which audio each output of `transcribe` is from, and whether it is finished.
+
+The notes are in the cache, and hold no text.
+"""
 
 import json
-from collections.abc import Iterable
 from contextlib import suppress
-from importlib.metadata import version
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from streamdef.common.storage import cache_folder, digest, write_atomically
+from streamdef.verdict import Status
 
-NOTE_VERSION = 1
-
-
-def recipe_of(values: object, files: Iterable[Path | None]) -> str:
-    """A name for all that decides a transcript, but for the audio."""
-    return digest(version("streamdef"), values, [path and _stamp(path) for path in files])
+NOTE_VERSION = 2
 
 
-class Finished:
-    def __init__(self, recipe: str, audio: Iterable[Path]) -> None:
-        """The keys are taken now, so a file that grows or changes during the run is read again later."""
-        self._keys = {path: digest(recipe, _stamp(path)) for path in audio}
+@dataclass(frozen=True)
+class Note:
+    path: str
+    """A digest of the audio's path."""
+    stamp: str
+    """And of its size and time."""
+    part: str
+    """Its track and channel."""
+    recipe: str
+    """A digest of all else that decides a transcript."""
+    status: Status | None = None
+    """None until it is finished."""
+    has_released: bool = False
 
-    def outcome(self, audio: Path, output: Path) -> str | None:
-        """None unless this very audio was read to its end in this way. The output may have been edited."""
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            note = json.loads(_note_of(output).read_bytes())
-            if note["version"] == NOTE_VERSION and note["key"] == self._keys[audio] and output.is_file():
-                return str(note["outcome"])
+    @classmethod
+    def of(cls, audio: Path, part: str, recipe: str) -> Self:
+        """Taken before the audio is read, so that a file that changes during the run is read again later."""
+        stamp: object = audio.resolve()
+        with suppress(OSError):
+            stamp = audio.stat().st_size, audio.stat().st_mtime_ns
+        return cls(digest(audio.resolve()), digest(stamp), part, recipe)
+
+    @classmethod
+    def read(cls, output: Path) -> Self | None:
+        with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+            stored = json.loads(_place(output).read_bytes())
+            if stored.pop("version") == NOTE_VERSION and output.is_file():
+                return cls(**stored | {"status": stored["status"] and Status(stored["status"])})
         return None
 
-    def forget(self, output: Path) -> None:
-        """Before the output is written anew, so that a run that is killed leaves no note."""
-        with suppress(OSError):
-            _note_of(output).unlink()
+    def write(self, output: Path) -> None:
+        with suppress(OSError):  # the audio will only be read again
+            _place(output).parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(_place(output), json.dumps({"version": NOTE_VERSION, **asdict(self)}).encode())
 
-    def add(self, audio: Path, output: Path, outcome: str) -> None:
-        with suppress(OSError):  # it will only be read again
-            if audio.is_file():
-                note = {"version": NOTE_VERSION, "key": self._keys[audio], "outcome": outcome}
-                _note_of(output).parent.mkdir(parents=True, exist_ok=True)
-                write_atomically(_note_of(output), json.dumps(note).encode())
+    def is_of_same_audio(self, other: Self) -> bool:
+        """It may have been changed, or moved, but not both."""
+        return self.part == other.part and (self.path == other.path or self.stamp == other.stamp)
+
+    def finishes(self, wanted: Self) -> bool:
+        return self.status is not None and replace(self, status=None, has_released=False) == wanted
 
 
-def _note_of(output: Path) -> Path:
+def _place(output: Path) -> Path:
     return cache_folder() / "finished" / f"{digest(output.resolve())}.json"
-
-
-def _stamp(path: Path) -> object:
-    with suppress(OSError):
-        return path.resolve(), path.stat().st_size, path.stat().st_mtime_ns
-    return None

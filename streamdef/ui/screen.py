@@ -15,7 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 from streamdef.decoding.words import Word
-from streamdef.results import (
+from streamdef.events import (
     Challenge,
     Commit,
     Draft,
@@ -25,11 +25,11 @@ from streamdef.results import (
     Ready,
     Refused,
     Utterance,
-    best_words,
     ended,
 )
 from streamdef.ui.console import printable
-from streamdef.ui.remarks import doubt, failed_checks, named, readings, request, with_rivals
+from streamdef.ui.remarks import named, readings, request, rival_of, trouble, with_rivals
+from streamdef.verdict import Status
 
 TEXT_LINES = 4
 METER_FLOOR_DB = -60
@@ -77,7 +77,7 @@ class Screen:
             case Utterance():
                 self._committed = ()
                 self._suspects += event.suspect
-                if not event.written_words or event.suspect or event.other_voice:
+                if not event.written_words or event.suspect:
                     return _finished(event)
                 self._written = event
             case Ending() if self._written:
@@ -96,7 +96,7 @@ class Screen:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         width, ready, meters = max(10, options.max_width - 4), self._ready, self._meters
-        written = best_words(self._written) if self._written else ()
+        written = self._written.best_words if self._written else ()
         parts = [_words(written), _words(self._committed), Text(self._draft, "italic cyan")]
         text = Text(" ").join(filter(None, parts))
         if challenge := self._challenge:
@@ -137,30 +137,26 @@ class Screen:
 
 def _finished(utterance: Utterance) -> RenderableType:
     rows = Table.grid(padding=(0, 1))
+    cause = trouble(utterance)
     if not utterance.suspect:
-        if utterance.rejected_text or utterance.other_voice:
-            mark = "not in the grammar" if utterance.rejected_text else "another voice"
-            if utterance.withheld_text:
-                mark += ", withheld"
-            line = Text.assemble((f"{mark}: ", "yellow"), (readings(utterance)[0][1], "dim"))
-        elif (rival := doubt(utterance)) is not None and not utterance.words:
+        if cause:
             line = Text.assemble(
-                ("in doubt, withheld: ", "yellow"),
-                (readings(utterance)[0][1], "dim"),
-                (f" [{rival}?]" if rival else "", "magenta"),
+                (f"{cause}{', withheld' if utterance.withheld_text else ''}: ", "yellow"),
+                _words(utterance.best_words) if utterance.words else (readings(utterance)[0][1], "dim"),
+                (f" [{rival}?]" if (rival := rival_of(utterance)) and not utterance.words else "", "magenta"),
             )
         elif utterance.withheld_text:  # a command that awaits its answer, or that answer
             line = Text(utterance.withheld_text, "dim")
         elif utterance.digits:
             line = Text.assemble((f"{utterance.digits}  ", "bold"), _words(utterance.words))
         else:
-            line = _words(best_words(utterance))
+            line = _words(utterance.best_words)
         rows.add_row(Text(_clock(utterance.start), "dim"), line)
         return rows
     score = "" if utterance.score is None else f"(score {utterance.score:.1f}) "
     alarm = f" SUSPECT: this audio looks crafted {score}"
-    if failed := failed_checks(utterance):
-        alarm = f" NOT CLEARED: {' and '.join(failed)} could not run "
+    if utterance.verdict == Status.CHECK_FAILED:
+        alarm = f" NOT CLEARED: {cause} "
     for label, text in readings(utterance):
         rows.add_row(Text(label, "red"), Text(text or "(nothing)"))
     heading = Text.assemble((f"{_clock(utterance.start)} ", "dim"), (alarm, "bold white on red"))

@@ -1,157 +1,148 @@
 """Transcribe a list of files, with progress. A bad one does not stop the rest."""
 
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain, islice
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from itertools import chain, count, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, get_args
 
 from rich.progress import Progress
 
-from streamdef.audio.files import duration_s, read_blocks
+from streamdef.audio import Damage
+from streamdef.audio.files import duration_s, file_blocks
 from streamdef.common.cluster import cluster
-from streamdef.common.storage import keep_backup
+from streamdef.common.storage import InUseError, check_apart, claimed, digest, keep_backup
 from streamdef.errors import StreamdefError
-from streamdef.results import Commit, Event, Refused, Utterance
-from streamdef.settings import Defense, Settings
+from streamdef.events import Commit, Event, Utterance
+from streamdef.options import Options
+from streamdef.outputs.formats import FORMATS, suffix_of
+from streamdef.outputs.text import TextWriter
 from streamdef.ui.console import printable, progress, warn
-from streamdef.ui.formats import for_transcript
-from streamdef.ui.remarks import describe, failed_checks
-from streamdef.ui.remote import Heard, Order, hear_all
-from streamdef.ui.resuming import Finished
-from streamdef.verdict.options import Choices, StreamOptions
+from streamdef.ui.remarks import remark_on
+from streamdef.ui.remote import hear_all
+from streamdef.ui.resuming import Note
+from streamdef.ui.status import Tally
+from streamdef.verdict import Status
 
-if TYPE_CHECKING:
-    from streamdef.recognizer import Recognizer
-
-SUFFIXES = {"text": ".txt", "json": ".json", "srt": ".srt", "vtt": ".vtt"}
-
-Outcome = Literal["cleared", "not cleared", "error"]
+Opened = tuple[Iterator[Event], list[Damage]]
+"""The events of a file, and the list that they fill with what is missing of it."""
 
 
 @dataclass(frozen=True)
 class Batch:
-    settings: Settings
-    options: StreamOptions
+    options: Options
     format: str
     out_dir: Path | None
     track: int | None
     channel: int | None
-    finished: Finished
 
-    def output(self, name: str) -> Path | None:
-        return self.out_dir / (Path(name).stem + SUFFIXES[self.format]) if self.out_dir else None
-
-    def run(self, names: Sequence[str], scheduler: str | None, *, resumes: bool) -> set[Outcome]:
+    def run(
+        self, names: Sequence[str], inputs: Sequence[Path], scheduler: str | None, *, resumes: bool
+    ) -> list[Tally | None]:
+        """A tally for each file, or None for one that could not be read. No output may be one of `inputs`."""
+        recipe, part = digest(version("streamdef"), self.options.key()), f"{self.track} {self.channel}"
+        notes = {name: Note.of(Path(name), part, recipe) for name in names}
         if self.out_dir:
+            check_apart({next(self._outputs(name, note)) for name, note in notes.items()}, inputs)
             self.out_dir.mkdir(parents=True, exist_ok=True)
-        done = {name: outcome for name in names if resumes and (outcome := self._earlier(name))}
+        done = {name: tally for name in names if resumes and (tally := self._earlier(name, notes[name]))}
         if done:
             warn(f"{len(done)} of {len(names)} files were done before.", "dim")
-        for name, earlier in done.items():
-            if earlier != "cleared" and self.settings.defense == Defense.GUARD:
-                warn(f"{name}: it was {earlier}.")
-        left, outcomes = [name for name in names if name not in done], set(done.values())
-        labels = [f"{n}/{len(left)} {printable(name)}" for n, name in enumerate(left, 1)]
-        if scheduler:  # a fault in a file of options is reported once, and under its own name
-            Choices().updated(self.options, self.settings)
+        left = [name for name in names if name not in done]
         with cluster(scheduler if left else None) as executor:
-            if executor is None:
-                return outcomes | set(map(self._here, left, labels))
-            results = hear_all(
-                executor, Order.of(self.settings, self.options, self.track, self.channel), left
-            )
-            return outcomes | {
-                self._from_cluster(name, label, results) for name, label in zip(left, labels, strict=True)
-            }
+            opened = executor and hear_all(executor, self.options, self.track, self.channel, left)
+            return [
+                *done.values(),
+                *(
+                    self._transcribe(name, notes[name], f"{n}/{len(left)} {printable(name)}", opened)
+                    for n, name in enumerate(left, 1)
+                ),
+            ]
 
-    def _earlier(self, name: str) -> Outcome | None:
-        output = self.output(name)
-        outcome = output and self.finished.outcome(Path(name), output)
-        return next((known for known in get_args(Outcome) if known == outcome), None)
+    def _outputs(self, name: str, note: Note) -> Iterator[Path]:
+        """The names that it may have, passing over those that other audio has taken."""
+        assert self.out_dir
+        for number in count(1):
+            output = self.out_dir / (Path(name).stem + f"-{number}" * (number > 1) + suffix_of(self.format))
+            if not (owner := Note.read(output)) or owner.is_of_same_audio(note):
+                yield output
 
-    @cached_property
-    def _recognizer(self) -> "Recognizer":
-        from streamdef.recognizer import Recognizer
+    def _earlier(self, name: str, wanted: Note) -> Tally | None:
+        note = Note.read(next(self._outputs(name, wanted)))
+        if not (note and note.status and note.finishes(wanted)):
+            return None
+        if not note.status.passes:
+            warn(f"{name}: it was not cleared.")
+        return Tally(self.options, {note.status}, note.has_released)
 
-        return Recognizer(config=self.settings, **self.options)
+    def _open(self, name: str) -> Opened:
+        damage: list[Damage] = []
+        blocks = file_blocks(Path(name), self.track, self.channel, damage, is_acted_on=self.options.acts)
+        first = list(islice(blocks, 1))  # a file that does not open gets no output, and needs no model
 
-    def _here(self, name: str, label: str) -> Outcome:
-        damage: list[str] = []
-        blocks = read_blocks(Path(name), self.track, self.channel, damage)
+        def events() -> Iterator[Event]:
+            from streamdef.stream import offline
+
+            yield from offline.run(self.options, chain(first, blocks), damage)
+
+        return events(), damage
+
+    def _transcribe(
+        self, name: str, note: Note, label: str, from_cluster: Iterator[Callable[[], Opened]] | None
+    ) -> Tally | None:
+        tally, is_read = Tally(self.options), False
+        writer = FORMATS[self.format](self.options, name)
+        if isinstance(writer, TextWriter):
+            writer.layout = "one_line"
         try:
-            first = list(islice(blocks, 1))  # a file that does not open gets no output, and needs no model
+            with ExitStack() as stack:
+                bar = stack.enter_context(progress())
+                task = bar.add_task(label, total=duration_s(Path(name)))
+                events, damage = next(from_cluster)() if from_cluster else self._open(name)
+                put, output = stack.enter_context(self._destination(name, note))
+                try:
+                    for event in events:
+                        put(writer.add(event))
+                        tally.add(event)
+                        if isinstance(event, Commit | Utterance) and event.words:
+                            bar.update(task, completed=event.words[-1].end)
+                        remark_on(event, f"{name}: ")
+                    is_read = True
+                finally:
+                    put(writer.close(is_complete=is_read and not damage))
+                    put("\n" * (isinstance(writer, TextWriter) and not writer.has_ended_line))
         except StreamdefError as error:
             warn(str(error), "red")
-            return "error"
-        from streamdef.recognizer import recorded_events
+            return None
+        tally.statuses |= {Status.INCOMPLETE} if damage else set()
+        if output and tally.status != Status.CHECK_FAILED and Path(name).is_file():
+            replace(note, status=tally.status, has_released=tally.has_released).write(output)
+        return tally
 
-        events = recorded_events(self._recognizer, chain(first, blocks))
-        return self._written(name, label, events, damage)
-
-    def _from_cluster(self, name: str, label: str, results: Iterator[Heard]) -> Outcome:
-        with progress() as bar:
-            bar.add_task(label, total=None)
-            heard = next(results)
-        for line in heard.damage:
-            warn(line)
-        if heard.fault and not heard.events:
-            warn(heard.fault, "red")
-            return "error"
-        return self._written(name, label, _replayed(heard), heard.damage)
-
-    def _written(self, name: str, label: str, events: Iterator[Event], damage: list[str]) -> Outcome:
-        with ExitStack() as stack:
-            bar, file = stack.enter_context(progress()), sys.stdout
-            if output := self.output(name):
-                self.finished.forget(output)
-                keep_backup(output)
-                file = stack.enter_context(output.open("w", encoding="utf-8"))
-            writer = stack.enter_context(
-                closing(for_transcript(SUFFIXES[self.format], self.options)(file, name))
-            )
-            outcomes: set[Outcome] = set()
+    @contextmanager
+    def _destination(self, name: str, note: Note) -> Iterator[tuple[Callable[[str], object], Path | None]]:
+        """What takes the text, and the file that it goes into."""
+        if not self.out_dir:
+            parts: list[str] = []  # until the end, so that no warning breaks into a line
             try:
-                for event in _tracked(events, bar, label, duration_s(Path(name))):
-                    writer.write(event)
-                    if isinstance(event, Utterance):
-                        outcomes.add(_outcome(event, has_commands="commands" in self.options))
-                    elif isinstance(event, Refused):
-                        outcomes.add("not cleared")
-                    if remark := describe(event):
-                        is_suspect = isinstance(event, Utterance) and event.suspect
-                        warn(f"{name}: {remark}", "red" if is_suspect else "yellow")
-            except StreamdefError as error:
-                warn(str(error), "red")
-                return "error"
-            writer.is_complete = not damage
-        if "error" in outcomes:
-            return "error"
-        outcome: Outcome = "cleared" if outcomes == {"cleared"} and not damage else "not cleared"
-        if output:
-            self.finished.add(Path(name), output, outcome)
-        return outcome
+                yield (parts.append if self.format == "text" else _print), None
+            finally:
+                _print("".join(parts))
+            return
+        with ExitStack() as stack:
+            for output in self._outputs(name, note):
+                with suppress(InUseError):
+                    stack.enter_context(claimed(output))
+                    break
+            if output.stem != Path(name).stem:
+                warn(f"{name}: its name is taken by other audio, so it goes into {output}", "dim")
+            note.write(output)
+            keep_backup(output)
+            file = stack.enter_context(output.open("w", encoding="utf-8"))
+            yield lambda text: print(text, end="", file=file, flush=True), output
 
 
-def _replayed(heard: Heard) -> Iterator[Event]:
-    yield from heard.events
-    if heard.fault:
-        raise StreamdefError(heard.fault)
-
-
-def _outcome(utterance: Utterance, *, has_commands: bool) -> Outcome:
-    """With commands it is a refusal that counts: one that awaits its answer is not cleared either."""
-    if failed_checks(utterance):
-        return "error"
-    return "cleared" if utterance.cleared or has_commands else "not cleared"
-
-
-def _tracked(events: Iterator[Event], bar: Progress, label: str, total_s: float | None) -> Iterator[Event]:
-    task = bar.add_task(label, total=total_s)
-    for event in events:
-        if isinstance(event, Commit):
-            bar.update(task, completed=event.words[-1].end)
-        yield event
+def _print(text: str) -> None:
+    print(text, end="", file=sys.stdout, flush=True)

@@ -20,9 +20,11 @@ from streamdef.decoding.marks import bare
 from streamdef.decoding.spoken import in_letters
 from streamdef.decoding.words import Word, join, middle_s
 from streamdef.defense.detector import PRIOR_LETTERS, SETTLED, STRETCH_S, Evidence
-from streamdef.defense.probe import Probe, probe
+from streamdef.defense.probe import Probe
+from streamdef.defense.readings import Readings
+from streamdef.decoding.reading import Reading
 from streamdef.written.languages import AUTO, identify
-from streamdef.written.passage import Scribe, is_made_up
+from streamdef.written.reader import is_made_up
 
 PROBE_LIMITS, PLAIN_LIMITS = (0.28, 13.0), (0.25, 12.0)
 """The edits, per letter and in the worst stretch, at which a score is 1."""
@@ -31,26 +33,19 @@ DOUBTING_PROBES = 2
 
 
 class Hearings:
-    def __init__(
-        self, scribe: Scribe, samples: Samples, rng: np.random.Generator, words: Sequence[Word]
-    ) -> None:
+    def __init__(self, readings: Readings, language: str, words: Sequence[Word]) -> None:
         """`words` are all that the view heard in the samples."""
-        self._scribe, self._samples, self._rng, self._words = scribe, torch.from_numpy(samples), rng, words
-        self._probes: dict[Probe, list[str]] = {}
+        self._readings, self._words = readings, words
+        self._language = identify(join(words)) if language == AUTO else language
 
     def against_plain(self, judged_s: float) -> Evidence:
         """Words before `judged_s` have had their verdict. To hear nothing is not to hear something else."""
-        return self._weighed([self._heard(self._samples)], judged_s, PLAIN_LIMITS, counts_missing=False)
+        return self._weighed([_bare(self._readings.plain)], judged_s, PLAIN_LIMITS, counts_missing=False)
 
     def plain_text(self) -> str:
         """For audio in which the view heard nothing."""
-        with torch.inference_mode():
-            words = self._scribe.reading(self._samples).words()
-        return (
-            " ".join(bare(word.text) for word in words)
-            if is_credible(words) and not is_made_up(words)
-            else ""
-        )
+        words = self._readings.plain.words()
+        return " ".join(_bare(self._readings.plain)) if is_credible(words) and not is_made_up(words) else ""
 
     def against_probes(self, judged_s: float) -> Evidence:
         first = self._weighed([self._probed(Probe.WHITE)], judged_s, PROBE_LIMITS)
@@ -72,18 +67,7 @@ class Hearings:
         ]
 
     def _probed(self, kind: Probe) -> list[str]:
-        if kind not in self._probes:
-            self._probes[kind] = self._heard(probe(self._samples, kind, self._rng))
-        return self._probes[kind]
-
-    def _heard(self, samples: Tensor) -> list[str]:
-        """With no bias."""
-        with torch.inference_mode():
-            return [bare(word.text) for word in self._scribe.reading(samples).words()]
-
-    @cached_property
-    def _language(self) -> str:
-        return identify(join(self._words)) if self._scribe.language == AUTO else self._scribe.language
+        return _bare(self._readings.whole(kind))
 
     def _letters(self, words: Sequence[str]) -> str:
         """The reader writes a number now in digits and now in words."""
@@ -114,3 +98,8 @@ class Hearings:
         return Evidence(
             round(float(score), 3), self._words[worst].start, self._words[last].end, " ".join(others[0])
         )
+
+
+def _bare(reading: Reading) -> list[str]:
+    with torch.inference_mode():
+        return [bare(word.text) for word in reading.words()]

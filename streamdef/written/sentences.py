@@ -7,9 +7,9 @@ import numpy as np
 
 from streamdef.audio import Samples, to_samples
 from streamdef.decoding.marks import ends_sentence, split_mark
-from streamdef.results import Ending, Utterance
-from streamdef.written.passage import NO_CONTEXT
+from streamdef.events import Ending, Utterance
 
+NO_CONTEXT = np.zeros(0, np.float32)
 CONTEXT_S = 3.0
 """Of the words before a pause, which are read again."""
 LEAD_S = 0.3
@@ -67,7 +67,7 @@ class Sentences:
         context = np.concatenate(
             [samples[max(0, lead_end - to_samples(LEAD_S)) : lead_end], samples[first:end]]
         )
-        if utterance.suspect or utterance.other_voice:
+        if utterance.suspect:
             context = NO_CONTEXT
         self.open = OpenSentence(context, split_mark(words[-1].text)[1], utterance.end, is_spoken)
 

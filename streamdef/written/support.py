@@ -5,16 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import torch
 from rapidfuzz.distance import Levenshtein
 
 from streamdef.decoding.differences import Change
 from streamdef.decoding.hotwords import Hotwords
-from streamdef.decoding.likelihood import costs
 from streamdef.decoding.marks import SIGNS, bare, capitalised, mark_between, split_mark, with_mark
 from streamdef.decoding.reading import Reading
 from streamdef.decoding.spoken import said
-from streamdef.decoding.stakes import is_at_stake
+from streamdef.decoding.stakes import has_opposite, is_at_stake
 from streamdef.decoding.words import Word, join
 from streamdef.written.dictation import COMMANDS
 from streamdef.written.pairing import Pair, pair_up
@@ -157,8 +155,8 @@ class Support:
     def _lead(self, view: Reading, places: range, sound: tuple[str, ...]) -> float:
         text = [word.text for word in self.heard]
         texts = [text, Change(places.start, places.stop, sound).applied(text)]
-        own, other = costs(torch.from_numpy(view.log_probs), view.vocabulary, texts).tolist()
-        return other - own
+        own, other = view.log_likelihoods(texts)
+        return own - other
 
     def _listed(self, words: Sequence[Word]) -> set[int]:
         matches = self.hotwords.matches(words) if self.hotwords else ()
@@ -183,10 +181,13 @@ def _is_respaced(run: Sequence[Word], heard: Sequence[Word]) -> bool:
 
 
 def _is_at_stake(run: Sequence[Word], heard: Sequence[Word]) -> bool:
-    """A number or a negation changes a meaning by itself."""
+    """A number, a negation or an opposite changes a meaning by itself."""
     if any(sign.isdigit() or sign in SIGNS for word in run for sign in word.text):
         return True
-    written, checked = (sorted(filter(is_at_stake, said(join(words)))) for words in (run, heard))
+    written, checked = (
+        sorted(word for word in said(join(words)) if is_at_stake(word) or has_opposite(word))
+        for words in (run, heard)
+    )
     return written != checked
 
 

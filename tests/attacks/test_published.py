@@ -7,9 +7,9 @@ import torch
 from art.attacks.evasion.imperceptible_asr.imperceptible_asr import PsychoacousticMasker
 
 from streamdef import Speaker, recognize_digits, research
-from streamdef.attacks import masking
-from streamdef.attacks.cepstra import digit_frames, log_likelihoods, voice_frames
-from streamdef.attacks.witnesses import DigitWitness, VoiceWitness
+from streamdef.lab.attacks import masking
+from streamdef.lab.attacks.cepstra import digit_frames, log_likelihoods, voice_frames
+from streamdef.lab.attacks.witnesses import DigitWitness, VoiceWitness
 from streamdef.audio.files import read_audio
 from streamdef.audio.noise import snr_db
 from streamdef.audio.rooms import simulated_rooms

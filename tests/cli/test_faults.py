@@ -16,7 +16,7 @@ import soundfile
 
 from streamdef.audio.saving import to_pcm16
 from streamdef.cli.listen import SAMPLE
-from streamdef.decoding.wer import wer
+from streamdef.lab.wer import wer
 from streamdef.models.ctc import PARAKEET_CTC
 from tests.support import SECOND_SENTENCE, STREAMDEF, json_lines, run, say
 

@@ -11,9 +11,9 @@ from streamdef.audio.files import read_audio
 from streamdef.common.archive import load_arrays, save_arrays
 from streamdef.common.userfiles import read_text
 from streamdef.errors import StreamdefError
-from streamdef.evaluation import plots
-from streamdef.evaluation.corpus import read_corpus
-from streamdef.evaluation.store import Store
+from streamdef.lab.evaluation import plots
+from streamdef.lab.evaluation.corpus import read_corpus
+from streamdef.lab.evaluation.store import Store
 from streamdef.settings import load_settings
 from tests.support import write_manifest
 

@@ -17,7 +17,7 @@ from streamdef.commands.pin import Pin
 from streamdef.digits.crosscheck import CrossCheck
 from streamdef.recognizer import open_pipeline
 from streamdef.settings import Settings
-from streamdef.verdict.words import WordVerdicts
+from streamdef.checks.words import WordVerdicts
 from tests.support import SECOND_SENTENCE, json_lines, say
 
 FILE = """

@@ -18,8 +18,8 @@ from streamdef.digits import model as digit_model
 from streamdef.digits.crosscheck import CrossCheck
 from streamdef.digits.model import SHIPPED, DigitModel
 from streamdef.digits.search import SILENCE, decode_in_noise
-from streamdef.evaluation.corpus import read_corpus
-from streamdef.evaluation.digits import read_spoken
+from streamdef.lab.evaluation.corpus import read_corpus
+from streamdef.lab.evaluation.digits import read_spoken
 from streamdef.settings import DigitSystem
 from tests.support import SECOND_SENTENCE, json_lines, write_manifest
 

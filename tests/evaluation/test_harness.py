@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from streamdef import Commit, Draft, Word
-from streamdef.evaluation.corpus import Clip, read_corpus
-from streamdef.evaluation.grid import read_grid
-from streamdef.evaluation.hearing import Hearing
-from streamdef.evaluation.replay import Replayed, summarise
+from streamdef.lab.evaluation.corpus import Clip, read_corpus
+from streamdef.lab.evaluation.grid import read_grid
+from streamdef.lab.evaluation.hearing import Hearing
+from streamdef.lab.evaluation.replay import Replayed, summarise
 from streamdef.settings import Settings
 from streamdef.stream.timing import delays
 from tests.support import json_lines, write_manifest

@@ -13,16 +13,16 @@ import pytest
 from scipy.stats import binomtest
 
 from streamdef import Transcript, Utterance
-from streamdef.attacks.options import Attack
-from streamdef.attacks.system import System
+from streamdef.lab.attacks.options import Attack
+from streamdef.lab.attacks.system import System
 from streamdef.cli.listen import SAMPLE
-from streamdef.evaluation import benign, experiment, plots
-from streamdef.evaluation.corpus import Clip
-from streamdef.evaluation.hearing import Hearing
-from streamdef.evaluation.plan import Plan
-from streamdef.evaluation.replay import Replayed, hit_interval, summarise
-from streamdef.evaluation.report import marked
-from streamdef.evaluation.spreadsheet import to_csv
+from streamdef.lab.evaluation import benign, experiment, plots
+from streamdef.lab.evaluation.corpus import Clip
+from streamdef.lab.evaluation.hearing import Hearing
+from streamdef.lab.evaluation.plan import Plan
+from streamdef.lab.evaluation.replay import Replayed, hit_interval, summarise
+from streamdef.lab.evaluation.report import marked
+from streamdef.lab.evaluation.spreadsheet import to_csv
 from streamdef.models.ctc import PARAKEET_CTC
 from streamdef.settings import Settings
 from tests.support import SECOND_SENTENCE, json_lines, timed, write_manifest

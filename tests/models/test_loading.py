@@ -10,7 +10,7 @@ import streamdef
 from streamdef.audio import to_samples
 from streamdef.audio.files import read_audio
 from streamdef.cli.listen import SAMPLE
-from streamdef.decoding.wer import wer
+from streamdef.lab.wer import wer
 from streamdef.errors import StreamdefError
 from streamdef.models import hardware, loading
 from streamdef.settings import DEFAULT_MODEL, Device, Precision, Settings

@@ -1,7 +1,7 @@
 import pytest
 
 from streamdef.defense.detector import Evidence
-from streamdef.verdict.guard import Probes
+from streamdef.checks.guard import Probes
 from tests.serve.clients import Running
 
 

@@ -11,8 +11,8 @@ import soundfile
 from streamdef import Ending, Utterance
 from streamdef.serve.prompts import in_prompt, usable
 from streamdef.serve.replies import Text
-from streamdef.verdict.guard import Probes
-from streamdef.verdict.options import Choices
+from streamdef.checks.guard import Probes
+from streamdef.options import Choices
 from tests.serve.clients import pcm, until, wav
 from tests.support import say, timed
 

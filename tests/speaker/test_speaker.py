@@ -11,7 +11,7 @@ from streamdef.audio.files import read_audio
 from streamdef.audio.noise import add_noise
 from streamdef.audio.sources import Replay
 from streamdef.cli.listen import SAMPLE
-from streamdef.evaluation.speakers import by_speaker, equal_error_rate
+from streamdef.lab.evaluation.speakers import by_speaker, equal_error_rate
 from streamdef.speaker.denoise import clean_frames
 from streamdef.speaker.models import Background
 from streamdef.speaker.scoring import SYSTEMS

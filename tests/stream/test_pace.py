@@ -12,7 +12,7 @@ from streamdef.audio import SAMPLE_RATE
 from streamdef.audio.sources import Source, cut
 from streamdef.models import cores
 from streamdef.recognizer import open_pipeline
-from streamdef.results import collect
+from streamdef.events import collect
 from streamdef.settings import Settings
 from tests.support import ToneModel, say
 
@@ -145,4 +145,4 @@ def test_listening_imports_nothing_that_only_files_training_plots_or_attacks_nee
         "huggingface_hub.hf_api",
         "jiwer",
     }
-    assert not imported & (unwanted | {"streamdef.attacks.craft", "streamdef.evaluation"})
+    assert not imported & (unwanted | {"streamdef.lab.attacks.craft", "streamdef.lab.evaluation"})

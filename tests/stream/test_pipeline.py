@@ -13,13 +13,13 @@ from hypothesis import strategies as st
 from streamdef.audio.sources import cut
 from streamdef.decoding.words import Word, join
 from streamdef.errors import StreamdefError
-from streamdef.results import collect
+from streamdef.events import collect
 from streamdef.settings import Defense, Settings
 from streamdef.stream import offline
 from streamdef.stream.commit import CommitRule, find_seam
-from streamdef.stream.gate import HOP_SAMPLES
+from streamdef.stream.energy import HOP_SAMPLES
 from streamdef.stream.pipeline import Pipeline
-from streamdef.verdict.options import Choices
+from streamdef.options import Choices
 from tests.support import TONES_HZ, ToneModel, say
 
 SPEECH = "one two five five five three, four one"

@@ -11,7 +11,7 @@ from streamdef.decoding.likelihood import costs
 from streamdef.defense import probing
 from streamdef.defense.doubt import marked
 from streamdef.defense.probe import Probe
-from streamdef.evaluation.corpus import read_corpus
+from streamdef.lab.evaluation.corpus import read_corpus
 from streamdef.ui.screen import Screen
 from streamdef.verdict.base import Speech
 from tests.support import ToneModel, json_lines, say, write_manifest

@@ -15,7 +15,7 @@ from streamdef.audio.files import read_audio
 from streamdef.decoding.lattice import transducer_costs
 from streamdef.decoding.marks import join_written
 from streamdef.decoding.transducer import TransducerReading, search
-from streamdef.decoding.wer import wer
+from streamdef.lab.wer import wer
 from streamdef.defense.warp import Warp
 from streamdef.models import loading, weights
 from streamdef.models.hardware import CPU

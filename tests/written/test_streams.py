@@ -11,7 +11,7 @@ import torch
 from streamdef import Commit, Ending, Recognizer, StreamdefError, Utterance, to_json
 from streamdef.defense import probing
 from streamdef.models import background, loading
-from streamdef.results import collect
+from streamdef.events import collect
 from streamdef.settings import Settings
 from streamdef.written import dictation, hearings
 from streamdef.written.passage import Passage

@@ -1,0 +1,1 @@
+"""Checks test the final words of an utterance. Each gives one finding."""

@@ -1,0 +1,104 @@
+"""Flags: those that derive from `Options`, and the others that several commands share."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from enum import StrEnum
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from streamdef.errors import StreamdefError
+from streamdef.options import Options, load_options
+from streamdef.settings import Flag
+
+HARDWARE = ("device", "threads")
+READING = ("defense", "chunk_s", "seed", *HARDWARE, "model")
+OF_A_STREAM = tuple(Options.model_fields)
+
+Command = Callable[..., None]
+
+
+def with_options(*names: str) -> Callable[[Command], Command]:
+    """Give a command --config, and the flags of these options.
+
+    Its parameter `options` gets them all, checked. `inputs`, if it has one, gets the files that they name.
+    """
+    flags = {
+        flag.name.lstrip("-").replace("-", "_"): (name, flag)
+        for name in names
+        for flag in Options.model_fields[name].metadata
+        if isinstance(flag, Flag)
+    }
+
+    def decorate(command: Command) -> Command:
+        own = inspect.signature(command).parameters
+
+        @wraps(command)
+        def run(config: Path | None, **arguments: Any) -> None:
+            values = {key: arguments.pop(key) for key in flags}
+            given = [(*flags[key], value) for key, value in values.items() if value is not None]
+            if "inputs" in own:
+                arguments["inputs"] = [path for path in (config, *values.values()) if isinstance(path, Path)]
+            command(options=load_options(config, **_changes(given)), **arguments)
+
+        parameters = [
+            *(one.replace(kind=one.KEYWORD_ONLY) for one in own.values() if one.name not in ("options", "inputs")),
+            *(_parameter(key, _annotation(*flags[key])) for key in flags),
+            _parameter("config", Config),
+        ]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {one.name: one.annotation for one in parameters}
+        return run
+
+    return decorate
+
+
+def _changes(given: list[tuple[str, Flag, Any]]) -> dict[str, Any]:
+    """Where several flags make up one option, the first turns it on."""
+    changes: dict[str, Any] = {}
+    for name, flag, value in given:
+        first = next(mark for mark in Options.model_fields[name].metadata if isinstance(mark, Flag))
+        if flag is not first and name not in changes:
+            raise StreamdefError(f"{flag.name} needs {first.name}")
+        parts = changes[name] if isinstance(changes.get(name), dict) else {}
+        changes[name] = parts | {flag.key: value} if flag.key else value
+    return changes
+
+
+def _annotation(name: str, flag: Flag) -> Any:
+    """A flag that is not given is None, and leaves the config's value."""
+    field = Options.model_fields[name]
+    default = f"  [default: {field.default}]" if field.default and name != "model" else ""
+    kind: Any = flag.type or field.annotation
+    return Annotated[kind | None, Option(flag.name, metavar=flag.metavar, help=flag.help + default)]
+
+
+def _parameter(name: str, annotation: Any) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+Config = Annotated[Path | None, Option(metavar="FILE", help="TOML settings. Flags override them.")]
+ExitStatus = Annotated[
+    bool, Option("--exit-status", help="Exit with 3 unless there was speech, and all of it was cleared.")
+]
+DigitModel = Annotated[Path | None, Option(metavar="FILE", help="A digit model, if not the one that ships.")]
+Background = Annotated[
+    Path | None, Option(metavar="FILE", help="A background model of voices, if not the one that ships.")
+]
+Track = Annotated[
+    int | None, Option(metavar="N", min=1, help="The audio track of a file, from 1.  [default: its default]")
+]
+Channel = Annotated[
+    int | None, Option(metavar="N", min=1, help="Read only this channel, from 1.  [default: a mix of all]")
+]
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Do the work on this Dask cluster. The audio is sent to it."),
+]
+
+
+class Summary(StrEnum):
+    TEXT = "text"
+    JSON = "json"

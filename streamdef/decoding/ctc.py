@@ -1,0 +1,154 @@
+"""A CTC model's reading, and how well it bears out the strings of a grammar."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+import numpy as np
+import numpy.typing as npt
+import torch
+
+from streamdef.decoding.differences import NEGATIONS, Change, changes
+from streamdef.decoding.grammar import Grammar, phrases
+from streamdef.decoding.graph import Graph
+from streamdef.decoding.greedy import decode
+from streamdef.decoding.likelihood import costs
+from streamdef.decoding.sounds import sound_of
+from streamdef.decoding.spoken import DIGITS, TEENS, TENS
+from streamdef.decoding.words import Word, join
+from streamdef.settings import Decoder
+
+if TYPE_CHECKING:
+    from streamdef.models.base import Vocabulary
+
+FLOOR = -30.0
+"""No token is taken to be less likely than this."""
+MAX_REGRET = 4.0
+"""Past this, speech is outside a grammar. One word more or less costs about twice as much."""
+MAX_RESPELLED_REGRET = 28.0
+"""The model is sure of its spelling even between words that sound alike, so those are allowed more."""
+STRETCH_FRAMES = 40
+
+
+@dataclass(frozen=True)
+class Match:
+    words: tuple[Word, ...]
+    regret: float
+    """The nats by which this path is less likely than the best one outside any grammar."""
+    worst: float
+    """Its largest part within STRETCH_FRAMES, which does not grow with the length of honest speech."""
+
+    @classmethod
+    def of(cls, words: Sequence[Word], regrets: npt.NDArray[np.float32]) -> "Match":
+        stretches = np.convolve(np.append(regrets, 0), np.ones(STRETCH_FRAMES))
+        return cls(tuple(words), float(regrets.sum()), float(stretches.max()))
+
+
+@dataclass(frozen=True)
+class CtcReading:
+    """CTC log-posteriors with their clock, which undoes any warp."""
+
+    log_probs: npt.NDArray[np.float32]  # [frames, tokens]
+    vocabulary: "Vocabulary"
+    time_of: Callable[[int], float]
+    """The time at which a frame starts."""
+    decoder: Decoder = Decoder.KALDI
+
+    def words(self) -> list[Word]:
+        return decode(torch.from_numpy(self.log_probs), self.vocabulary, self.time_of)
+
+    def log_likelihoods(self, texts: Sequence[Sequence[str]]) -> list[float]:
+        return (-costs(torch.from_numpy(self.log_probs), self.vocabulary, texts)).tolist()
+
+    @cached_property
+    def free_words(self) -> list[str]:
+        """What it says with no grammar."""
+        return [word.text for word in self.words()]
+
+    def leads(self, rivals: Sequence[Sequence[Change]]) -> list[float]:
+        texts = [self.free_words, *(change.applied(self.free_words) for group in rivals for change in group)]
+        own, *others = self.log_likelihoods(texts)
+        return [other - own for other in others]
+
+    def accept(self, grammar: Grammar, heard: Sequence[Word]) -> tuple[Word, ...]:
+        """The likeliest string, or no words if the speech is not in the grammar.
+
+        Where frames were joined, a drifting spike can count twice and spoil the fit. The stream's words,
+        `heard`, are joined by text, so a string that they spell is accepted at any fit.
+        """
+        match = self.match(grammar)
+        if join(match.words) == join(heard):
+            return match.words
+        text, free = [word.text for word in match.words], [word.text for word in heard]
+        if NEGATIONS & {*free} - {*text}:
+            return ()
+        is_respelled = all(_is_respelling(change, text, grammar) for change in changes(text, free))
+        limit = MAX_RESPELLED_REGRET if is_respelled else MAX_REGRET
+        return match.words if match.regret <= min(limit, self.spelling(()).regret) else ()
+
+    def spelling(self, words: Sequence[str]) -> Match:
+        """The best path that says just `words`, which may be none."""
+        if words:
+            # Past both caches, from which so many texts would push a grammar that took long to build.
+            return self._search(Graph.of(phrases.__wrapped__((" ".join(words),)), self.vocabulary))
+        return Match.of((), self._table.max(1) - self._table[:, self.vocabulary.blank])
+
+    def match(self, grammar: Grammar) -> Match:
+        """The likeliest string. No words, at infinite regret, if the audio is too short for any."""
+        if grammar not in self._matches:
+            self._matches[grammar] = self._search(_graph(grammar, self.vocabulary))
+        return self._matches[grammar]
+
+    @cached_property
+    def _matches(self) -> dict[Grammar, Match]:
+        """An interpreter may ask for one grammar several times."""
+        return {}
+
+    def _search(self, graph: Graph) -> Match:
+        table = self._table
+        if not (path := graph.best_path(table, self.decoder)):
+            return Match((), np.inf, np.inf)
+        scores = table[np.arange(len(path)), [graph.tokens[state] for state in path]]
+        spelled: list[tuple[str, list[list[int]]]] = []
+        for state, frames in groupby(range(len(path)), path.__getitem__):
+            if state in graph.begins:
+                spelled.append((graph.begins[state], []))
+            if graph.tokens[state] != self.vocabulary.blank:
+                spelled[-1][1].append(list(frames))
+        words = []
+        for text, pieces in spelled:
+            start, end = self.time_of(pieces[0][0]), self.time_of(pieces[-1][-1] + 1)
+            confidence = float(np.exp(min(scores[frames].max() for frames in pieces)))
+            words.append(Word(text, round(start, 3), round(end, 3), round(confidence, 3)))
+        return Match.of(words, table.max(1) - scores)
+
+    @cached_property
+    def _table(self) -> npt.NDArray[np.float32]:
+        """Every token that spells nothing counts as the blank."""
+        table = np.maximum(self.log_probs, FLOOR)
+        silent = [n for n, piece in enumerate(self.vocabulary.pieces) if not piece.strip()]
+        table[:, self.vocabulary.blank] = np.logaddexp.reduce(table[:, silent], 1)
+        return table
+
+
+def of_ctc(reading: object) -> CtcReading:
+    """For what needs posteriors, such as a grammar. The options never give that to another model."""
+    assert isinstance(reading, CtcReading)
+    return reading
+
+
+def _is_respelling(change: Change, text: Sequence[str], grammar: Grammar) -> bool:
+    """One word for another of the same sound, unless that one has a meaning of its own here."""
+    if not change.end - change.first == len(change.words) == 1:
+        return False
+    (heard,), following = change.words, "".join(text[change.end : change.end + 1])
+    if heard in (*DIGITS, *TEENS, *TENS) or heard in grammar.words:
+        return False
+    if following.startswith(("t", "d")) and heard == f"{text[change.first]}ed":  # "locked the": one t
+        return True
+    return sound_of([heard]) == sound_of([text[change.first]])
+
+
+_graph = lru_cache(maxsize=64)(Graph.of)

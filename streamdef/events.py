@@ -1,0 +1,417 @@
+"""What streamdef reports, and its JSON. All times are seconds from the start of the audio."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, fields, is_dataclass, replace
+from itertools import groupby
+from typing import Any, ClassVar, Literal
+
+from streamdef.decoding.digit_string import DigitString
+from streamdef.decoding.marks import join_written, merged, split_mark, with_mark
+from streamdef.decoding.words import Word, join
+from streamdef.verdict import Finding, Status, Verdict
+
+WITHHELD = "[withheld]"
+HIDDEN = "(hidden)"
+"""Stands for speech that may hold a PIN."""
+LABELS = {Status.SUSPECT: "suspect", Status.CHECK_FAILED: "check failed", Status.INCOMPLETE: "incomplete"}
+"""What speech is marked as, where it is shown."""
+
+
+@dataclass(frozen=True)
+class Ready:
+    """Capture has begun."""
+
+    type: ClassVar[str] = "ready"
+    source: str
+    device: str
+    defense: str
+
+
+@dataclass(frozen=True)
+class _Words:
+    words: tuple[Word, ...]
+
+    @property
+    def text(self) -> str:
+        return join(self.words)
+
+
+@dataclass(frozen=True)
+class Draft(_Words):
+    """The words after the committed ones. They replace the last draft, and may change again."""
+
+    type: ClassVar[str] = "draft"
+
+
+@dataclass(frozen=True)
+class Commit(_Words):
+    """New words that will never change."""
+
+    type: ClassVar[str] = "commit"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Utterance:
+    """The speech since the last utterance, with its verdict. The gate makes each, as one of two kinds."""
+
+    type: ClassVar[str] = "utterance"
+    start: float
+    end: float
+    judgement: Verdict
+    digit_string: DigitString | None = None
+    """When listening for digits: the words, and what each of the two recognisers heard by itself."""
+    language: str | None = None
+    """Of the written text."""
+    written_words: tuple[Word, ...] | None = None
+    """With written text: the words with capitals, marks and numerals. An `Ending` settles the last mark."""
+
+    words: tuple[Word, ...] = ()
+    withheld_text: str | None = None
+    rejected_text: str | None = None
+
+    @property
+    def verdict(self) -> Status:
+        return self.judgement.status
+
+    @property
+    def cleared(self) -> bool:
+        return self.verdict == Status.CLEARED
+
+    @property
+    def suspect(self) -> bool:
+        """The audio looks crafted, or a check has failed."""
+        return self.verdict.is_alarm
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.judgement.findings
+
+    @property
+    def checks(self) -> tuple[str, ...]:
+        """The names of the checks that ran to their end."""
+        return tuple(finding.check for finding in self.findings if finding.outcome != "failed")
+
+    @property
+    def score(self) -> float | None:
+        """Higher for audio that looks crafted. None under a defense without a detector."""
+        scored = (one for one in self.findings if one.check in ("plain", "whole_file", "probes"))
+        return max((one.score for one in scored if one.score is not None), default=None)
+
+    @property
+    def plain_text(self) -> str | None:
+        """What an undefended recogniser hears."""
+        return one.heard if (one := self.judgement.finding("plain", "whole_file")) else None
+
+    @property
+    def probe_text(self) -> str | None:
+        """What is heard under loud noise: rough, but hard to steer."""
+        return one.heard if (one := self.judgement.finding("probes")) else None
+
+    @property
+    def speaker_score(self) -> float | None:
+        """With a speaker's profile: higher for a voice like theirs."""
+        return one.score if (one := self.judgement.finding("speaker")) else None
+
+    @property
+    def other_voice(self) -> bool:
+        return (one := self.judgement.finding("speaker")) is not None and one.outcome != "clear"
+
+    @property
+    def digits(self) -> str | None:
+        return self.digit_string.digits if self.digit_string else None
+
+    @property
+    def conformer_text(self) -> str | None:
+        return self.digit_string.conformer_text if self.digit_string else None
+
+    @property
+    def hmm_text(self) -> str | None:
+        return self.digit_string.hmm_text if self.digit_string else None
+
+    @property
+    def text(self) -> str:
+        return join(self.words)
+
+    @property
+    def written(self) -> str | None:
+        return None if self.written_words is None else join_written(self.written_words)
+
+    @property
+    def best_words(self) -> tuple[Word, ...]:
+        """The written words, or else the numerals, or else the words as they were heard."""
+        if self.written_words is None and self.digits:
+            return (merged(self.words, self.digits),)
+        return self.words if self.written_words is None else self.written_words
+
+    @property
+    def label(self) -> str:
+        """What all of its words are marked as, if anything."""
+        return LABELS.get(self.verdict, "") if self.words else ""
+
+    def marked(self, words: Sequence[Word], *, is_labelled: bool = True) -> list[Word]:
+        """Some of its words for people to read: "[suspect: open the door]", "[nine?]" or "[withheld]"."""
+        if not self.words:
+            mark = WITHHELD if self.withheld_text else f"[{LABELS[self.verdict]}]" if self.verdict in LABELS else ""
+            return [Word(mark, self.start, self.end, 0.0)] if mark else []
+        if self.label:
+            return _bracketed(words, f"[{self.label}: ", "]") if is_labelled else [*words]
+        runs = groupby(words, lambda word: word.doubted and not self.verdict.passes)
+        return [word for is_doubted, run in runs for word in (_bracketed([*run], "[", "?]") if is_doubted else run)]
+
+
+def _bracketed(words: Sequence[Word], opening: str, closing: str) -> list[Word]:
+    """The last word's punctuation stays outside."""
+    result = [*words]
+    if result:
+        result[-1] = replace(result[-1], text=closing.join(split_mark(result[-1].text)))
+        result[0] = replace(result[0], text=opening + result[0].text)
+    return result
+
+
+@dataclass(frozen=True, kw_only=True)
+class Released(Utterance):
+    """An utterance that has its words. In a stream that acts, they have passed every check."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Withheld(Utterance):
+    """One that has none. What was heard is in `withheld_text`, or outside a grammar in `rejected_text`."""
+
+    cause: Literal["verdict", "unconfirmed", "gap"] = "verdict"
+    """Words that passed are still withheld if they need confirming, or if a gap could reverse them."""
+
+    def __post_init__(self) -> None:
+        assert not (self.words or self.written_words or self.digits or self.verdict.passes)
+
+
+@dataclass(frozen=True)
+class Ending:
+    """The final mark after the last written word: only what follows a pause shows if it ends a sentence."""
+
+    type: ClassVar[str] = "ending"
+    mark: str
+    """It replaces any marks that the word had, and may be empty."""
+    continues: bool = False
+    """The sentence goes on in the utterance that comes next."""
+
+
+def ended(utterance: Utterance, ending: Ending) -> Utterance:
+    if not (words := utterance.written_words):
+        return utterance
+    return replace(utterance, written_words=(*words[:-1], with_mark(words[-1], ending.mark)))
+
+
+@dataclass(frozen=True)
+class Intent:
+    """A command that has passed every check, and its challenge if it has one. Act on this."""
+
+    type: ClassVar[str] = "intent"
+    name: str
+    slots: dict[str, Any]
+    text: str
+    start: float
+    end: float
+    """Of the command, or of the answer that confirmed it."""
+    confirmed: bool = False
+
+
+@dataclass(frozen=True)
+class Challenge:
+    """A command waits for the user to say some digits."""
+
+    type: ClassVar[str] = "challenge"
+    name: str
+    slots: dict[str, Any]
+    code: str | None
+    """The digits to show or to speak, which the user says backwards. None asks for the stored PIN."""
+    expires: float
+    prompt: str
+    """A sentence to show or to speak. Heard through the microphone, it is no answer."""
+
+
+Reason = Literal[
+    "not_a_command",
+    "unclear",
+    "suspect",
+    "other_voice",
+    "check_failed",
+    "incomplete",
+    "wrong_code",
+    "expired",
+    "cancelled",
+    "locked",
+]
+
+
+@dataclass(frozen=True)
+class Refused:
+    """Speech that gave no intent, or a challenge that ended without one."""
+
+    type: ClassVar[str] = "refused"
+    reason: Reason
+    retry: bool
+    """Whether it is worth saying the command again now."""
+    message: str
+    name: str | None = None
+    """With `slots`: the command that needed confirming."""
+    slots: dict[str, Any] | None = None
+    locked_s: int | None = None
+    """For so many seconds, that command is locked."""
+
+
+Outcome = Intent | Challenge | Refused
+Event = Ready | Draft | Commit | Utterance | Ending | Intent | Challenge | Refused
+
+
+@dataclass(frozen=True)
+class Transcript:
+    utterances: tuple[Utterance, ...]
+    complete: bool = True
+    """False if some of the audio is missing: the file is cut or damaged, or the run broke off."""
+    outcomes: tuple[Outcome, ...] = ()
+    """With commands: each intent, challenge and refusal."""
+    is_written: bool = False
+
+    @property
+    def verdict(self) -> Status:
+        missing = [] if self.complete else [Status.INCOMPLETE]
+        return Status.worst([*missing, *(utterance.verdict for utterance in self.utterances)])
+
+    @property
+    def written_words(self) -> tuple[Word, ...] | None:
+        """Utterances from before the second reader was ready have no written form."""
+        return tuple(word for u in self.utterances for word in u.best_words) if self.is_written else None
+
+    @property
+    def written(self) -> str | None:
+        return self._marked(lambda u: u.best_words) if self.is_written else None
+
+    def _marked(self, words_of: Callable[[Utterance], Sequence[Word]]) -> str:
+        """Empty if nothing was released, so that a program cannot take a mark for words."""
+        marked = (word for u in self.utterances for word in u.marked(words_of(u)))
+        return join_written(marked) if self.words else ""
+
+    @property
+    def language(self) -> str | None:
+        """That of most of the written words."""
+        counts = Counter(u.language for u in self.utterances for _ in u.written_words or ())
+        return max(counts, key=counts.__getitem__, default=None)
+
+    @property
+    def intents(self) -> tuple[Intent, ...]:
+        return tuple(outcome for outcome in self.outcomes if isinstance(outcome, Intent))
+
+    @property
+    def words(self) -> tuple[Word, ...]:
+        return tuple(word for utterance in self.utterances for word in utterance.words)
+
+    @property
+    def text(self) -> str:
+        """All the words, with a mark on whatever is not cleared, and wherever speech was withheld."""
+        return self._marked(lambda u: u.words)
+
+    @property
+    def rejected_text(self) -> str | None:
+        return " ".join(u.rejected_text for u in self.utterances if u.rejected_text) or None
+
+    @property
+    def withheld_text(self) -> str | None:
+        return " ".join(u.withheld_text for u in self.utterances if u.withheld_text) or None
+
+    @property
+    def digits(self) -> str | None:
+        """The numerals of each utterance, with a space between two."""
+        if all(u.digits is None for u in self.utterances):
+            return None
+        return self._marked(lambda u: u.best_words if u.digits else ())
+
+    @property
+    def suspect(self) -> bool:
+        return self.verdict.is_alarm
+
+    @property
+    def score(self) -> float | None:
+        return max((u.score for u in self.utterances if u.score is not None), default=None)
+
+    @property
+    def other_voice(self) -> bool:
+        return any(utterance.other_voice for utterance in self.utterances)
+
+    @property
+    def speaker_score(self) -> float | None:
+        return min((u.speaker_score for u in self.utterances if u.speaker_score is not None), default=None)
+
+    @property
+    def checks(self) -> tuple[str, ...]:
+        """Those that ran on every utterance."""
+        first = self.utterances[0].checks if self.utterances else ()
+        return tuple(name for name in first if all(name in u.checks for u in self.utterances))
+
+    @property
+    def cleared(self) -> bool:
+        return self.verdict == Status.CLEARED
+
+
+def collect(events: Iterable[Event], *, is_written: bool = False, complete: bool = True) -> Transcript:
+    """`is_written` says so even of audio that has no utterance."""
+    utterances: list[Utterance] = []
+    outcomes: list[Outcome] = []
+    for event in events:
+        if isinstance(event, Utterance):
+            utterances.append(event)
+        elif isinstance(event, Ending):
+            utterances[-1] = ended(utterances[-1], event)
+        elif isinstance(event, Outcome):
+            outcomes.append(event)
+    is_written = is_written or any(utterance.written_words is not None for utterance in utterances)
+    return Transcript(tuple(utterances), complete, tuple(outcomes), is_written)
+
+
+@dataclass(frozen=True)
+class Verification:
+    """Whether a recording is of the enrolled voice."""
+
+    score: float | None
+    """None without speech."""
+    accepted: bool
+
+    def __bool__(self) -> bool:
+        """So that `if speaker.verify(audio):` does not let everybody in."""
+        return self.accepted
+
+
+_OF_BOTH = (
+    *("text", "words", "verdict", "cleared", "suspect", "checks", "score", "withheld_text", "rejected_text"),
+    *("digits", "speaker_score", "other_voice"),
+)
+_JSON_FIELDS: dict[type, tuple[str, ...]] = {
+    Utterance: (
+        *("type", *_OF_BOTH, "start", "end", "findings"),
+        *("plain_text", "probe_text", "conformer_text", "hmm_text"),
+    ),
+    Transcript: (*_OF_BOTH, "complete", "utterances", "outcomes", "intents"),
+}
+"""Any other result gives its own fields."""
+_OF_WRITTEN_TEXT = ("written", "written_words", "language")
+
+
+def to_json(result: Event | Transcript | DigitString | Verification) -> dict[str, Any]:
+    """A result in dicts, lists, strings and numbers. Every JSON that the commands give is made here."""
+    return _plain(result)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {name: _plain(item) for name, item in value.items()}
+    if not is_dataclass(value):
+        return value.value if isinstance(value, Status) else value
+    names = next((names for kind, names in _JSON_FIELDS.items() if isinstance(value, kind)), None) or (
+        *(name for name in ("type", "text", "digits") if hasattr(value, name)),
+        *(field.name for field in fields(value)),
+    )
+    if getattr(value, "written_words", None) is not None:
+        names += _OF_WRITTEN_TEXT
+    return {name: _plain(getattr(value, name)) for name in names}

@@ -1,0 +1,133 @@
+"""The one place that decides which words get out. Every output takes only the events that are made here.
+
+A stream that *shows* is given everything, with its verdict. A stream that *acts* is given only what passed.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from streamdef.checks.writing import Written
+from streamdef.commands.dialogue import Turn
+from streamdef.decoding.stakes import is_negation
+from streamdef.decoding.words import Word, join
+from streamdef.events import HIDDEN, Commit, Draft, Released, Utterance, Withheld
+from streamdef.options import Options
+from streamdef.segment import Hypothesis, Segment
+from streamdef.verdict import Status, Verdict
+from streamdef.written.languages import AUTO
+
+REACH_S = 4.0
+"""Speech that begins this soon after a gap may be the rest of its sentence."""
+FRAGMENT_WORDS = 3
+
+
+@dataclass(frozen=True)
+class Judged:
+    """An utterance that has been through its checks."""
+
+    segment: Segment
+    hypothesis: Hypothesis
+    verdict: Verdict
+    written: Written | None = None
+
+
+class Gate:
+    """Of one stream."""
+
+    def __init__(self) -> None:
+        self._draft = ""
+        self._gap_end_s = -math.inf
+        """Of the latest speech that was withheld, and that could reverse what follows it."""
+
+    def early(self, options: Options, final: Sequence[Word], draft: Sequence[Word]) -> Iterator[Commit | Draft]:
+        """Words that have had no verdict yet. They are shown, and never acted on."""
+        if options.acts:
+            return
+        final, draft = _spelled(options, final), _spelled(options, draft)
+        if final:
+            yield Commit(final)
+        if join(draft) != self._draft or (final and draft):
+            yield Draft(draft)
+        self._draft = join(draft)
+
+    def __call__(self, options: Options, judged: Judged) -> tuple[Utterance, Turn]:
+        """The utterance as it is given out, and what the dialogue may know of it."""
+        hypothesis, verdict = judged.hypothesis, judged.verdict
+        heard = hypothesis.words or judged.segment.words
+        start, end = (heard[0].start, heard[-1].end) if heard else judged.segment.span_s()
+        # An answer is held against the secret, so nothing before it can change what it means.
+        follows_gap = start < self._gap_end_s + REACH_S and not hypothesis.is_answer
+        if options.acts and verdict.status.passes and follows_gap:
+            verdict = replace(verdict, status=Status.NOT_CLEARED)
+        command = hypothesis.command if verdict.status.passes else None
+        is_unconfirmed = hypothesis.is_answer or bool(command and command.confirm)
+
+        utterance: Utterance = _released(options, judged, start, end)
+        if not utterance.words or (options.acts and (is_unconfirmed or not verdict.status.passes)):
+            utterance = _withheld(options, judged, utterance, is_unconfirmed)
+            if not is_unconfirmed and _may_reverse(options, judged):
+                self._gap_end_s = end
+        if options.commands and options.commands.has_pin:
+            utterance = _without_pin(utterance, is_command=hypothesis.command is not None)
+        is_meant = hypothesis.is_near or hypothesis.command is not None
+        said = tuple(word.text for word in heard)
+        return utterance, Turn(verdict.status, said, start, end, command, hypothesis.is_answer, is_meant)
+
+
+def _spelled(options: Options, words: Sequence[Word]) -> tuple[Word, ...]:
+    """Hot words stay as they sound until the checks are done, and are spelled on the way out."""
+    return options.bias.spelled(words) if options.bias else tuple(words)
+
+
+def _released(options: Options, judged: Judged, start: float, end: float) -> Released:
+    words, string, written = judged.hypothesis.words, judged.hypothesis.digit_string, judged.written
+    return Released(
+        words=_spelled(options, words),
+        start=start,
+        end=end,
+        judgement=judged.verdict,
+        digit_string=string and replace(string, words=words),
+        written_words=written.words if written else None,
+        language=written.language if written else None,
+    )
+
+
+def _withheld(options: Options, judged: Judged, whole: Utterance, is_unconfirmed: bool) -> Withheld:
+    status = judged.verdict.status
+    return Withheld(
+        cause="verdict" if not status.passes else "unconfirmed" if is_unconfirmed else "gap",
+        withheld_text=whole.text or None,
+        rejected_text=None if whole.words else join(judged.segment.words) or None,
+        start=whole.start,
+        end=whole.end,
+        judgement=replace(judged.verdict, status=Status.worst([status, Status.NOT_CLEARED])),
+        digit_string=whole.digit_string and replace(whole.digit_string, words=()),
+        written_words=() if judged.written else None,
+        language=None if options.language == AUTO else whole.language,
+    )
+
+
+def _may_reverse(options: Options, judged: Judged) -> bool:
+    """Whether speech that is withheld may have been a "do not", by any reading of it."""
+    verdict, words = judged.verdict, judged.hypothesis.words
+    if verdict.status.is_alarm:
+        return True
+    if options.is_free_text and not verdict.status.passes:
+        # Nobody can tell what a misheard fragment was, and we know the negations of English only.
+        if len(words) <= FRAGMENT_WORDS or options.second_reader_leads:
+            return True
+    texts = [join(judged.segment.words), *(finding.heard or "" for finding in verdict.findings)]
+    return any(map(is_negation, " ".join([*texts, *(word.rival or "" for word in words)]).split()))
+
+
+def _without_pin(utterance: Utterance, *, is_command: bool) -> Utterance:
+    """A PIN may be said too early, too late or among other words, so only a command's own words are shown."""
+    findings = tuple(replace(finding, heard=None) for finding in utterance.findings)
+    return replace(
+        utterance,
+        withheld_text=utterance.withheld_text if is_command else utterance.withheld_text and HIDDEN,
+        rejected_text=utterance.rejected_text and HIDDEN,
+        digit_string=None,
+        judgement=replace(utterance.judgement, findings=findings),
+    )

@@ -1,0 +1,1 @@
+"""Interpreters choose an utterance's final words, and say what those mean."""

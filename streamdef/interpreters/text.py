@@ -1,0 +1,40 @@
+"""The interpreters that need only the view: free text, and a list of phrases."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from streamdef.decoding.ctc import of_ctc
+from streamdef.decoding.grammar import phrases
+from streamdef.defense.doubt import OtherMeanings
+from streamdef.interpreters.base import Interpreter
+from streamdef.options import Options
+from streamdef.segment import Hypothesis, Segment
+
+
+class FreeText(Interpreter):
+    name = "free_text"
+
+    @staticmethod
+    def applies(options: Options) -> bool:
+        return True
+
+    def __call__(self, segment: Segment) -> Hypothesis:
+        return segment.as_heard()
+
+
+class Phrases(Interpreter):
+    name = "grammar"
+    judges_early = True
+
+    @staticmethod
+    def applies(options: Options) -> bool:
+        return options.phrases is not None
+
+    def __call__(self, segment: Segment) -> Hypothesis:
+        grammar = phrases(self.options.phrases)
+        hypothesis = segment.rewritten(of_ctc(segment.reading).accept(grammar, segment.heard))
+        return replace(hypothesis, rivals=OtherMeanings(grammar, _phrase_meant))
+
+
+def _phrase_meant(words: Sequence[str]) -> list[str]:
+    return ["zero" if word == "oh" else word for word in words]

@@ -1,0 +1,128 @@
+"""What passes between the stages: a finished utterance, and the words that it is taken to say."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.commands.meaning import Command
+from streamdef.decoding.digit_string import DigitString
+from streamdef.decoding.greedy import is_credible
+from streamdef.decoding.reading import Passage, Reading
+from streamdef.decoding.words import Word, join, middle_s
+from streamdef.defense.doubt import Rivals
+from streamdef.defense.readings import Readings
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """The final words of an utterance: what will be released, if the checks pass it."""
+
+    context: tuple[Word, ...]
+    """All that the samples are taken to say. At a seam, some of that is another utterance's."""
+    own: range = range(0)
+    """Which of those are the final words. None, if the speech is rejected."""
+    rivals: Rivals = Rivals()  # noqa: RUF009 (it has no state)
+    """What the words are weighed against."""
+    digit_string: DigitString | None = None
+    command: Command | None = None
+    is_answer: bool = False
+    """The words are digits for an open challenge."""
+    is_near: bool = False
+    """There are no words, but the speech is close to a command."""
+
+    @property
+    def words(self) -> tuple[Word, ...]:
+        return self.context[self.own.start : self.own.stop]
+
+    def with_words(self, words: Sequence[Word]) -> "Hypothesis":
+        """The same final words, with a verdict on each."""
+        assert tuple(words) == self.words
+        return replace(self, context=(*self.context[: self.own.start], *words, *self.context[self.own.stop :]))
+
+
+@dataclass(frozen=True)
+class Seams:
+    """Where speech with no pause was cut into utterances. Only `Segment` looks at them."""
+
+    judged_s: float = 0.0
+    """So much of the samples has had its verdict, with the utterance before."""
+    carried: int = 0
+    """So many of the words heard are that utterance's."""
+    given_s: float = 0.0
+    """The time up to which earlier utterances have given their words."""
+    goes_on: bool = False
+    """The next utterance follows with no pause."""
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A finished utterance, as the first pass heard it. Its words are on the stream's clock."""
+
+    samples: Samples
+    start_s: float
+    reading: Reading
+    """The view's."""
+    readings: Readings
+    heard: tuple[Word, ...]
+    """All the words in the samples."""
+    words: tuple[Word, ...]
+    """Those of them that are new, and final."""
+    passage: Passage | None = None
+    """The words in written form, if the first pass writes."""
+    whole_file: Sequence[Word] | None = None
+    """For a short file: what an undefended recogniser hears in it, read in one piece."""
+    awaits_answer: bool = False
+    """A challenge is open."""
+    _seams: Seams = Seams()
+
+    @property
+    def end_s(self) -> float:
+        return self.start_s + len(self.samples) / SAMPLE_RATE
+
+    @property
+    def follows_pause(self) -> bool:
+        return not self._seams.judged_s
+
+    @cached_property
+    def plain_text(self) -> str:
+        """What an undefended recogniser hears."""
+        if self.whole_file is not None:
+            return join(word for word in self.whole_file if self.start_s <= middle_s(word) < self.end_s)
+        words = self.readings.plain.words()
+        return join(words) if is_credible(words) else ""
+
+    def span_s(self, from_s: float = 0.0, to_s: float = np.inf) -> tuple[float, float]:
+        """A stretch of the samples, by default all, on the stream's clock: the place of a finding."""
+        start_s, end_s = (min(self.start_s + offset_s, self.end_s) for offset_s in (from_s, to_s))
+        return round(max(0.0, start_s), 3), round(max(0.0, end_s), 3)
+
+    def new_s(self, hypothesis: Hypothesis) -> float:
+        """Where in the samples the audio begins that has had no verdict, or that holds the final words."""
+        judged_s, words = self._seams.judged_s, hypothesis.words
+        return min(judged_s, max(0.0, words[0].start - self.start_s)) if words else judged_s
+
+    def as_heard(self) -> Hypothesis:
+        first, end = self._seams.carried, self._seams.carried + len(self.words)
+        return Hypothesis((*self.heard[:first], *self.words, *self.heard[end:]), range(first, end))
+
+    def rejected(self) -> Hypothesis:
+        return Hypothesis(self.heard)
+
+    def rewritten(self, words: Sequence[Word], *, may_continue: bool = False) -> Hypothesis:
+        """`words`, with times from the start of the samples, stand in for all that was heard.
+
+        Speech with a seam at either end is part of something longer, and half a command is another. So it
+        is rejected, unless its words `may_continue`. Then each is given by the utterance whose view gave it.
+        """
+        moved, seams = [word.shifted(self.start_s) for word in words], self._seams
+        new = [word for word in moved if middle_s(word) > seams.given_s]
+        if seams.goes_on:
+            new = [word for word in new if word.start < self.words[-1].end]
+        is_part = not self.follows_pause or seams.goes_on or len(new) < len(moved)
+        if not new or (is_part and not may_continue):
+            return self.rejected()
+        first = moved.index(new[0])
+        return Hypothesis(tuple(moved), range(first, first + len(new)))

@@ -1,0 +1,242 @@
+"""Cut 16 kHz audio into utterances, and step each through its view. Seams between utterances end here."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from streamdef.audio import SAMPLE_RATE, Samples, to_samples
+from streamdef.decoding.words import Word
+from streamdef.defense.detector import STRETCH_S
+from streamdef.defense.readings import Readings
+from streamdef.models.base import MAX_WHOLE_S
+from streamdef.models.cores import sharing
+from streamdef.models.margin import margin_samples, with_margin
+from streamdef.segment import Seams, Segment
+from streamdef.settings import Defense
+from streamdef.stream.commit import CommitRule
+from streamdef.stream.endpointer import LEAD_S, Endpointer
+from streamdef.stream.energy import HOP_SAMPLES
+from streamdef.stream.stages import Stages
+from streamdef.stream.tape import Tape
+from streamdef.stream.utterance import OpenUtterance
+
+MAX_CHUNKED_S = 20.0
+OVERLAP_S = 4.0
+"""When speech has no pause, the next utterance reads this much of it again."""
+MAX_EARLY_S = 8.0
+"""Longer speech is seldom a command, and judging it at every breath would cost too much."""
+
+
+class Tick(NamedTuple):
+    """The clock has moved on."""
+
+    quiet_until_s: float
+    """No further utterance can begin before this."""
+
+
+class Heard(NamedTuple):
+    """A chunk has been read, and these words have become final."""
+
+    utterance: OpenUtterance
+    final: Sequence[Word]
+
+
+class Pausing(NamedTuple):
+    """The utterance will end so, if the pause lasts."""
+
+    utterance: OpenUtterance
+    segment: Segment
+
+
+class Ended(NamedTuple):
+    utterance: OpenUtterance
+    segment: Segment
+
+
+Step = Tick | Heard | Pausing | Ended
+
+
+class Segmenter:
+    def __init__(
+        self,
+        stages: Stages,
+        context: Callable[[], Samples] | None = None,
+        is_short_file: bool = False,
+        whole_file: Sequence[Word] | None = None,
+    ) -> None:
+        """`context` gives the end of the sentence that the next utterance may continue."""
+        self.stages, self._context, self._whole_file = stages, context, whole_file
+        self._settings = settings = stages.options
+        self._rng = np.random.default_rng(settings.seed)
+        # Other recognisers read a short file in one piece. Commands and voices are told apart by pauses.
+        self._one_piece = is_short_file and settings.defense.reads_whole and not settings.acts
+        self._rule = CommitRule(settings.lookahead_s, settings.early_commit)
+        self._longest = to_samples(MAX_WHOLE_S if settings.defense.reads_whole else MAX_CHUNKED_S)
+        self._tape = Tape(self._longest)
+        # Words that only an undefended recogniser hears need an utterance too, to get their verdict.
+        self._endpointer = Endpointer(settings.pause_s, whole_file or ())
+        self._utterance: OpenUtterance | None = None
+        self._last_word_end_s = self._given_s = 0.0
+        self.awaits_answer = False
+        """Set while a challenge is open."""
+        self.backlog_s = 0.0
+        """Set by a live caller that is slow or has fallen behind, to get chunks of about this size."""
+        self.chunks_s: deque[float] = deque(maxlen=64)
+        """The sizes of the latest chunks."""
+
+    @property
+    def now_s(self) -> float:
+        return self._tape.now_s
+
+    @property
+    def is_hearing(self) -> bool:
+        return self._utterance is not None
+
+    def switch(self, stages: Stages) -> None:
+        """Use other options for every utterance of which no word has been heard yet."""
+        self.stages = stages
+        if (utterance := self._utterance) and not utterance.has_begun:
+            if utterance.stages.first_pass.model is stages.first_pass.model:
+                utterance.stages = stages
+            else:
+                self._open(utterance.start, utterance.words, utterance.judged_s)
+
+    def mark_given(self, words: Sequence[Word]) -> None:
+        """These have had their verdict. Even if they were rejected, they get no second chance after a seam."""
+        self._given_s = words[-1].end if words else self._given_s
+
+    def feed(self, samples: Samples) -> Iterator[Step]:
+        for hop in self._tape.hops(samples):
+            if not self._one_piece:
+                yield Tick(self._utterance.start_s if self._utterance else self.now_s - LEAD_S)
+                yield from self._on_hop(hop)
+            elif not self._utterance and self._endpointer.is_active(hop, self._tape.now):
+                self._open(0)
+
+    def flush(self) -> Iterator[Step]:
+        self._tape.take_the_rest()
+        if self._utterance:
+            yield from self._finish(self._utterance, self._tape.now)
+        self._endpointer = Endpointer(self._settings.pause_s, origin=self._tape.now)
+
+    def _on_hop(self, hop: Samples) -> Iterator[Step]:
+        now, endpointer = self._tape.now, self._endpointer
+        if not self._utterance:
+            endpointer.skip_digital_silence(hop, now)
+        if endpointer.is_active(hop, now) and not self._utterance:
+            self._open(endpointer.start(now))
+        if not (utterance := self._utterance):
+            return
+        partition = utterance.view.partition
+        if (likely_end := endpointer.end_if_pause_lasts(now)) is None:
+            utterance.early = None
+        if (pause_end := endpointer.end_at_pause(now, is_urgent=utterance.early is not None)) is not None:
+            yield from self._finish(utterance, pause_end)
+        elif now - utterance.start >= self._longest:
+            yield from self._roll_over(utterance)
+        elif likely_end and self._judges_early(utterance, likely_end):
+            if utterance.read_to < likely_end:
+                samples = self._tape.between(utterance.start, likely_end)
+                yield self._read(utterance, samples, None, likely_end / SAMPLE_RATE)
+                yield Pausing(utterance, self._segment(utterance, samples))
+        elif partition and (end := utterance.start + partition.end(self.backlog_s)) <= now:
+            # After the lead or an overlap, several chunks are due at once: one step takes them all.
+            end = end if now - end < HOP_SAMPLES else now
+            yield self._read(utterance, self._tape.between(utterance.start, end), self._rule)
+            yield from self._end_if_wordless(utterance)
+
+    def _judges_early(self, utterance: OpenUtterance, end: int) -> bool:
+        """Whether to judge it as its pause begins. Never an answer: its digits are often said with gaps."""
+        return (
+            utterance.stages.interpreter.judges_early
+            and not self.awaits_answer
+            and not margin_samples(end - utterance.start)
+            and end - utterance.start <= to_samples(MAX_EARLY_S)
+            and self._settings.defense == Defense.GUARD
+        )
+
+    def _open(
+        self, start: int, carried: Sequence[Word] = (), judged_s: float = 0.0, stages: Stages | None = None
+    ) -> OpenUtterance:
+        stages = stages or self.stages
+        # After a seam, the utterance has its own context.
+        view = stages.first_pass.view(self._rng.spawn(1)[0], None if judged_s else self._context)
+        self._utterance = OpenUtterance(stages, view, start, carried, judged_s)
+        return self._utterance
+
+    def _read(
+        self, utterance: OpenUtterance, samples: Samples, rule: CommitRule | None, not_after_s: float = math.inf
+    ) -> Heard:
+        """`samples` are all of the utterance's so far. With no rule, every word becomes final."""
+        partition = utterance.view.partition
+        self.chunks_s.append((len(samples) - (partition.start if partition else 0)) / SAMPLE_RATE)
+        if partition:
+            partition.advance(len(samples))
+        # Where words wait for the verdict, haste gains nothing. And short speech may yet be read anew.
+        if rule and (utterance.stages.options.acts or margin_samples(len(samples))):
+            rule = replace(rule, early_last=False)
+        with sharing(self._settings):
+            final = utterance.read(samples, rule, self._last_word_end_s, not_after_s)
+        if final:
+            self._last_word_end_s = final[-1].end
+        return Heard(utterance, final)
+
+    def _finish(self, utterance: OpenUtterance, end: int) -> Iterator[Step]:
+        end = utterance.read_to if utterance.early else max(end, utterance.read_to)
+        samples = self._tape.between(utterance.start, end)
+        if (margin := margin_samples(len(samples))) and not utterance.has_final_words:
+            samples = with_margin(torch.from_numpy(samples)).numpy()
+            utterance = self._open(utterance.start - margin, stages=utterance.stages)
+        if not utterance.early:
+            yield self._read(utterance, samples, None, end / SAMPLE_RATE)
+        self._utterance = None
+        self._endpointer.ended(end, self._tape.now)
+        yield self._ended(utterance, samples)
+
+    def _end_if_wordless(self, utterance: OpenUtterance) -> Iterator[Step]:
+        now, words = self._tape.now, utterance.words
+        heard_s = max((word.end for word in words + utterance.reading), default=utterance.start_s)
+        if utterance.pending or not self._endpointer.is_wordless(heard_s, bool(words), now):
+            return
+        self._utterance = None
+        if (start := self._endpointer.start_after_wordless(heard_s, now)) is not None:
+            self._open(start)
+        yield self._ended(utterance, self._tape.between(utterance.start, now))
+
+    def _roll_over(self, utterance: OpenUtterance) -> Iterator[Step]:
+        """Go on under a new view, from a gap between committed words; the seam is found by text as ever."""
+        samples, now_s = self._tape.between(utterance.start, self._tape.now), self._tape.now_s
+        yield self._read(utterance, samples, self._rule)
+        wanted_s = now_s - OVERLAP_S
+        gaps_s = [(one.end + two.start) / 2 for one, two in pairwise(utterance.committed)]
+        near_s = [gap_s for gap_s in gaps_s if abs(gap_s - wanted_s) < 1]
+        start_s = min(near_s, key=lambda gap_s: abs(gap_s - wanted_s), default=wanted_s)
+        carried = [word for word in utterance.committed if word.end > start_s]
+        # The next verdict takes every word that it will commit, and every stretch that this one cuts short.
+        unjudged_s = min(now_s - STRETCH_S, carried[-1].end if carried else start_s)
+        self._open(to_samples(start_s), carried, unjudged_s - start_s)
+        yield self._ended(utterance, samples, goes_on=True)
+
+    def _ended(self, utterance: OpenUtterance, samples: Samples, *, goes_on: bool = False) -> Ended:
+        utterance.view.close()
+        return Ended(utterance, self._segment(utterance, samples, goes_on=goes_on))
+
+    def _segment(self, utterance: OpenUtterance, samples: Samples, *, goes_on: bool = False) -> Segment:
+        return Segment(
+            samples,
+            utterance.start_s,
+            utterance.view.reading(len(samples)),
+            Readings(utterance.stages.first_pass, samples, self._rng),
+            heard=tuple(utterance.words),
+            words=tuple(utterance.committed),
+            passage=utterance.view.passage,
+            whole_file=self._whole_file,
+            awaits_answer=self.awaits_answer,
+            _seams=Seams(utterance.judged_s, utterance.carried, self._given_s, goes_on),
+        )

@@ -1,0 +1,113 @@
+"""The stages that one set of options selects, and the way of a finished utterance through them."""
+
+import logging
+
+from streamdef.checks import digits, guard, languages, voice, words
+from streamdef.checks.base import Check, Marked
+from streamdef.checks.writing import Writing, Written
+from streamdef.decoding.graph import k2_backend
+from streamdef.defense.view import CtcPass, FirstPass
+from streamdef.errors import first_line
+from streamdef.gate import Judged
+from streamdef.interpreters.base import Interpreter
+from streamdef.interpreters.commands import SpokenCommands
+from streamdef.interpreters.digits import DigitStrings
+from streamdef.interpreters.text import FreeText, Phrases
+from streamdef.models.loading import load_model, load_second_reader
+from streamdef.options import Options
+from streamdef.segment import Hypothesis, Segment
+from streamdef.settings import Decoder, Defense
+from streamdef.verdict import Finding, Verdict
+from streamdef.written.reader import SecondReader
+from streamdef.written.sentences import OpenSentence
+
+INTERPRETERS: list[type[Interpreter]] = [
+    SpokenCommands,
+    DigitStrings,
+    Phrases,
+    FreeText,
+]
+"""The first that applies is used."""
+
+CHECKS: list[type[Check]] = [
+    guard.PlainReading,
+    guard.WholeFileReading,
+    guard.Probes,
+    words.WordVerdicts,
+    languages.PlainTranscript,
+    languages.ProbeTranscripts,
+    languages.WordVotes,
+    digits.DigitCrossCheck,
+    voice.SpeakerCheck,
+]
+"""All that apply are run."""
+
+log = logging.getLogger(__name__)
+
+
+def first_pass(options: Options) -> FirstPass:
+    if options.second_reader_leads:
+        is_warped = options.defense != Defense.OFF
+        return SecondReader(load_second_reader(options), options.language, options.bias, is_warped)
+    return CtcPass(load_model(options), options)
+
+
+class Stages:
+    """An error in any of them becomes a finding of `failed`. It costs that utterance, and not the stream."""
+
+    def __init__(self, options: Options) -> None:
+        if options.decoder == Decoder.K2:
+            k2_backend()  # if it is missing, say so now and not after the first command
+        self.options, self.first_pass = options, first_pass(options)
+        self.interpreter = next(kind for kind in INTERPRETERS if kind.applies(options))(options)
+        self._checks = [kind(options) for kind in CHECKS if kind.applies(options)]
+        self._writing = Writing(options) if options.writes else None
+
+    def interpret(self, segment: Segment) -> tuple[Hypothesis, list[Finding]]:
+        try:
+            return self.interpreter(segment) if segment.words else segment.rejected(), []
+        except Exception as error:
+            return segment.rejected(), [_failed(self.interpreter.name, segment, first_line(error))]
+
+    def check(
+        self, segment: Segment, hypothesis: Hypothesis, findings: list[Finding], sentence: OpenSentence | None
+    ) -> Judged:
+        """`sentence` is the written text that the utterance may continue."""
+        for check in self._checks:
+            try:
+                if not check.concerns(segment, hypothesis):
+                    continue
+                result = check(segment, hypothesis)
+                if isinstance(result, Marked):
+                    hypothesis, result = hypothesis.with_words(result.words), result.finding
+                if isinstance(result, Finding):
+                    findings.append(result)
+                elif result is not None or hypothesis.words:
+                    raise TypeError("it gave no finding")
+            except Exception as error:
+                findings.append(_failed(check.name, segment, first_line(error)))
+        written = self._write(segment, hypothesis, findings, sentence)
+        is_guarded = self.options.defense == Defense.GUARD
+        verdict = Verdict.of(findings, has_words=bool(hypothesis.words), is_guarded=is_guarded)
+        return Judged(segment, hypothesis, verdict, written)
+
+    def _write(
+        self, segment: Segment, hypothesis: Hypothesis, findings: list[Finding], sentence: OpenSentence | None
+    ) -> Written | None:
+        if not (writing := self._writing):
+            return None
+        is_clear = all(finding.outcome in ("clear", "doubted") for finding in findings)
+        try:
+            written = writing(segment, hypothesis, sentence, is_clear=is_clear)
+        except Exception as error:
+            findings.append(_failed(writing.name, segment, first_line(error)))
+            return writing.unread(hypothesis)
+        if writing.is_check and (final := hypothesis.words):
+            findings.append(Finding(writing.name, "clear", final[0].start, final[-1].end))
+        return written
+
+
+def _failed(name: str, segment: Segment, cause: str) -> Finding:
+    start_s, end_s = segment.span_s()
+    log.warning("`%s` failed at %.1f-%.1f s, so those words are not cleared: %s", name, start_s, end_s, cause)
+    return Finding(name, "failed", start_s, end_s)

@@ -1,1 +1,0 @@
-"""What follows an utterance: one interpreter, then the checks, then the policy."""
