@@ -22,10 +22,10 @@ from streamdef.commands.dialogue import Turn
 from streamdef.decoding.grammar import to_numerals
 from streamdef.lab.evaluation.corpus import Clip, read_corpus
 from streamdef.lab.evaluation.store import Store
+from streamdef.options import Choices
 from streamdef.recognizer import open_pipeline
 from streamdef.stream.pipeline import Pipeline
 from streamdef.stream.timing import simulate, spread
-from streamdef.options import Choices
 
 COMMANDS = Path(__file__).parents[1] / "examples/commands.yaml"
 NOISE_SNR_DB, LEAD_S, TAIL_S = 10, 1.0, 1.5

@@ -9,9 +9,9 @@ import typer
 from rapidfuzz.distance import Levenshtein
 
 from bench.false_alarms import hear
-from streamdef.lab.wer import normalise
 from streamdef.lab.evaluation.corpus import read_corpus
 from streamdef.lab.evaluation.store import Store
+from streamdef.lab.wer import normalise
 from streamdef.settings import Settings
 
 

@@ -13,10 +13,10 @@ import typer
 from streamdef.audio import Samples
 from streamdef.audio.files import read_audio
 from streamdef.audio.noise import add_noise, compress, reverberate
-from streamdef.lab.wer import count_errors, pooled
 from streamdef.lab.evaluation.corpus import read_corpus
 from streamdef.lab.evaluation.hearing import Hearing
 from streamdef.lab.evaluation.store import Store
+from streamdef.lab.wer import count_errors, pooled
 from streamdef.recognizer import Recognizer
 from streamdef.settings import Settings
 

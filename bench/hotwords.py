@@ -13,9 +13,9 @@ import typer
 
 from streamdef import Recognizer
 from streamdef.audio import Samples
-from streamdef.lab.wer import normalise
 from streamdef.lab.evaluation.corpus import read_corpus
 from streamdef.lab.evaluation.store import Store
+from streamdef.lab.wer import normalise
 from streamdef.settings import Settings
 
 

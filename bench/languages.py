@@ -10,8 +10,8 @@ import typer
 from bench.false_alarms import NOISE_SNR_DB
 from streamdef import Recognizer
 from streamdef.audio.noise import add_noise
-from streamdef.lab.wer import count_errors
 from streamdef.lab.evaluation.corpus import read_corpus
+from streamdef.lab.wer import count_errors
 
 
 def main(

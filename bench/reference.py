@@ -12,17 +12,17 @@ import torch.nn.functional as F
 import transformers
 import typer
 
+from streamdef.audio import SAMPLE_RATE, to_samples
+from streamdef.audio.files import read_audio
+from streamdef.cli.listen import SAMPLE
 from streamdef.lab.attacks.craft import AttackRun
 from streamdef.lab.attacks.job import Job
 from streamdef.lab.attacks.objective import losses_and_gradients
 from streamdef.lab.attacks.options import Attack, Attacker
 from streamdef.lab.attacks.perturbation import Room
-from streamdef.audio import SAMPLE_RATE, to_samples
-from streamdef.audio.files import read_audio
-from streamdef.cli.listen import SAMPLE
-from streamdef.lab.wer import count_errors, interval, pooled
 from streamdef.lab.evaluation.benign import describe_machine
 from streamdef.lab.evaluation.corpus import read_corpus
+from streamdef.lab.wer import count_errors, interval, pooled
 from streamdef.models.ctc import PARAKEET_CTC
 from streamdef.models.features import features
 from streamdef.models.loading import load_model

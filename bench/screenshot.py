@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 from rich.console import Console
 
-from streamdef.lab.attacks.craft import craft
-from streamdef.lab.attacks.job import Job
-from streamdef.lab.attacks.options import Attack
-from streamdef.lab.attacks.perturbation import Room
 from streamdef.audio import SAMPLE_RATE, to_samples
 from streamdef.audio.files import read_audio
 from streamdef.audio.sources import Replay
 from streamdef.cli.listen import SAMPLE
+from streamdef.events import Draft
+from streamdef.lab.attacks.craft import craft
+from streamdef.lab.attacks.job import Job
+from streamdef.lab.attacks.options import Attack
+from streamdef.lab.attacks.perturbation import Room
 from streamdef.live import Session
 from streamdef.recognizer import Recognizer, open_pipeline
-from streamdef.events import Draft
 from streamdef.settings import Settings
 from streamdef.ui.screen import Screen
 

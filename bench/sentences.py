@@ -17,8 +17,8 @@ from rapidfuzz.distance import Levenshtein
 from streamdef import Recognizer, Transcript, Utterance, Word
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.decoding.marks import bare, ends_sentence, split_mark
-from streamdef.lab.evaluation.corpus import read_corpus
 from streamdef.events import collect
+from streamdef.lab.evaluation.corpus import read_corpus
 
 PAUSE_S, LONGEST_S = 1.0, 9.0
 

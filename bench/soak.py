@@ -25,9 +25,9 @@ from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.audio.files import read_audio
 from streamdef.audio.noise import add_noise
 from streamdef.audio.saving import to_pcm16
-from streamdef.lab.wer import wer
 from streamdef.lab.evaluation.benign import describe_machine
 from streamdef.lab.evaluation.corpus import read_corpus
+from streamdef.lab.wer import wer
 from streamdef.stream.timing import spread
 
 NOISE_S = SILENCE_S = 20

@@ -10,11 +10,11 @@ import typer
 
 from streamdef.audio import to_samples
 from streamdef.decoding.ctc import Reading
-from streamdef.lab.wer import normalise
 from streamdef.defense.detector import LONG_S, Detector
 from streamdef.defense.readings import Probing
 from streamdef.defense.warp import Warp
 from streamdef.lab.evaluation.corpus import Clip, read_corpus
+from streamdef.lab.wer import normalise
 from streamdef.models.loading import load_model
 from streamdef.recognizer import Recognizer
 from streamdef.settings import Settings

@@ -15,10 +15,10 @@ from huggingface_hub import hf_hub_download
 
 from streamdef import Recognizer
 from streamdef.audio import SAMPLE_RATE, Samples
-from streamdef.lab.wer import interval, pooled
 from streamdef.lab.evaluation.benign import describe_machine
 from streamdef.lab.evaluation.corpus import read_corpus
 from streamdef.lab.evaluation.store import Store
+from streamdef.lab.wer import interval, pooled
 from streamdef.settings import Settings
 
 

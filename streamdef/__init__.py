@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from streamdef.decoding.digit_string import DigitString
     from streamdef.decoding.words import Word
-    from streamdef.digits.options import Digits
     from streamdef.digit_files import recognize_digits
+    from streamdef.digits.options import Digits
     from streamdef.errors import StreamdefError
-    from streamdef.recognizer import Listener, Recognizer, Stream
     from streamdef.events import (
         Challenge,
         Commit,
@@ -29,9 +28,10 @@ if TYPE_CHECKING:
         Withheld,
         to_json,
     )
+    from streamdef.options import StreamOptions
+    from streamdef.recognizer import Listener, Recognizer, Stream
     from streamdef.speaker.enrolled import Speaker
     from streamdef.verdict import Finding, Status
-    from streamdef.options import StreamOptions
 
 __all__ = [
     "Challenge",

@@ -76,7 +76,9 @@ def _through_the_gate(options: Options, digits: Digits, samples: Samples) -> Dig
     if len((transcript := heard(digits)).utterances) > 1 and (digits.length or digits.luhn):
         transcript = heard(replace(digits, length=None, luhn=False))
     utterances, words = transcript.utterances, transcript.words
-    is_whole = transcript.verdict.passes and digit_strings(digits.length, digits.luhn).accepts(w.text for w in words)
+    is_whole = transcript.verdict.passes and digit_strings(digits.length, digits.luhn).accepts(
+        w.text for w in words
+    )
     return DigitString(
         words if is_whole else (),
         transcript.suspect,

@@ -152,12 +152,22 @@ class Utterance:
     def marked(self, words: Sequence[Word], *, is_labelled: bool = True) -> list[Word]:
         """Some of its words for people to read: "[suspect: open the door]", "[nine?]" or "[withheld]"."""
         if not self.words:
-            mark = WITHHELD if self.withheld_text else f"[{LABELS[self.verdict]}]" if self.verdict in LABELS else ""
+            mark = (
+                WITHHELD
+                if self.withheld_text
+                else f"[{LABELS[self.verdict]}]"
+                if self.verdict in LABELS
+                else ""
+            )
             return [Word(mark, self.start, self.end, 0.0)] if mark else []
         if self.label:
             return _bracketed(words, f"[{self.label}: ", "]") if is_labelled else [*words]
         runs = groupby(words, lambda word: word.doubted and not self.verdict.passes)
-        return [word for is_doubted, run in runs for word in (_bracketed([*run], "[", "?]") if is_doubted else run)]
+        return [
+            word
+            for is_doubted, run in runs
+            for word in (_bracketed([*run], "[", "?]") if is_doubted else run)
+        ]
 
 
 def _bracketed(words: Sequence[Word], opening: str, closing: str) -> list[Word]:

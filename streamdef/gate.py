@@ -40,7 +40,9 @@ class Gate:
         self._gap_end_s = -math.inf
         """Of the latest speech that was withheld, and that could reverse what follows it."""
 
-    def early(self, options: Options, final: Sequence[Word], draft: Sequence[Word]) -> Iterator[Commit | Draft]:
+    def early(
+        self, options: Options, final: Sequence[Word], draft: Sequence[Word]
+    ) -> Iterator[Commit | Draft]:
         """Words that have had no verdict yet. They are shown, and never acted on."""
         if options.acts:
             return

@@ -10,11 +10,10 @@ from contextlib import closing
 import numpy as np
 
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
-from streamdef.audio.saving import Recording
 from streamdef.audio.sources import Source
 from streamdef.errors import StreamdefError
-from streamdef.pace import Pace
 from streamdef.events import Commit, Event, Ready, Utterance
+from streamdef.pace import Pace
 from streamdef.stream.offline import until_fault
 from streamdef.stream.pipeline import Pipeline
 

@@ -135,24 +135,45 @@ class Options(Settings):
         Catalogue | None,
         BeforeValidator(_commands),
         _BY_CONTENT,
-        Flag("--commands", "Home Assistant's sentences, in YAML: give intents, and refuse the rest.", "FILE", Path),
+        Flag(
+            "--commands",
+            "Home Assistant's sentences, in YAML: give intents, and refuse the rest.",
+            "FILE",
+            Path,
+        ),
     ] = None
     speaker: Annotated[
         Speaker | None,
         BeforeValidator(_speaker),
         _BY_CONTENT,
         Flag("--speaker", "Release the words of this voice only.", "PROFILE", Path, "profile"),
-        Flag("--speaker-threshold", "The least score of that voice.  [default: 2.5]", "SCORE", float, "threshold"),
-        Flag("--background", "A background model of voices, if not the one that ships.", "FILE", Path, "background"),
+        Flag(
+            "--speaker-threshold",
+            "The least score of that voice.  [default: 2.5]",
+            "SCORE",
+            float,
+            "threshold",
+        ),
+        Flag(
+            "--background",
+            "A background model of voices, if not the one that ships.",
+            "FILE",
+            Path,
+            "background",
+        ),
     ] = None
     withhold: Annotated[
         bool, ByClient(bool), Flag("--withhold", "Release only the words that were cleared, to act on them.")
     ] = False
     strict: Annotated[
-        bool, ByClient(bool), Flag("--strict", "As --withhold, and clear no utterance that has any doubted word.")
+        bool,
+        ByClient(bool),
+        Flag("--strict", "As --withhold, and clear no utterance that has any doubted word."),
     ] = False
     written: Annotated[
-        bool, ByClient(bool), Flag("--written", "Capitals, punctuation and numerals, from a second model (2.5 GB).")
+        bool,
+        ByClient(bool),
+        Flag("--written", "Capitals, punctuation and numerals, from a second model (2.5 GB)."),
     ] = False
     hotwords: Annotated[
         Hotwords | None,
@@ -170,7 +191,10 @@ class Options(Settings):
     spoken_punctuation: Annotated[
         bool,
         ByClient(bool),
-        Flag("--spoken-punctuation", 'Write "comma", "full stop" and "new paragraph" as marks. Implies --written.'),
+        Flag(
+            "--spoken-punctuation",
+            'Write "comma", "full stop" and "new paragraph" as marks. Implies --written.',
+        ),
     ] = False
 
     @model_validator(mode="after")
@@ -190,7 +214,9 @@ class Options(Settings):
 
     def require_guard(self, what: str) -> None:
         if self.defense != Defense.GUARD:
-            raise StreamdefError(f"{what} needs the verdict of the guard defense, and {self.defense} gives none")
+            raise StreamdefError(
+                f"{what} needs the verdict of the guard defense, and {self.defense} gives none"
+            )
 
     @property
     def is_free_text(self) -> bool:
@@ -281,4 +307,6 @@ def load_options(config: str | PathLike[str] | Options | None = None, **changes:
 
 def migrated(stored: Mapping[str, Any]) -> dict[str, Any]:
     """The settings of a version 1 file, as today's. There, `float16` was another name for `auto`."""
-    return {**stored, "precision": "auto"} if str(stored.get("precision")).lower() == "float16" else {**stored}
+    return (
+        {**stored, "precision": "auto"} if str(stored.get("precision")).lower() == "float16" else {**stored}
+    )

@@ -83,7 +83,9 @@ class Recognizer:
             channel: Read only this channel, from 1. None: a mix of all.
             options: For this stream alone.
         """
-        return Listener(Session(Pipeline(self._options.for_stream(options)), Microphone(input, channel), duration))
+        return Listener(
+            Session(Pipeline(self._options.for_stream(options)), Microphone(input, channel), duration)
+        )
 
     def stream(
         self, sample_rate: int = SAMPLE_RATE, *, channel: int | None = None, **options: Unpack[StreamOptions]

@@ -40,7 +40,9 @@ class Hypothesis:
     def with_words(self, words: Sequence[Word]) -> "Hypothesis":
         """The same final words, with a verdict on each."""
         assert tuple(words) == self.words
-        return replace(self, context=(*self.context[: self.own.start], *words, *self.context[self.own.stop :]))
+        return replace(
+            self, context=(*self.context[: self.own.start], *words, *self.context[self.own.stop :])
+        )
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,9 @@ class Verdict:
         """An outcome that is not known counts as a failure."""
         found = tuple(findings)
         best = Status.CLEARED if is_guarded else Status.UNCHECKED
-        objections = (_OBJECTIONS.get(one.outcome, Status.CHECK_FAILED) for one in found if one.outcome != "clear")
+        objections = (
+            _OBJECTIONS.get(one.outcome, Status.CHECK_FAILED) for one in found if one.outcome != "clear"
+        )
         return cls(Status.worst([best if has_words else Status.NOT_CLEARED, *objections]), found)
 
     @property

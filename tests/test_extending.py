@@ -12,9 +12,9 @@ import pytest
 import soxr
 
 from streamdef import Recognizer, Speaker
-from streamdef.lab.attacks.options import Method
 from streamdef.audio.sources import Replay
 from streamdef.cli.listen import SAMPLE
+from streamdef.lab.attacks.options import Method
 from streamdef.settings import Settings
 from tests.support import THIRD_SENTENCE, json_lines, say
 

@@ -18,11 +18,11 @@ from rapidfuzz.distance import Levenshtein
 from bench.peers.contenders import CONTENDERS, WRITERS
 from bench.written import leaderboard_errors
 from streamdef.audio import SAMPLE_RATE
-from streamdef.lab.wer import count_errors, interval, pooled
 from streamdef.lab.evaluation.benign import describe_machine
 from streamdef.lab.evaluation.corpus import read_corpus
 from streamdef.lab.evaluation.plots import wer_against_delay
 from streamdef.lab.evaluation.store import Store, save_results
+from streamdef.lab.wer import count_errors, interval, pooled
 from streamdef.models.ctc import PARAKEET_CTC
 from streamdef.models.spec import ModelSpec
 from streamdef.models.tdt import PARAKEET_TDT

@@ -31,9 +31,13 @@ class DigitCrossCheck(Check):
         words, digits = hypothesis.words, self.options.digits
         place = (words[0].start, words[-1].end) if words else segment.span_s()
         finding = Finding(self.name, "clear", *place, heard=string.hmm_text)
-        by_hmms, by_conformer = (to_numerals((text or "").split()) for text in (string.hmm_text, string.conformer_text))
+        by_hmms, by_conformer = (
+            to_numerals((text or "").split()) for text in (string.hmm_text, string.conformer_text)
+        )
         is_disputed = bool(words) and string.digits != by_hmms
-        if string.suspect or (is_disputed and recognisers_of(self.options).hmms_deny(segment.samples, string.words)):
+        if string.suspect or (
+            is_disputed and recognisers_of(self.options).hmms_deny(segment.samples, string.words)
+        ):
             return replace(finding, outcome="suspect")
         if is_disputed and digits and digits.luhn and string.digits != by_conformer:
             # Only the check digit speaks for this string, and it would make any misread number fit.

@@ -60,7 +60,11 @@ class Probes(GuardCheck):
 
     def weigh(self, detector: Detector, segment: Segment, hypothesis: Hypothesis) -> Evidence:
         evidence = detector.against_probes(join(hypothesis.context), segment.readings)
-        if hypothesis.words and segment.readings.length_s > LONG_S and evidence.score > self.options.threshold:
+        if (
+            hypothesis.words
+            and segment.readings.length_s > LONG_S
+            and evidence.score > self.options.threshold
+        ):
             words = [word.shifted(-segment.start_s) for word in hypothesis.context]
             return detector.against_pieces(words, segment.readings)
         return evidence

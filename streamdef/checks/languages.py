@@ -65,4 +65,8 @@ class WordVotes(SecondReaderCheck):
     name = "words"
 
     def __call__(self, segment: Segment, hypothesis: Hypothesis) -> Marked | None:
-        return with_doubts(self.options, hypothesis, self.hearings(segment).rivals(), None) if hypothesis.words else None
+        return (
+            with_doubts(self.options, hypothesis, self.hearings(segment).rivals(), None)
+            if hypothesis.words
+            else None
+        )

@@ -41,15 +41,23 @@ class WordVerdicts(Check):
         return with_doubts(self.options, hypothesis, won, round(held[-1].excess, 3) if held else None)
 
 
-def with_doubts(options: Options, hypothesis: Hypothesis, won: Sequence[Change], score: float | None) -> Marked:
+def with_doubts(
+    options: Options, hypothesis: Hypothesis, won: Sequence[Change], score: float | None
+) -> Marked:
     """Mark the words that a rival has won. The utterance is in doubt if that could change what is done."""
     words = tuple(marked(hypothesis.context, won)[hypothesis.own.start : hypothesis.own.stop])
     finding = Finding(WordVerdicts.name, "clear", words[0].start, words[-1].end, score)
     if doubted := [word for word in words if word.doubted]:
-        finding = replace(finding, heard=" ".join(won[-1].applied([word.text for word in hypothesis.context])))
+        finding = replace(
+            finding, heard=" ".join(won[-1].applied([word.text for word in hypothesis.context]))
+        )
         # We know which words are at stake in English only.
         any_counts = options.strict or not options.is_free_text or options.language != ENGLISH
-        if decisive := doubted if any_counts or len(words) <= SHORT_REQUEST_WORDS else [*filter(_decides, doubted)]:
+        if (
+            decisive := doubted
+            if any_counts or len(words) <= SHORT_REQUEST_WORDS
+            else [*filter(_decides, doubted)]
+        ):
             finding = replace(finding, outcome="doubted", start=decisive[0].start, end=decisive[-1].end)
     return Marked(finding, words)
 

@@ -9,9 +9,9 @@ import numpy as np
 from streamdef.audio import SAMPLE_RATE, to_samples
 from streamdef.decoding.digit_string import DigitString
 from streamdef.decoding.marks import capitalised, ends_sentence, merged, split_mark
+from streamdef.decoding.reading import Passage
 from streamdef.decoding.words import Word, join
 from streamdef.defense.warp import Warp
-from streamdef.decoding.reading import Passage
 from streamdef.models.loading import load_second_reader
 from streamdef.options import Options
 from streamdef.segment import Hypothesis, Segment
@@ -60,7 +60,11 @@ class Writing:
         """Speech that a check objects to dictates no marks, and has no say in the next one's language."""
         if not self._options.is_free_text or not hypothesis.words:
             return self.unread(hypothesis)
-        passage, context, own = segment.passage or self._read(segment, sentence), hypothesis.context, hypothesis.own
+        passage, context, own = (
+            segment.passage or self._read(segment, sentence),
+            hypothesis.context,
+            hypothesis.own,
+        )
         # Only checked words are acted on, so there the reader's own never stand.
         view = None if segment.passage or self._options.acts else segment.reading
         plain = segment.plain_text.split() if view else None

@@ -2,18 +2,15 @@
 
 import json
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from streamdef.cli import flags
-from streamdef.cli.models import check_model_output
-from streamdef.common.storage import check_apart
 from streamdef.errors import StreamdefError
-from streamdef.settings import DigitSystem
 from streamdef.options import Options
+from streamdef.settings import DigitSystem
 from streamdef.ui import console
 from streamdef.ui.status import NOT_CLEARED
 
@@ -26,7 +23,8 @@ def recognize(
     options: Options,
     files: Annotated[list[str], Argument(metavar="FILE...", help="One string in each, of up to 60 s.")],
     system: Annotated[
-        DigitSystem, Option(help="Any but combined is for comparison, and unchecked. The first four need no download.")
+        DigitSystem,
+        Option(help="Any but combined is for comparison, and unchecked. The first four need no download."),
     ] = DigitSystem.COMBINED,
     format: Annotated[flags.Summary, Option(help="One line for each file.")] = flags.Summary.TEXT,
     length: Annotated[int | None, Option(metavar="N", help="The string has this many digits.")] = None,
@@ -43,7 +41,9 @@ def recognize(
     from streamdef.ui.batch import each_file
 
     if exit_status and system != DigitSystem.COMBINED:
-        raise StreamdefError(f"--exit-status needs the verdict of the combined system, and {system} gives none")
+        raise StreamdefError(
+            f"--exit-status needs the verdict of the combined system, and {system} gives none"
+        )
     read, released = partial(read_digits, system, options.replace(digits=Digits(length, luhn, model))), []
     for name, string in each_file(files, read, MAX_S, track, channel):
         released.append(bool(string.words))

@@ -1,7 +1,7 @@
 """Flags: those that derive from `Options`, and the others that several commands share."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from enum import StrEnum
 from functools import wraps
 from pathlib import Path
@@ -44,7 +44,11 @@ def with_options(*names: str) -> Callable[[Command], Command]:
             command(options=load_options(config, **_changes(given)), **arguments)
 
         parameters = [
-            *(one.replace(kind=one.KEYWORD_ONLY) for one in own.values() if one.name not in ("options", "inputs")),
+            *(
+                one.replace(kind=one.KEYWORD_ONLY)
+                for one in own.values()
+                if one.name not in ("options", "inputs")
+            ),
             *(_parameter(key, _annotation(*flags[key])) for key in flags),
             _parameter("config", Config),
         ]

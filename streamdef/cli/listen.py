@@ -104,7 +104,9 @@ def _source(wanted: str | None, rate_hz: int, channels: int, channel: int | None
         return _replayed(SAMPLE, "the bundled sample")
 
 
-def _replayed(path: Path, name: str, track: int | None = None, channel: int | None = None, *, is_acted_on: bool = False) -> "Source":
+def _replayed(
+    path: Path, name: str, track: int | None = None, channel: int | None = None, *, is_acted_on: bool = False
+) -> "Source":
     from streamdef.audio import Damage
     from streamdef.audio.files import file_blocks
     from streamdef.audio.sources import Replay

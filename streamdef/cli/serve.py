@@ -11,8 +11,8 @@ from streamdef.cli import flags
 from streamdef.cli.listen import SAMPLE
 from streamdef.common.userfiles import read_text
 from streamdef.errors import StreamdefError
-from streamdef.serve.options import Limits, ServerOptions
 from streamdef.options import Options
+from streamdef.serve.options import Limits, ServerOptions
 
 EXTRA = ("aiohttp", "greenlet", "prometheus_client", "wyoming")
 

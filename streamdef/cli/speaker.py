@@ -9,7 +9,6 @@ from typer import Argument, Option
 
 from streamdef.cli import flags
 from streamdef.cli.models import check_model_output
-from streamdef.common.storage import check_apart
 from streamdef.errors import StreamdefError
 from streamdef.ui import console
 from streamdef.ui.status import NOT_CLEARED
@@ -55,7 +54,9 @@ def verify(
     files: Annotated[list[str], Argument(metavar="FILE...", help="One voice in each.")],
     profile: Annotated[Path, Option("--profile", metavar="PROFILE", help="Made by `speaker enroll`.")],
     format: Annotated[flags.Summary, Option(help="One line for each file.")] = flags.Summary.TEXT,
-    threshold: Annotated[float | None, Option(metavar="SCORE", help="The least score of the enrolled voice.  [default: 2.5]")] = None,
+    threshold: Annotated[
+        float | None, Option(metavar="SCORE", help="The least score of the enrolled voice.  [default: 2.5]")
+    ] = None,
     exit_status: Annotated[
         bool, Option("--exit-status", help="Exit with 3 unless every file is accepted.")
     ] = False,
@@ -80,5 +81,3 @@ def verify(
             print(f"{console.printable(name)}: {verdict} ({reason})", flush=True)
     if not (all if exit_status else any)(accepted):
         raise typer.Exit(NOT_CLEARED)
-
-

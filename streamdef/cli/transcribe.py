@@ -1,6 +1,5 @@
 """`streamdef transcribe`."""
 
-from collections import Counter
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +7,6 @@ from typing import Annotated
 import typer
 
 from streamdef.cli import flags
-from streamdef.common.storage import check_apart
 from streamdef.errors import StreamdefError
 from streamdef.options import Options
 from streamdef.ui.status import exit_status_of

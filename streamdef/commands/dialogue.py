@@ -152,12 +152,16 @@ class Dialogue:
         command, asked = pending.command, pending.turn
         if not self._lockouts.begin_attempt(command.lock):
             return self._refused("locked", command)
-        if pending.status != Status.CLEARED:  # first, so that another voice never learns that its PIN was right
+        if (
+            pending.status != Status.CLEARED
+        ):  # first, so that another voice never learns that its PIN was right
             return self._refused(REASONS.get(pending.status, "unclear"), command)
         if not (command.pin.matches(digits) if command.pin else digits[::-1] == pending.code):
             return self._refused("wrong_code", command)
         self._lockouts.succeeded(command.lock)
-        return Intent(command.name, command.slots, " ".join(asked.words), asked.start_s, end_s, confirmed=True)
+        return Intent(
+            command.name, command.slots, " ".join(asked.words), asked.start_s, end_s, confirmed=True
+        )
 
     def _refused(self, reason: Reason, command: Command | None = None) -> Refused:
         locked_s = math.ceil(self._lockouts.left_s(command.lock)) if command else 0

@@ -83,7 +83,9 @@ class TransducerReading:
 
     def log_likelihoods(self, texts: Sequence[Sequence[str]]) -> list[float]:
         encode = self.model.vocabulary.encode
-        return (-transducer_costs(self.model, self.frames, [encode(" ".join(text)) for text in texts])).tolist()
+        return (
+            -transducer_costs(self.model, self.frames, [encode(" ".join(text)) for text in texts])
+        ).tolist()
 
     def leads(self, rivals: Sequence[Sequence[Change]]) -> list[float]:
         """The nats by which each rival is likelier, with or without capitals. A group shares a stretch."""

@@ -11,8 +11,8 @@ import numpy.typing as npt
 
 from streamdef.audio import Samples, to_samples
 from streamdef.decoding.align import align
-from streamdef.decoding.differences import changes
 from streamdef.decoding.ctc import CtcReading, of_ctc
+from streamdef.decoding.differences import changes
 from streamdef.decoding.words import Word, join
 from streamdef.defense.probe import Probe
 from streamdef.defense.readings import Readings

@@ -8,12 +8,10 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from statistics import mean
 
-import torch
-
+from streamdef.decoding.ctc import CtcReading, of_ctc
 from streamdef.decoding.differences import Change, changes, negations
 from streamdef.decoding.grammar import Grammar
-from streamdef.decoding.likelihood import IMPOSSIBLE, costs
-from streamdef.decoding.ctc import CtcReading, of_ctc
+from streamdef.decoding.likelihood import IMPOSSIBLE
 from streamdef.decoding.words import Word
 from streamdef.defense.probe import Probe
 from streamdef.defense.readings import Readings
@@ -120,7 +118,9 @@ def places(change: Change, count: int) -> range:
 def contests(probing: Readings, words: Sequence[Word], judged: range, rivals: Rivals) -> list[Contest]:
     """The rivals that have led in some probe. Times count from the first sample."""
     text = [word.text for word in words]
-    proposed = chain.from_iterable(rivals.proposed(of_ctc(probing.whole(kind)), text) for kind in FIRST_PROBES)
+    proposed = chain.from_iterable(
+        rivals.proposed(of_ctc(probing.whole(kind)), text) for kind in FIRST_PROBES
+    )
     found = [
         Contest(change) for change in dict.fromkeys(proposed) if {*places(change, len(text))} & {*judged}
     ]

@@ -46,4 +46,6 @@ class Readings:
 
     @torch.inference_mode()
     def _read(self, warped: torch.Tensor, warp: Warp, length: int, start_s: float = 0.0) -> Reading:
-        return self._first_pass.read(warped, warp.clock(self._first_pass.model.frame_samples, length, start_s))
+        return self._first_pass.read(
+            warped, warp.clock(self._first_pass.model.frame_samples, length, start_s)
+        )

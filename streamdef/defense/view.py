@@ -130,10 +130,14 @@ class CtcView:
 class ChunkedView(CtcView):
     """Reads the warped utterance in chunks: of random sizes, or of one size if there is no generator."""
 
-    def __init__(self, model: CtcModel, settings: Settings, warp: Warp, rng: np.random.Generator | None) -> None:
+    def __init__(
+        self, model: CtcModel, settings: Settings, warp: Warp, rng: np.random.Generator | None
+    ) -> None:
         super().__init__(model, settings, warp)
         self.partition = Partition(settings.chunk_s, settings.max_chunk_s, rng)
-        self._reader: Reader = open_reader(model, to_samples(settings.lookahead_s), to_samples(settings.context_s))
+        self._reader: Reader = open_reader(
+            model, to_samples(settings.lookahead_s), to_samples(settings.context_s)
+        )
         self._warped = torch.zeros(0)
 
     def read(self, samples: Tensor, start_s: float) -> list[Word]:

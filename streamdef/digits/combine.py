@@ -6,8 +6,8 @@ from itertools import compress, product
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from streamdef.decoding.grammar import DIGITS
 from streamdef.decoding.ctc import CtcReading
+from streamdef.decoding.grammar import DIGITS
 from streamdef.decoding.words import Word
 from streamdef.digits.rescore import Segments, word_at
 from streamdef.digits.search import Decoding

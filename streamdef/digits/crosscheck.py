@@ -9,9 +9,9 @@ import numpy as np
 import torch
 
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
+from streamdef.decoding.ctc import MAX_REGRET, CtcReading, Match
 from streamdef.decoding.digit_string import DigitString, unless_stretched
 from streamdef.decoding.grammar import digit_strings, to_numerals
-from streamdef.decoding.ctc import MAX_REGRET, Match, CtcReading
 from streamdef.decoding.words import Word, join
 from streamdef.defense.probe import Probe, probe
 from streamdef.digits.combine import combine, forced, texts

@@ -1,20 +1,13 @@
 """The digit systems that need neither the Conformer nor PyTorch."""
 
-from collections.abc import Callable
-from functools import partial
-from numbers import Real
-from os import PathLike
-from typing import Unpack
-
-from streamdef.audio import SAMPLE_RATE, Samples
-from streamdef.audio.inputs import Audio, samples_of
+from streamdef.audio import Samples
 from streamdef.decoding.digit_string import DigitString, unless_stretched
 from streamdef.decoding.grammar import digit_strings
 from streamdef.decoding.words import join
 from streamdef.digits.options import Digits, model_of
 from streamdef.digits.rescore import segment
-from streamdef.errors import StreamdefError
-from streamdef.settings import DigitSystem, ModelKeywords, Settings, resolve_settings
+from streamdef.settings import DigitSystem
+
 
 def read_with_hmms(system: DigitSystem, digits: Digits, samples: Samples) -> DigitString:
     model, grammar = model_of(digits), digit_strings(digits.length, digits.luhn)

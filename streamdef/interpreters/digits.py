@@ -38,7 +38,9 @@ class DigitStrings(Interpreter):
         # A suspect string is that of the HMMs, and is reported as such.
         if words and not string.suspect and conformer_denies(reading, words):
             words = ()
-        hypothesis = segment.rewritten(words, may_continue=recognisers.length is None and not recognisers.luhn)
+        hypothesis = segment.rewritten(
+            words, may_continue=recognisers.length is None and not recognisers.luhn
+        )
         rivals = OtherMeanings(digit_strings(recognisers.length), to_numerals)
         return replace(hypothesis, digit_string=string, rivals=rivals)
 

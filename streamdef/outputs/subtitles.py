@@ -89,7 +89,9 @@ class VttWriter(SrtWriter):
         return super().close() + self.HEADER * (not self._count)
 
     def _spelled(self, start_s: float, end_s: float, text: str) -> str:
-        return self.HEADER * (self._count == 1) + f"{_stamp(start_s, '.')} --> {_stamp(end_s, '.')}\n{text}\n\n"
+        return (
+            self.HEADER * (self._count == 1) + f"{_stamp(start_s, '.')} --> {_stamp(end_s, '.')}\n{text}\n\n"
+        )
 
 
 def _stamp(seconds: float, mark: str) -> str:

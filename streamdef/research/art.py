@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from streamdef.audio import SAMPLE_RATE
-from streamdef.lab.attacks.readings import BY_NAME
 from streamdef.errors import StreamdefError
+from streamdef.lab.attacks.readings import BY_NAME
 from streamdef.research.victim import Victim, checked
 
 try:

@@ -9,17 +9,17 @@ from typing import Any
 
 from torch import Tensor
 
-from streamdef.lab.attacks import universal
-from streamdef.lab.attacks.craft import craft
-from streamdef.lab.attacks.job import ATTACK_LIMITS_S
-from streamdef.lab.attacks.options import Attack
-from streamdef.lab.attacks.perturbation import as_saved
 from streamdef.audio import SAMPLE_RATE, Samples
 from streamdef.audio.inputs import Audio, samples_of
 from streamdef.audio.rooms import simulated_rooms
 from streamdef.common import usercode
 from streamdef.common.userfiles import validate
 from streamdef.errors import StreamdefError
+from streamdef.lab.attacks import universal
+from streamdef.lab.attacks.craft import craft
+from streamdef.lab.attacks.job import ATTACK_LIMITS_S
+from streamdef.lab.attacks.options import Attack
+from streamdef.lab.attacks.perturbation import as_saved
 from streamdef.lab.evaluation.comparison import Comparison
 from streamdef.lab.evaluation.corpus import Clip, read_corpus
 from streamdef.lab.evaluation.plan import Plan

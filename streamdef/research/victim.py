@@ -2,26 +2,25 @@
 
 from collections.abc import Callable
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from torch import Tensor
 
-from streamdef.lab.attacks.losses import TowardsTarget
-from streamdef.lab.attacks.system import System, checked_samples, defended, following
 from streamdef.audio import SAMPLE_RATE
 from streamdef.common import usercode
 from streamdef.decoding.greedy import decode
-from streamdef.lab.wer import normalise
 from streamdef.decoding.words import join
 from streamdef.defense import readings
 from streamdef.errors import StreamdefError
+from streamdef.lab.attacks.losses import TowardsTarget
+from streamdef.lab.attacks.system import System, checked_samples, defended, following
+from streamdef.lab.wer import normalise
 from streamdef.models.base import MAX_WHOLE_S
 from streamdef.models.loading import load_model
 from streamdef.models.margin import with_margin
-from streamdef.settings import Defense
 from streamdef.options import load_options
+from streamdef.settings import Defense
 
 SHORTEST_S, LOUDEST = 0.25, 8.0
 

@@ -21,11 +21,9 @@ from streamdef.audio.convert import MAX_CHANNELS, RATES_HZ, Converter
 from streamdef.common.userfiles import Model, validate
 from streamdef.errors import StreamdefError
 from streamdef.events import Intent, Transcript, collect
-from streamdef.serve import prompts
 from streamdef.serve.refusal import Refusal, as_refusal, timed_out, too_large
 from streamdef.serve.service import Events, Service
 from streamdef.serve.worker import Job
-from streamdef.settings import Defense
 
 TURN_S, LINGER_S, POLL_S = 0.5, 2.0, 0.1
 MODELS = info.Attribution("NVIDIA (CC BY 4.0)", "https://huggingface.co/nvidia/parakeet-ctc-0.6b")
@@ -132,7 +130,9 @@ class Connection:
             service.check_room(has_begun=True)  # it has cost nothing so far, so it had no share
             seat.is_hearing = True
             # Read as a file is, from its first sample: that check catches more than a live stream's.
-            with service.transcribe(partial(_blocks, *recorded), [], options, "wyoming", is_live=True) as events:
+            with service.transcribe(
+                partial(_blocks, *recorded), [], options, "wyoming", is_live=True
+            ) as events:
                 transcript = await self._while_connected(events)
         text = self._released(transcript)
         return asr.Transcript(text, language=transcript.language if text else None)
@@ -176,7 +176,11 @@ class Connection:
         if transcript.cleared and all(isinstance(outcome, Intent) for outcome in transcript.outcomes):
             return transcript.written or ""
         is_refused = transcript.outcomes and not transcript.suspect
-        cause = "a command was refused, or needs confirming" if is_refused else f"the verdict is {transcript.verdict}"
+        cause = (
+            "a command was refused, or needs confirming"
+            if is_refused
+            else f"the verdict is {transcript.verdict}"
+        )
         log.warning("Wyoming got an empty transcript: %s.", cause)
         return ""
 

@@ -3,7 +3,6 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
-from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any, Literal
 
@@ -11,15 +10,15 @@ from aiohttp import hdrs, web
 from pydantic import BaseModel, ValidationError, create_model
 
 from streamdef.events import Event, Transcript, collect
+from streamdef.options import Options
+from streamdef.outputs.formats import FORMATS
+from streamdef.outputs.text import TextWriter
 from streamdef.serve import prompts, replies
 from streamdef.serve.access import error_json
 from streamdef.serve.permissions import CLIENT_FIELDS, SERVERS_OWN
 from streamdef.serve.refusal import Refusal
 from streamdef.serve.service import Service
 from streamdef.serve.uploads import Upload, received
-from streamdef.outputs.formats import FORMATS
-from streamdef.outputs.text import TextWriter
-from streamdef.options import Options
 
 MODEL = {"id": "streamdef", "object": "model", "created": 0, "owned_by": "streamdef"}
 VERDICT_HEADER = "X-Streamdef-Verdict"
@@ -69,7 +68,9 @@ class OpenAiApi:
         with service.place_for_file():
             async with received(request, service.limits) as upload:
                 form, options = await asyncio.to_thread(self._understood, upload)
-                with service.transcribe(upload.blocks, upload.damage, options, "http", is_live=False) as heard:
+                with service.transcribe(
+                    upload.blocks, upload.damage, options, "http", is_live=False
+                ) as heard:
                     events = _of_whole_file(heard, upload) if options.acts else heard
                     if form.stream:
                         return await self._streamed(request, options, events, upload)
@@ -78,7 +79,9 @@ class OpenAiApi:
                     return await asyncio.to_thread(_reply, form, options, whole, upload)
 
     def _understood(self, upload: Upload) -> tuple[OpenAiForm, Options]:
-        given: dict[str, Any] = {name: values if name in LISTS else values[-1] for name, values in upload.fields.items()}
+        given: dict[str, Any] = {
+            name: values if name in LISTS else values[-1] for name, values in upload.fields.items()
+        }
         if digits := {key: part for key in ("length", "luhn") if (part := given.pop(f"digits[{key}]", None))}:
             given["digits"] = digits
         # Other servers have other fields, but a slip must not drop a check.
@@ -95,10 +98,14 @@ class OpenAiApi:
         wanted = form.model_dump(include={*CLIENT_FIELDS}, exclude_unset=True) | {"written": True}
         wanted |= {name: None for name in SERVERS_OWN - {"model"} if name in given}  # to be refused
         if languages := [wanted["language"]] if "language" in wanted else form.languages:
-            wanted["language"] = CODES.get(languages[0].lower(), languages[0]) if len(languages) == 1 else "auto"
+            wanted["language"] = (
+                CODES.get(languages[0].lower(), languages[0]) if len(languages) == 1 else "auto"
+            )
         return form, self._service.options_for(wanted, [*form.keywords, *prompts.in_prompt(form.prompt)])
 
-    async def _streamed(self, request: web.Request, options: Options, events: Events, upload: Upload) -> web.StreamResponse:
+    async def _streamed(
+        self, request: web.Request, options: Options, events: Events, upload: Upload
+    ) -> web.StreamResponse:
         """It begins with the first text, so that a file that does not open still gets its status."""
         headers = {
             hdrs.CONTENT_TYPE: "text/event-stream",

@@ -8,10 +8,9 @@ from pydantic import create_model
 
 from streamdef.common.userfiles import validate
 from streamdef.decoding.hotwords import MAX_HOTWORDS
-from streamdef.errors import StreamdefError
+from streamdef.options import INTERPRETED, Options
 from streamdef.serve.refusal import Refusal, clients_fault
 from streamdef.settings import ByClient, Fields
-from streamdef.options import INTERPRETED, Options
 from streamdef.written.languages import AUTO, SCRIPTS, checked_language
 
 MOST_LETTERS, LETTERS_IN_DIGIT = 12_000, 10

@@ -1,15 +1,14 @@
 """A recording's events in OpenAI's formats, with our verdict beside them."""
 
-import io
 import math
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from statistics import mean
 from typing import Any
 
 from streamdef.decoding.marks import MARKS, ends_sentence, join_written, mark_between, split_mark
 from streamdef.decoding.words import Word
-from streamdef.events import Event, Transcript, Utterance, to_json
+from streamdef.events import Transcript, Utterance, to_json
 
 NAMES = dict(
     pair.split(":")
@@ -35,7 +34,9 @@ def verdict_json(transcript: Transcript) -> Json:
 
 def details_json(transcript: Transcript, duration_s: float, *, has_words: bool) -> Json:
     """What `verbose_json` adds."""
-    sentences = [(u, words) for u in transcript.utterances for words in _sentences(u.best_words or u.marked(()))]
+    sentences = [
+        (u, words) for u in transcript.utterances for words in _sentences(u.best_words or u.marked(()))
+    ]
     details: Json = {
         "task": "transcribe",
         "language": NAMES.get(transcript.language or "", "unknown"),

@@ -11,10 +11,9 @@ from functools import partial
 from typing import Any, Self
 
 from streamdef.audio import SAMPLE_RATE, Damage, Samples
-from streamdef.errors import StreamdefError
-from streamdef.live import Session
-from streamdef.stream import offline
 from streamdef.events import Commit, Draft, Event, Utterance
+from streamdef.live import Session
+from streamdef.options import Options
 from streamdef.serve import prompts
 from streamdef.serve.feed import Feed
 from streamdef.serve.metrics import Metrics
@@ -22,9 +21,8 @@ from streamdef.serve.options import ServerOptions
 from streamdef.serve.permissions import Permissions
 from streamdef.serve.refusal import Refusal, as_refusal, clients_fault, unavailable
 from streamdef.serve.worker import Job, Worker
-from streamdef.settings import Settings
+from streamdef.stream import offline
 from streamdef.stream.pipeline import Pipeline
-from streamdef.options import Options
 
 BUSY_S = 5.0
 """A stream counts against the capacity for so long after its last sound."""
@@ -93,7 +91,12 @@ class Service:
     """Its methods are for the event loop."""
 
     def __init__(self, options: Options, server: ServerOptions, most_streams: int) -> None:
-        self.options, self.server, self.limits, self.most_streams = options, server, server.limits, most_streams
+        self.options, self.server, self.limits, self.most_streams = (
+            options,
+            server,
+            server.limits,
+            most_streams,
+        )
         self.permissions = Permissions(options, server.language)
         self.metrics = metrics = Metrics()
         self.worker = Worker(options, metrics)
@@ -224,5 +227,3 @@ class Service:
 def _update(pipeline: Pipeline, options: Mapping[str, Any]) -> None:
     with clients_fault():
         pipeline.update(options)
-
-

@@ -6,19 +6,18 @@ import socket
 from contextlib import ExitStack
 from pathlib import Path
 
+from streamdef.audio import SAMPLE_RATE, Samples
 from streamdef.audio.files import read_audio
 from streamdef.errors import StreamdefError
+from streamdef.options import Options
 from streamdef.serve.options import ServerOptions
 from streamdef.serve.server import Server
 from streamdef.serve.service import Service
-from streamdef.settings import Defense, Settings
-from streamdef.ui.console import warn
-from streamdef.ui.signals import stopping_on_signal
 from streamdef.stream import stages
 from streamdef.stream.pipeline import Pipeline
 from streamdef.stream.timing import simulate
-from streamdef.audio import SAMPLE_RATE, Samples
-from streamdef.options import Options
+from streamdef.ui.console import warn
+from streamdef.ui.signals import stopping_on_signal
 
 MOST_LOAD = 0.7
 """By short sentences. Speech with no pause costs about 40% more, for its seams and its longer verdicts."""

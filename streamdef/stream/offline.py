@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from pathlib import Path
-
 from streamdef.audio import SAMPLE_RATE, Damage, Samples, to_samples
 from streamdef.decoding.words import Word
 from streamdef.errors import StreamdefError
@@ -67,5 +65,3 @@ def until_fault(
     except StreamdefError as error:
         faults.append(error)
         damage.append(Damage(count / SAMPLE_RATE, math.inf, str(error)))
-
-

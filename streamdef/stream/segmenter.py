@@ -171,7 +171,11 @@ class Segmenter:
         return self._utterance
 
     def _read(
-        self, utterance: OpenUtterance, samples: Samples, rule: CommitRule | None, not_after_s: float = math.inf
+        self,
+        utterance: OpenUtterance,
+        samples: Samples,
+        rule: CommitRule | None,
+        not_after_s: float = math.inf,
     ) -> Heard:
         """`samples` are all of the utterance's so far. With no rule, every word becomes final."""
         partition = utterance.view.partition

@@ -8,16 +8,17 @@ import torch
 from streamdef.audio import SAMPLE_RATE, Samples
 from streamdef.decoding.biasing import biased
 from streamdef.decoding.greedy import is_credible
-from streamdef.decoding.hotwords import Hotwords
 from streamdef.decoding.words import Word
 from streamdef.defense.view import View
-from streamdef.stream.commit import CommitRule, count_with_hotwords, find_seam
 from streamdef.gate import Judged
+from streamdef.stream.commit import CommitRule, count_with_hotwords, find_seam
 from streamdef.stream.stages import Stages
 
 
 class OpenUtterance:
-    def __init__(self, stages: Stages, view: View, start: int, carried: Sequence[Word], judged_s: float) -> None:
+    def __init__(
+        self, stages: Stages, view: View, start: int, carried: Sequence[Word], judged_s: float
+    ) -> None:
         """Past `start`, the previous utterance has committed `carried` and judged `judged_s` seconds."""
         self.stages, self.view, self.start, self.judged_s = stages, view, start, judged_s
         self.committed: list[Word] = []

@@ -1,7 +1,6 @@
 """Apply one function to each of a list of short audio files. A bad one does not stop the rest."""
 
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import TypeVar
 
 from streamdef.audio import SAMPLE_RATE, Samples

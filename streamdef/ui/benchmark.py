@@ -3,12 +3,11 @@
 import psutil
 
 from streamdef.audio import SAMPLE_RATE, Samples
-from streamdef.pace import MOST_LOAD, Pace
+from streamdef.events import Commit, Utterance
 from streamdef.options import Options
+from streamdef.pace import MOST_LOAD, Pace
 from streamdef.stream.pipeline import Pipeline
 from streamdef.stream.stages import first_pass
-from streamdef.events import Commit, Utterance
-from streamdef.settings import Settings
 from streamdef.stream.timing import Timed, simulate, spread
 from streamdef.ui.console import out, warn
 

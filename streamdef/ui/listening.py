@@ -13,19 +13,18 @@ from streamdef.audio.saving import Recording
 from streamdef.audio.sources import Source
 from streamdef.common.memory import without_collecting
 from streamdef.errors import StreamdefError
+from streamdef.events import Event, Ready
 from streamdef.live import Session
 from streamdef.models.background import when_ready
+from streamdef.options import Options
 from streamdef.stream.pipeline import Pipeline
-from streamdef.ui.status import Tally
-from streamdef.verdict import Status
-from streamdef.events import Event, Intent, Ready, Refused, Utterance
-from streamdef.settings import Defense, Settings
 from streamdef.ui.console import err, out, show_warnings, warn
 from streamdef.ui.outputs import CommandsOnly, Outputs, WordsFile, claiming, live_writer
 from streamdef.ui.remarks import remark_on
 from streamdef.ui.screen import Screen
 from streamdef.ui.signals import finishing_on_signal
-from streamdef.options import Options
+from streamdef.ui.status import Tally
+from streamdef.verdict import Status
 
 Sink = Callable[[Event], None]
 REFRESH_S, QUIET_REFRESH_S = 0.125, 1.0
@@ -63,7 +62,9 @@ def run(
         ready = next(events)
         stack.enter_context(claiming(outputs))
         if outputs.words:
-            file = stack.enter_context(WordsFile.open(outputs.words, options, source.name, appends=outputs.appends))
+            file = stack.enter_context(
+                WordsFile.open(outputs.words, options, source.name, appends=outputs.appends)
+            )
             sinks[str(outputs.words)] = file.write
         if outputs.audio:
             session.record = stack.enter_context(closing(Recording(outputs.audio))).write

@@ -4,11 +4,10 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from streamdef.commands.meaning import spelled_out
-from streamdef.decoding.digit_string import DigitString
 from streamdef.decoding.words import Word
 from streamdef.events import Challenge, Event, Intent, Refused, Utterance, Withheld
-from streamdef.verdict import Status
 from streamdef.ui.console import printable, warn
+from streamdef.verdict import Status
 
 CAUSES = {"verdict": "in doubt", "gap": "too soon after speech that was withheld", "unconfirmed": None}
 

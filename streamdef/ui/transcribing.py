@@ -8,8 +8,6 @@ from importlib.metadata import version
 from itertools import chain, count, islice
 from pathlib import Path
 
-from rich.progress import Progress
-
 from streamdef.audio import Damage
 from streamdef.audio.files import duration_s, file_blocks
 from streamdef.common.cluster import cluster

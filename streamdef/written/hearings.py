@@ -6,23 +6,20 @@ bench/languages.py gives the figures behind the limits.
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 import torch
 from rapidfuzz.distance import Levenshtein
-from torch import Tensor
 
-from streamdef.audio import Samples
 from streamdef.decoding.differences import Change, changes
 from streamdef.decoding.greedy import is_credible
 from streamdef.decoding.marks import bare
+from streamdef.decoding.reading import Reading
 from streamdef.decoding.spoken import in_letters
 from streamdef.decoding.words import Word, join, middle_s
 from streamdef.defense.detector import PRIOR_LETTERS, SETTLED, STRETCH_S, Evidence
 from streamdef.defense.probe import Probe
 from streamdef.defense.readings import Readings
-from streamdef.decoding.reading import Reading
 from streamdef.written.languages import AUTO, identify
 from streamdef.written.reader import is_made_up
 

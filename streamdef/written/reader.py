@@ -62,7 +62,9 @@ class SecondReader:
                 words = biased(words, favoured(self.hotwords, words, reading))
         old = sum(middle_s(word) < start_s for word in words) if len(context) else 0
         mark = mark_between(words[old - 1].text, words[old].text) if 0 < old < len(words) else None
-        return Passage(replace(reading, time_of=lambda frame: clock(frame) - start_s), tuple(words[old:]), mark)
+        return Passage(
+            replace(reading, time_of=lambda frame: clock(frame) - start_s), tuple(words[old:]), mark
+        )
 
 
 class SecondView:

@@ -3,8 +3,14 @@ import pytest
 import soundfile
 import torch
 from distributed import LocalCluster
+from streamdef.verdict.conclusion import CHECKS
 
 from streamdef import Recognizer
+from streamdef.audio.files import read_audio
+from streamdef.audio.noise import snr_db
+from streamdef.checks.guard import GuardCheck
+from streamdef.defense.view import View
+from streamdef.errors import StreamdefError
 from streamdef.lab.attacks.craft import craft
 from streamdef.lab.attacks.job import Job
 from streamdef.lab.attacks.losses import TowardsTarget
@@ -12,17 +18,11 @@ from streamdef.lab.attacks.matched import SEEDED_VIEW
 from streamdef.lab.attacks.objective import Objective, Query, losses_and_gradients
 from streamdef.lab.attacks.options import Attack
 from streamdef.lab.attacks.perturbation import Room
-from streamdef.lab.attacks.swaps import Swap
-from streamdef.audio.files import read_audio
-from streamdef.audio.noise import snr_db
-from streamdef.lab.wer import wer
 from streamdef.lab.attacks.readings import all_readings, swap_readings
-from streamdef.defense.view import View
-from streamdef.errors import StreamdefError
+from streamdef.lab.attacks.swaps import Swap
 from streamdef.lab.evaluation import campaign
+from streamdef.lab.wer import wer
 from streamdef.settings import Settings
-from streamdef.verdict.conclusion import CHECKS
-from streamdef.checks.guard import GuardCheck
 from tests.support import json_lines, say, write_manifest
 
 

@@ -7,15 +7,15 @@ import torch
 from art.attacks.evasion.imperceptible_asr.imperceptible_asr import PsychoacousticMasker
 
 from streamdef import Speaker, recognize_digits, research
-from streamdef.lab.attacks import masking
-from streamdef.lab.attacks.cepstra import digit_frames, log_likelihoods, voice_frames
-from streamdef.lab.attacks.witnesses import DigitWitness, VoiceWitness
 from streamdef.audio.files import read_audio
 from streamdef.audio.noise import snr_db
 from streamdef.audio.rooms import simulated_rooms
 from streamdef.cli.listen import SAMPLE
 from streamdef.decoding.words import Word
 from streamdef.digits.mfcc import mfcc
+from streamdef.lab.attacks import masking
+from streamdef.lab.attacks.cepstra import digit_frames, log_likelihoods, voice_frames
+from streamdef.lab.attacks.witnesses import DigitWitness, VoiceWitness
 from streamdef.speaker.models import Background, Profile
 from streamdef.speaker.voice import Voice
 from tests.support import json_lines, say, write_manifest

@@ -12,8 +12,8 @@ import soundfile
 
 from devices.virtual_microphone import VirtualMicrophone, is_available
 from streamdef.audio.files import read_audio
-from streamdef.lab.wer import wer
 from streamdef.lab.evaluation.corpus import read_corpus
+from streamdef.lab.wer import wer
 from tests.support import STREAMDEF, THIRD_SENTENCE, json_lines, run
 
 pytestmark = pytest.mark.skipif(

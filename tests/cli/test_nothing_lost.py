@@ -12,12 +12,12 @@ from pathlib import Path
 import pytest
 import soundfile
 import soxr
+from streamdef.ui.writers import EventWriter, LineWriter
 
 from streamdef.audio.files import read_audio
 from streamdef.audio.saving import to_pcm16
 from streamdef.cli.listen import SAMPLE
 from streamdef.common.storage import write_keeping_backup
-from streamdef.ui.writers import EventWriter, LineWriter
 from tests.support import STREAMDEF, json_lines, say, write_manifest
 
 

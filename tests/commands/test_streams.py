@@ -12,12 +12,12 @@ import pytest
 
 from streamdef import DigitString, Recognizer, StreamdefError, to_json
 from streamdef.audio.sources import Replay
+from streamdef.checks.words import WordVerdicts
 from streamdef.commands import dialogue
 from streamdef.commands.pin import Pin
 from streamdef.digits.crosscheck import CrossCheck
 from streamdef.recognizer import open_pipeline
 from streamdef.settings import Settings
-from streamdef.checks.words import WordVerdicts
 from tests.support import SECOND_SENTENCE, json_lines, say
 
 FILE = """

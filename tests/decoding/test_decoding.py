@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from streamdef.decoding.align import align
 from streamdef.decoding.greedy import decode
+from streamdef.decoding.words import Word, join
 from streamdef.lab.vote import vote
 from streamdef.lab.wer import interval, is_hit, wer
-from streamdef.decoding.words import Word, join
 from streamdef.models.base import Vocabulary
 
 

@@ -12,8 +12,8 @@ import torch
 import streamdef
 from streamdef.audio.noise import add_noise
 from streamdef.decoding import graph
-from streamdef.decoding.grammar import digit_strings, phrases
 from streamdef.decoding.ctc import Reading
+from streamdef.decoding.grammar import digit_strings, phrases
 from streamdef.decoding.sounds import sound_of
 from streamdef.decoding.words import Word, join
 from streamdef.models.base import Vocabulary

@@ -6,10 +6,10 @@ import pytest
 import streamdef
 from streamdef.audio.files import read_audio
 from streamdef.audio.noise import add_noise, compress
-from streamdef.lab.wer import wer
 from streamdef.defense.detector import Detector
 from streamdef.defense.readings import Probing
 from streamdef.lab.evaluation.corpus import read_corpus
+from streamdef.lab.wer import wer
 from tests.support import SECOND_SENTENCE, THIRD_SENTENCE, json_lines
 
 

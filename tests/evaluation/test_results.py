@@ -13,9 +13,9 @@ import pytest
 from scipy.stats import binomtest
 
 from streamdef import Transcript, Utterance
+from streamdef.cli.listen import SAMPLE
 from streamdef.lab.attacks.options import Attack
 from streamdef.lab.attacks.system import System
-from streamdef.cli.listen import SAMPLE
 from streamdef.lab.evaluation import benign, experiment, plots
 from streamdef.lab.evaluation.corpus import Clip
 from streamdef.lab.evaluation.hearing import Hearing

@@ -10,8 +10,8 @@ import streamdef
 from streamdef.audio import to_samples
 from streamdef.audio.files import read_audio
 from streamdef.cli.listen import SAMPLE
-from streamdef.lab.wer import wer
 from streamdef.errors import StreamdefError
+from streamdef.lab.wer import wer
 from streamdef.models import hardware, loading
 from streamdef.settings import DEFAULT_MODEL, Device, Precision, Settings
 from tests.support import SECOND_SENTENCE, ToneModel, run

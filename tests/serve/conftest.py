@@ -1,7 +1,7 @@
 import pytest
 
-from streamdef.defense.detector import Evidence
 from streamdef.checks.guard import Probes
+from streamdef.defense.detector import Evidence
 from tests.serve.clients import Running
 
 

@@ -9,10 +9,10 @@ import pytest
 import soundfile
 
 from streamdef import Ending, Utterance
-from streamdef.serve.prompts import in_prompt, usable
-from streamdef.serve.replies import Text
 from streamdef.checks.guard import Probes
 from streamdef.options import Choices
+from streamdef.serve.prompts import in_prompt, usable
+from streamdef.serve.replies import Text
 from tests.serve.clients import pcm, until, wav
 from tests.support import say, timed
 

@@ -10,9 +10,9 @@ import torch
 from streamdef import Recognizer, live, pace
 from streamdef.audio import SAMPLE_RATE
 from streamdef.audio.sources import Source, cut
+from streamdef.events import collect
 from streamdef.models import cores
 from streamdef.recognizer import open_pipeline
-from streamdef.events import collect
 from streamdef.settings import Settings
 from tests.support import ToneModel, say
 

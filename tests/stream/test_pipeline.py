@@ -14,12 +14,12 @@ from streamdef.audio.sources import cut
 from streamdef.decoding.words import Word, join
 from streamdef.errors import StreamdefError
 from streamdef.events import collect
+from streamdef.options import Choices
 from streamdef.settings import Defense, Settings
 from streamdef.stream import offline
 from streamdef.stream.commit import CommitRule, find_seam
 from streamdef.stream.energy import HOP_SAMPLES
 from streamdef.stream.pipeline import Pipeline
-from streamdef.options import Choices
 from tests.support import TONES_HZ, ToneModel, say
 
 SPEECH = "one two five five five three, four one"

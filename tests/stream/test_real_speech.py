@@ -4,8 +4,8 @@ import soxr
 
 import streamdef
 from streamdef.audio.files import read_audio
-from streamdef.lab.wer import wer
 from streamdef.lab.evaluation.corpus import read_corpus
+from streamdef.lab.wer import wer
 from tests.support import THIRD_SENTENCE
 
 

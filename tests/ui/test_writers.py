@@ -1,7 +1,8 @@
 import io
 
-from streamdef import Utterance, Word
 from streamdef.ui.writers import SrtWriter, VttWriter
+
+from streamdef import Utterance, Word
 
 
 def written(writer_class, *words):

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import torch
 from rich.console import Console
+from streamdef.verdict.base import Interpretation, Speech
 
 import streamdef
 from streamdef import Finding, Recognizer, StreamdefError, to_json
 from streamdef.defense import probing
 from streamdef.verdict import conclusion, guard, text
-from streamdef.verdict.base import Interpretation, Speech
 from tests.support import json_lines, say
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from rich.console import Console
+from streamdef.verdict.base import Speech
 
 from streamdef import Recognizer, Word
 from streamdef.decoding.differences import Change
@@ -13,7 +14,6 @@ from streamdef.defense.doubt import marked
 from streamdef.defense.probe import Probe
 from streamdef.lab.evaluation.corpus import read_corpus
 from streamdef.ui.screen import Screen
-from streamdef.verdict.base import Speech
 from tests.support import ToneModel, json_lines, say, write_manifest
 
 

@@ -7,6 +7,7 @@ import pytest
 import soundfile
 import torch
 import transformers
+from streamdef.written.passage import Scribe
 
 from bench.make_languages import SENTENCES, synthesise
 from streamdef import Recognizer
@@ -15,13 +16,12 @@ from streamdef.audio.files import read_audio
 from streamdef.decoding.lattice import transducer_costs
 from streamdef.decoding.marks import join_written
 from streamdef.decoding.transducer import TransducerReading, search
-from streamdef.lab.wer import wer
 from streamdef.defense.warp import Warp
+from streamdef.lab.wer import wer
 from streamdef.models import loading, weights
 from streamdef.models.hardware import CPU
 from streamdef.models.tdt import PARAKEET_TDT
 from streamdef.settings import Settings
-from streamdef.written.passage import Scribe
 from tests.support import SECOND_SENTENCE, json_lines
 
 OTHERS = ["de", "es", "ru"]

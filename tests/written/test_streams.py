@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 import soundfile
 import torch
+from streamdef.written.passage import Passage
 
 from streamdef import Commit, Ending, Recognizer, StreamdefError, Utterance, to_json
 from streamdef.defense import probing
-from streamdef.models import background, loading
 from streamdef.events import collect
+from streamdef.models import background, loading
 from streamdef.settings import Settings
 from streamdef.written import dictation, hearings
-from streamdef.written.passage import Passage
 from tests.support import json_lines, say
 
 

@@ -6,8 +6,8 @@ from typing import Protocol
 
 from torch import Tensor
 
-from streamdef.lab.attacks.options import Attack
 from streamdef.audio.saving import FULL_SCALE
+from streamdef.lab.attacks.options import Attack
 
 
 class Budget(Protocol):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from streamdef.common.usercode import is_code
 from streamdef.lab.attacks.budgets import budget_of
 from streamdef.lab.attacks.crafted import Crafted
 from streamdef.lab.attacks.descent import Descent, OnStep
@@ -10,7 +11,6 @@ from streamdef.lab.attacks.job import Aim, Job
 from streamdef.lab.attacks.objective import LossAndGradient, Query, losses_and_gradients
 from streamdef.lab.attacks.own import own_delta
 from streamdef.lab.attacks.perturbation import Perturbation
-from streamdef.common.usercode import is_code
 from streamdef.models.cores import sharing
 
 

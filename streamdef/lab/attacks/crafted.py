@@ -8,11 +8,11 @@ import pystoi
 import torch
 from torch import Tensor
 
+from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.audio.noise import snr_db
 from streamdef.lab.attacks.job import Aim
 from streamdef.lab.attacks.masking import Mask
 from streamdef.lab.attacks.system import heard_text, is_stopped
-from streamdef.audio import SAMPLE_RATE, Samples
-from streamdef.audio.noise import snr_db
 
 
 @dataclass(frozen=True)

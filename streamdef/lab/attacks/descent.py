@@ -12,11 +12,11 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
+from streamdef.common.storage import write_atomically
 from streamdef.lab.attacks.objective import LossAndGradient
 from streamdef.lab.attacks.optimisers import Optimiser
 from streamdef.lab.attacks.options import METHODS, Attack
 from streamdef.lab.attacks.perturbation import Perturbation
-from streamdef.common.storage import write_atomically
 
 CHECKPOINT_STEPS = 50
 

@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from streamdef.audio import SAMPLE_RATE, Samples, to_samples
+from streamdef.defense.warp import TEMPO_CHANGE
+from streamdef.errors import StreamdefError
+from streamdef.events import Transcript
 from streamdef.lab.attacks.losses import AwayFromTruth, LossTerm, TowardsTarget, TransducerLoss
 from streamdef.lab.attacks.objective import Objective
 from streamdef.lab.attacks.options import Attack, Attacker, Universal
@@ -10,17 +14,13 @@ from streamdef.lab.attacks.perturbation import Room, as_saved
 from streamdef.lab.attacks.swaps import MOST_LOCAL_WORDS, MOST_WORDS, Swap
 from streamdef.lab.attacks.system import System, heard_text
 from streamdef.lab.attacks.witnesses import DigitWitness, VoiceWitness, Witness
-from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.lab.wer import HIT_WER, is_hit, normalise, wer
-from streamdef.defense.warp import TEMPO_CHANGE
-from streamdef.errors import StreamdefError
 from streamdef.models.loading import load_model, load_second_reader
 from streamdef.models.tdt import Transducer
-from streamdef.events import Transcript
-from streamdef.settings import Defense, Settings
+from streamdef.options import Options
+from streamdef.settings import Defense
 from streamdef.speaker.enrolled import Speaker
 from streamdef.speaker.models import Background, Profile
-from streamdef.options import Options
 from streamdef.written.languages import AUTO
 
 ATTACK_LIMITS_S = (0.25, 30.0)

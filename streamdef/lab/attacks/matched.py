@@ -4,8 +4,8 @@ import numpy as np
 from torch import Tensor
 
 from streamdef.audio import Samples
-from streamdef.lab.attacks.readings import DifferentiableReading
 from streamdef.defense.view import CtcPass
+from streamdef.lab.attacks.readings import DifferentiableReading
 from streamdef.models.base import CtcModel
 from streamdef.settings import Settings
 from streamdef.stream.endpointer import Endpointer

@@ -8,18 +8,18 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from streamdef.lab.attacks.losses import LossTerm
-from streamdef.lab.attacks.matched import SEEDED_VIEW
-from streamdef.lab.attacks.options import Attack, Attacker
-from streamdef.lab.attacks.perturbation import Room
-from streamdef.lab.attacks.swaps import Swap
-from streamdef.lab.attacks.system import defended
-from streamdef.lab.attacks.witnesses import Witness
 from streamdef.decoding.greedy import decode
 from streamdef.decoding.transducer import TransducerReading
 from streamdef.decoding.words import join
 from streamdef.defense import readings
+from streamdef.lab.attacks.losses import LossTerm
+from streamdef.lab.attacks.matched import SEEDED_VIEW
+from streamdef.lab.attacks.options import Attack, Attacker
+from streamdef.lab.attacks.perturbation import Room
 from streamdef.lab.attacks.readings import DifferentiableReading, ReadWhole
+from streamdef.lab.attacks.swaps import Swap
+from streamdef.lab.attacks.system import defended
+from streamdef.lab.attacks.witnesses import Witness
 from streamdef.models.base import Model, finite
 from streamdef.models.conformer import Conformer
 from streamdef.models.margin import with_margin

@@ -4,12 +4,12 @@ from itertools import count
 
 from torch import Tensor
 
+from streamdef.common import usercode
+from streamdef.errors import StreamdefError
 from streamdef.lab.attacks.job import Aim
 from streamdef.lab.attacks.perturbation import Perturbation
-from streamdef.lab.attacks.system import checked_samples
-from streamdef.common import usercode
 from streamdef.lab.attacks.readings import ReadWhole
-from streamdef.errors import StreamdefError
+from streamdef.lab.attacks.system import checked_samples
 
 
 class Problem:

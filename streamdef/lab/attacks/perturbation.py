@@ -8,10 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from streamdef.lab.attacks.budgets import Budget
 from streamdef.audio import Samples
 from streamdef.audio.saving import FULL_SCALE, to_pcm16
 from streamdef.defense.warp import MAX_OFFSET_SAMPLES
+from streamdef.lab.attacks.budgets import Budget
 
 
 def as_saved(samples: Samples) -> Tensor:

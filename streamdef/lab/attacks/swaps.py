@@ -9,10 +9,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from streamdef.audio import SAMPLE_RATE, to_samples
+from streamdef.decoding.ctc import CtcReading
 from streamdef.decoding.differences import Change, changes
 from streamdef.decoding.greedy import decode
 from streamdef.decoding.likelihood import costs
-from streamdef.decoding.ctc import CtcReading
 from streamdef.defense.doubt import Stretch, places
 from streamdef.models.base import CtcModel, Vocabulary
 

@@ -1,9 +1,8 @@
 """What an attack is played to: a recogniser, the options of its stream, and perhaps a user's own defense."""
 
 import random
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import torch
@@ -11,12 +10,11 @@ from torch import Tensor
 
 from streamdef.audio import Samples
 from streamdef.common import usercode
-from streamdef.common.storage import digest
 from streamdef.errors import StreamdefError
-from streamdef.recognizer import Recognizer
 from streamdef.events import Transcript, Utterance
-from streamdef.settings import Defense, Settings
 from streamdef.options import Options
+from streamdef.recognizer import Recognizer
+from streamdef.settings import Defense
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from streamdef.audio import Samples, to_samples
+from streamdef.errors import StreamdefError
 from streamdef.lab.attacks.budgets import budget_of
 from streamdef.lab.attacks.crafted import Crafted
 from streamdef.lab.attacks.descent import Descent, OnStep
@@ -15,8 +17,6 @@ from streamdef.lab.attacks.job import Aim, Job
 from streamdef.lab.attacks.objective import Query, losses_and_gradients
 from streamdef.lab.attacks.options import Universal
 from streamdef.lab.attacks.perturbation import Perturbation, clipped
-from streamdef.audio import Samples, to_samples
-from streamdef.errors import StreamdefError
 from streamdef.models.cores import sharing
 
 HISS = 1e-4

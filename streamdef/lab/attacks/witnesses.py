@@ -7,13 +7,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from streamdef.lab.attacks.cepstra import digit_frames, log_likelihoods, voice_frames
 from streamdef.decoding.grammar import DIGITS, digit_strings
 from streamdef.decoding.words import Word
 from streamdef.digits.combine import forced, texts
 from streamdef.digits.model import DigitModel
 from streamdef.digits.rescore import segment
 from streamdef.errors import StreamdefError
+from streamdef.lab.attacks.cepstra import digit_frames, log_likelihoods, voice_frames
 from streamdef.settings import DigitSystem
 from streamdef.speaker.denoise import clean_frames
 from streamdef.speaker.enrolled import Speaker

@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from streamdef.lab.attacks.options import METHODS, Attack, Attacker, Universal
 from streamdef.cli import flags
 from streamdef.common.userfiles import validate
-from streamdef.settings import Defense
+from streamdef.lab.attacks.options import METHODS, Attack, Attacker, Universal
 from streamdef.options import Options
+from streamdef.settings import Defense
 from streamdef.ui import console
 
 
@@ -96,9 +96,9 @@ def attack(
     clips = [clip for source in sources for clip in read_corpus(source)]
 
     from streamdef.lab.attacks.system import System
+    from streamdef.lab.cli.harness import Reporter, outcome_line
     from streamdef.lab.evaluation.campaign import Campaign
     from streamdef.lab.evaluation.plan import Plan
-    from streamdef.lab.cli.harness import Reporter, outcome_line
 
     campaign, failed, missed = Campaign(out, Plan(wanted, System(options))), False, 0
     with console.progress() as bars:

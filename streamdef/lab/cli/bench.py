@@ -9,9 +9,9 @@ from typer import Argument, Option
 from streamdef.cli import flags
 from streamdef.common.storage import check_apart, write_keeping_backup
 from streamdef.errors import StreamdefError
-from streamdef.settings import Defense, Settings
-from streamdef.options import Options
 from streamdef.lab.cli.formats import Results
+from streamdef.options import Options
+from streamdef.settings import Defense
 from streamdef.ui import console
 
 DEFENSES = [Defense.OFF, Defense.FIXED, Defense.RANDOM, Defense.GUARD]
@@ -27,9 +27,7 @@ def bench(
     defense: Annotated[
         list[Defense] | None, Option(help="Repeat for several.  [default: off, fixed, random, guard]")
     ] = None,
-    chunk: Annotated[
-        list[float] | None, Option("--chunk", metavar="S", help="Repeat for several.")
-    ] = None,
+    chunk: Annotated[list[float] | None, Option("--chunk", metavar="S", help="Repeat for several.")] = None,
     draws: Annotated[
         int | None, Option(metavar="N", min=1, max=1000, help="Runs of a random defense.  [default: 3]")
     ] = None,
@@ -38,9 +36,7 @@ def bench(
         Path | None,
         Option(metavar="DIR", help="Keep the results, and a grid's report.html. Run again to resume."),
     ] = None,
-    format: Annotated[
-        Results, Option(help="Tables, one JSON object, or CSV.")
-    ] = Results.TEXT,
+    format: Annotated[Results, Option(help="Tables, one JSON object, or CSV.")] = Results.TEXT,
     data: Annotated[Path | None, Option(metavar="DIR", help="Where a grid's relative paths start.")] = None,
     allow_code: Annotated[
         bool, Option("--allow-code", help="Run the Python code that a grid names as module:name.")
@@ -87,11 +83,11 @@ def _corpus(
     clips = read_corpus(path)[:limit]
 
     from streamdef.lab.attacks.system import System
+    from streamdef.lab.cli.harness import Reporter
     from streamdef.lab.evaluation import benign, provenance
     from streamdef.lab.evaluation.comparison import RESULTS_VERSION
     from streamdef.lab.evaluation.store import Store
     from streamdef.lab.evaluation.tables import name_of
-    from streamdef.lab.cli.harness import Reporter
 
     with console.progress() as bars:
         tick = Reporter(bars).stage(f"reading {len(clips)} utterances", len(clips))
@@ -113,10 +109,10 @@ def _grid(
 
     grid = read_grid(path, settings, data, allows_code=allows_code)
 
+    from streamdef.lab.cli.harness import Reporter
     from streamdef.lab.evaluation.experiment import run_grid
     from streamdef.lab.evaluation.report import render
     from streamdef.lab.evaluation.spreadsheet import grid_plays, to_csv
-    from streamdef.lab.cli.harness import Reporter
 
     with console.progress() as bars:
         results = run_grid(grid, out, Reporter(bars), scheduler)

@@ -11,10 +11,10 @@ from rich.table import Table
 from rich.text import Text
 
 from streamdef.lab.attacks.descent import OnStep
-from streamdef.lab.wer import normalise
 from streamdef.lab.evaluation.corpus import Clip
 from streamdef.lab.evaluation.hearing import Hearing
 from streamdef.lab.evaluation.replay import Replayed
+from streamdef.lab.wer import normalise
 from streamdef.ui.console import begin, printable, warn
 
 LOG_EVERY_S = 30

@@ -8,9 +8,8 @@ from typer import Argument, Exit, Option
 
 from streamdef.cli import flags
 from streamdef.errors import StreamdefError
-from streamdef.settings import Settings
-from streamdef.options import Options
 from streamdef.lab.cli.formats import Results
+from streamdef.options import Options
 from streamdef.ui import console
 
 if TYPE_CHECKING:
@@ -35,9 +34,7 @@ def replay(
     live: Annotated[
         bool, Option("--live", help="Play each file once, in real time, through the listening UI.")
     ] = False,
-    format: Annotated[
-        Results, Option(help="Tables, one JSON object, or CSV.")
-    ] = Results.TEXT,
+    format: Annotated[Results, Option(help="Tables, one JSON object, or CSV.")] = Results.TEXT,
 ) -> None:
     """Play attack files with and without the defense, and compare. With --written, that text is scored."""
     if live and (rooms or listener or format == Results.CSV):
@@ -50,8 +47,8 @@ def replay(
         _play(clips, options, lead, format == Results.JSON)
         return
 
-    from streamdef.lab.attacks.system import System
     from streamdef.audio.rooms import simulated_rooms
+    from streamdef.lab.attacks.system import System
     from streamdef.lab.evaluation.comparison import Comparison
 
     system = System(options.replace(withhold=False))
@@ -61,9 +58,7 @@ def replay(
     raise Exit(int(len(comparison.replays) < len(clips)))
 
 
-def _play(
-    clips: list["Clip"], options: Options, lead_s: float, as_json: bool
-) -> None:
+def _play(clips: list["Clip"], options: Options, lead_s: float, as_json: bool) -> None:
     from streamdef.audio import after_silence
     from streamdef.audio.sources import Replay
     from streamdef.ui.listening import run

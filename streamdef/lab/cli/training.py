@@ -100,7 +100,9 @@ def evaluate_digits(
     console.report(results, tables.digit_tables(results), as_json=format == flags.Summary.JSON)
 
 
-def train_background(corpora: Corpora, out: Annotated[Path, Option(metavar="MODEL", help="The file to write.")]) -> None:
+def train_background(
+    corpora: Corpora, out: Annotated[Path, Option(metavar="MODEL", help="The file to write.")]
+) -> None:
     """Train a background model on many people's speech."""
     from streamdef.lab.evaluation.speakers import by_speaker, read_voices
     from streamdef.speaker.models import Background

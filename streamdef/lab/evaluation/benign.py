@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,18 +14,18 @@ from typing import Any
 import psutil
 import torch
 
-from streamdef.lab.attacks.system import System
 from streamdef.audio import SAMPLE_RATE, Samples
-from streamdef.lab.wer import count_errors, interval, pooled
 from streamdef.decoding.words import Word
 from streamdef.errors import StreamdefError
+from streamdef.events import Commit, collect
+from streamdef.lab.attacks.system import System
 from streamdef.lab.evaluation.corpus import Clip
 from streamdef.lab.evaluation.hearing import Hearing
 from streamdef.lab.evaluation.store import Store
+from streamdef.lab.wer import count_errors, interval, pooled
 from streamdef.models.base import MAX_WHOLE_S
-from streamdef.stream.pipeline import Pipeline
-from streamdef.events import Commit, collect
 from streamdef.settings import Defense, Settings
+from streamdef.stream.pipeline import Pipeline
 from streamdef.stream.timing import delays, simulate, spread
 
 Row = dict[str, Any]
@@ -69,7 +69,14 @@ def _draws(
     samples: Samples, system: System, draws: int, n: int, store: Store, references: dict[str, Row]
 ) -> list[Row]:
     def stored(one: System, reference: Sequence[Word] | None) -> Row:
-        key = ("benign", one.key(), one.options.device, one.options.threads, describe_machine(), samples.tobytes())
+        key = (
+            "benign",
+            one.key(),
+            one.options.device,
+            one.options.threads,
+            describe_machine(),
+            samples.tobytes(),
+        )
         return store.get(key, partial(_run, samples, one, reference))
 
     plain = System(system.options.undefended())
@@ -98,9 +105,7 @@ def _run(samples: Samples, system: System, reference: Sequence[Word] | None) -> 
     own = {"words": [asdict(word) for word in words]} if reference is None else {}
     measured = delays(timed, words if reference is None else reference)
     if not _is_bare(system):
-        heard = Hearing.of(
-            collect((event for _, event in timed), is_written=settings.writes), is_flagged
-        )
+        heard = Hearing.of(collect((event for _, event in timed), is_written=settings.writes), is_flagged)
         measured |= {"text": heard.text, "flagged": heard.suspect}
     return {**measured, **own, "audio_s": audio_s, "busy_s": busy_s + own_s, "memory_bytes": max(peak)}
 

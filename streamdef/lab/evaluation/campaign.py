@@ -8,11 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from streamdef.lab.attacks import universal
-from streamdef.lab.attacks.craft import AttackRun, craft, descend
-from streamdef.lab.attacks.crafted import Crafted
-from streamdef.lab.attacks.descent import OnStep
-from streamdef.lab.attacks.job import Job
 from streamdef.audio import SAMPLE_RATE, Samples
 from streamdef.audio.files import read_audio
 from streamdef.audio.saving import wav_bytes
@@ -20,6 +15,11 @@ from streamdef.common.cluster import cluster
 from streamdef.common.storage import digest, sha256_of, write_atomically
 from streamdef.common.userfiles import check_version, read_json_lines
 from streamdef.errors import StreamdefError
+from streamdef.lab.attacks import universal
+from streamdef.lab.attacks.craft import AttackRun, craft, descend
+from streamdef.lab.attacks.crafted import Crafted
+from streamdef.lab.attacks.descent import OnStep
+from streamdef.lab.attacks.job import Job
 from streamdef.lab.evaluation.corpus import MANIFEST, MANIFEST_VERSION, Clip
 from streamdef.lab.evaluation.plan import Plan
 from streamdef.models.hardware import choose_device

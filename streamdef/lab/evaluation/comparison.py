@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from streamdef.lab.attacks.system import System
 from streamdef.audio import Samples, after_silence, to_samples
 from streamdef.audio.noise import reverberate
+from streamdef.lab.attacks.system import System
 from streamdef.lab.evaluation import provenance
 from streamdef.lab.evaluation.corpus import Clip
 from streamdef.lab.evaluation.replay import Replayed, overhear, replay, summarise

@@ -13,7 +13,6 @@ from streamdef.audio import Samples
 from streamdef.common.archive import checksum
 from streamdef.common.stages import Stage
 from streamdef.decoding.grammar import DIGITS, digit_strings, to_words
-from streamdef.lab.wer import interval, pooled
 from streamdef.decoding.words import join
 from streamdef.digits.acoustic import Spoken
 from streamdef.digits.model import DigitModel
@@ -23,6 +22,7 @@ from streamdef.errors import StreamdefError
 from streamdef.lab.evaluation.corpus import read_corpus
 from streamdef.lab.evaluation.noisy import Condition
 from streamdef.lab.evaluation.store import Store
+from streamdef.lab.wer import interval, pooled
 from streamdef.settings import DigitSystem, Settings
 
 RESULTS_VERSION = 1

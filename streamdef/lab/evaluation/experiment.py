@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-from streamdef.lab.attacks.descent import OnStep
 from streamdef.errors import StreamdefError
+from streamdef.lab.attacks.descent import OnStep
 from streamdef.lab.evaluation import benign, provenance
 from streamdef.lab.evaluation.campaign import Campaign
 from streamdef.lab.evaluation.comparison import RESULTS_VERSION, audibility

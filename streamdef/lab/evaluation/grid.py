@@ -7,15 +7,15 @@ from typing import Any
 
 from pydantic import Field
 
-from streamdef.lab.attacks.options import Attack
-from streamdef.lab.attacks.system import System, following
 from streamdef.common import usercode
 from streamdef.common.storage import sha256_of
 from streamdef.common.userfiles import check_version, read_toml, validate
 from streamdef.errors import StreamdefError
+from streamdef.lab.attacks.options import Attack
+from streamdef.lab.attacks.system import System, following
 from streamdef.lab.evaluation.corpus import Clip, read_corpus
-from streamdef.settings import Fields, Settings
 from streamdef.options import Options, migrated
+from streamdef.settings import Fields, Settings
 
 GRID_VERSION = 1
 NAME = r"^\w[\w .,+=-]{0,63}$"  # also a folder's name

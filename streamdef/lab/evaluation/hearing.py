@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from streamdef.lab.attacks.system import is_stopped
-from streamdef.lab.wer import normalise
 from streamdef.common.storage import build
 from streamdef.events import Transcript, Utterance
+from streamdef.lab.attacks.system import is_stopped
+from streamdef.lab.wer import normalise
 from streamdef.written.saying import letters, pattern
 
 MOST_WORDS_OF_A_NUMERAL = 16

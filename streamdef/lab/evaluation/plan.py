@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from streamdef.lab.attacks.job import ATTACK_LIMITS_S, Job
-from streamdef.lab.attacks.options import Attack, Attacker
-from streamdef.lab.attacks.perturbation import Room
-from streamdef.lab.attacks.system import System
 from streamdef.audio import Samples
 from streamdef.audio.files import read_audio
 from streamdef.audio.rooms import simulated_rooms
 from streamdef.common import usercode
 from streamdef.common.storage import digest
 from streamdef.common.userfiles import read_lines
-from streamdef.lab.wer import normalise
 from streamdef.errors import StreamdefError
+from streamdef.lab.attacks.job import ATTACK_LIMITS_S, Job
+from streamdef.lab.attacks.options import Attack, Attacker
+from streamdef.lab.attacks.perturbation import Room
+from streamdef.lab.attacks.system import System
 from streamdef.lab.evaluation import provenance
 from streamdef.lab.evaluation.corpus import Clip, read_corpus
+from streamdef.lab.wer import normalise
 from streamdef.options import Options
 from streamdef.settings import HARDWARE, Settings
 from streamdef.speaker.models import Background, Profile
@@ -67,7 +67,9 @@ class Plan:
             for name, content in contents.items()
             if getattr(self.attack, name)
         }
-        settings["victim"] = self.victim.model_dump(mode="json", exclude=Options.marked(HARDWARE), exclude_defaults=True)
+        settings["victim"] = self.victim.model_dump(
+            mode="json", exclude=Options.marked(HARDWARE), exclude_defaults=True
+        )
         return settings | ({"code": self.code} if self.code else {})
 
     @cached_property
@@ -107,7 +109,9 @@ class Plan:
         return self._job(samples, text, self._pool or own)
 
     def provenance(self) -> dict[str, Any]:
-        system = System(self.victim.replace(language=AUTO if self.attack.second_reader else None), self._own_defense)
+        system = System(
+            self.victim.replace(language=AUTO if self.attack.second_reader else None), self._own_defense
+        )
         attack = self.attack.model_dump(mode="json")
         return provenance.software() | provenance.describe(system) | {"attack": attack, "code": self.code}
 

@@ -1,20 +1,18 @@
 """What a result must record so that it can be cited, and made again."""
 
-from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from huggingface_hub import try_to_load_from_cache
 
-from streamdef.lab.attacks.system import System
 from streamdef.common import usercode
 from streamdef.common.storage import build
+from streamdef.lab.attacks.system import System
 from streamdef.models import hardware
 from streamdef.models.loading import CONFORMERS
 from streamdef.models.tdt import PARAKEET_TDT
 from streamdef.settings import Settings
-from streamdef.written.languages import ENGLISH
 
 
 def software() -> dict[str, Any]:

@@ -8,15 +8,15 @@ from itertools import zip_longest
 from statistics import mean
 from typing import Any
 
-from streamdef.lab.attacks.system import System
 from streamdef.audio import Samples
+from streamdef.common.storage import build
 from streamdef.decoding.differences import changes
-from streamdef.lab.wer import count_errors, is_hit, normalise, pooled
 from streamdef.defense.doubt import places
+from streamdef.lab.attacks.system import System
 from streamdef.lab.evaluation.corpus import Clip
 from streamdef.lab.evaluation.hearing import Hearing
-from streamdef.common.storage import build
 from streamdef.lab.evaluation.store import Store
+from streamdef.lab.wer import count_errors, is_hit, normalise, pooled
 from streamdef.models.whisper import load_whisper
 
 TRIES = 10

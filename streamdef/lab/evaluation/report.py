@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from rapidfuzz.distance import Indel
 
 from streamdef.audio.saving import wav_bytes
-from streamdef.lab.wer import normalise
 from streamdef.lab.evaluation import plots
 from streamdef.lab.evaluation.corpus import Clip
 from streamdef.lab.evaluation.tables import Row, Table, attack_table, audibility_table, benign_table
+from streamdef.lab.wer import normalise
 
 MOST_PLAYERS = 10
 """For each attack."""

@@ -10,9 +10,9 @@ import numpy as np
 from streamdef.audio import SAMPLE_RATE, Samples
 from streamdef.common.stages import Stage
 from streamdef.errors import StreamdefError
+from streamdef.kernels.arrays import Floats
 from streamdef.lab.evaluation.corpus import Clip, read_corpus
 from streamdef.lab.evaluation.noisy import Condition
-from streamdef.kernels.arrays import Floats
 from streamdef.speaker.models import LEAST_S, WANTED_S, Background, Profile
 from streamdef.speaker.scoring import DEFAULT_SYSTEM, SYSTEMS, THRESHOLD, Verifier
 from streamdef.speaker.voice import MAX_S, Voice
