@@ -3,24 +3,23 @@
 from collections.abc import Sequence
 
 from streamdef.decoding.grammar import Grammar
-from streamdef.decoding.spoken import DIGITS, TEENS, TENS
+from streamdef.decoding.spoken import DIGITS, SCALES, SMALL_NUMBERS
 
-VALUES = {
-    **{word: n % 10 for n, word in enumerate(DIGITS)},
-    **{word: 10 + n for n, word in enumerate(TEENS)},
-    **{word: 20 + 10 * n for n, word in enumerate(TENS)},
-}
 REPEATS = {"double": 2, "triple": 3}
-SCALES = {"hundred": 100, "thousand": 1000}
+CODE_SCALES = ("hundred", "thousand")
 
 _START, _AFTER_NUMBER, _AFTER_REPEAT, _AFTER_SCALE, _AFTER_AND = range(5)
 _BETWEEN_NUMBERS = (_START, _AFTER_NUMBER, _AFTER_SCALE)
 ANSWERS = Grammar(
     (
-        *((state, _AFTER_NUMBER, word) for state in (*_BETWEEN_NUMBERS, _AFTER_AND) for word in VALUES),
+        *(
+            (state, _AFTER_NUMBER, word)
+            for state in (*_BETWEEN_NUMBERS, _AFTER_AND)
+            for word in SMALL_NUMBERS
+        ),
         *((state, _AFTER_REPEAT, word) for state in _BETWEEN_NUMBERS for word in REPEATS),
         *((_AFTER_REPEAT, _AFTER_NUMBER, word) for word in DIGITS),
-        *((_AFTER_NUMBER, _AFTER_SCALE, word) for word in SCALES),
+        *((_AFTER_NUMBER, _AFTER_SCALE, word) for word in CODE_SCALES),
         (_AFTER_SCALE, _AFTER_AND, "and"),
     ),
     frozenset([_AFTER_NUMBER, _AFTER_SCALE]),
@@ -34,14 +33,14 @@ def digits_in(words: Sequence[str]) -> str:
     for word in words:
         if word in REPEATS:
             repeat, room = REPEATS[word], 0
-        elif word in SCALES and last:
+        elif word in CODE_SCALES and last:
             if word == "hundred" and room and int(last) > 1000:  # four thousand seven hundred
                 last = str(int(last) // 1000 * 1000 + int(last) % 1000 * 100)
             else:
                 last = str(int(last) * SCALES[word])
             room = SCALES[word]
-        elif word in VALUES:
-            value = VALUES[word]
+        elif word in SMALL_NUMBERS:
+            value = SMALL_NUMBERS[word]
             if 0 < value < room:
                 last = str(int(last) + value)
             else:

@@ -7,9 +7,7 @@ from typing import Self
 
 from rapidfuzz.distance import Levenshtein, Postfix, Prefix
 
-NEGATIONS = frozenset(
-    {"don't", "dont", "not", "never", "no", "didn't", "can't", "cannot", "won't", "shouldn't"}
-)
+from streamdef.decoding.stakes import NEGATIONS as NEGATIONS
 
 
 @dataclass(frozen=True)

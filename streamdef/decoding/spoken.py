@@ -8,6 +8,13 @@ from typing import Any
 DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "oh")
 TEENS = tuple("ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen".split())  # noqa: SIM905
 TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
+SMALL_NUMBERS = {
+    **{word: n % 10 for n, word in enumerate(DIGITS)},
+    **{word: n for n, word in enumerate(TEENS, 10)},
+    **{word: 10 * n for n, word in enumerate(TENS, 2)},
+}
+"""The value of each word for a number under a hundred."""
+SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 SIGNS = {"%": "percent", "&": "and", "°": "degrees", "+": "plus", "@": "at"}
 NUMBER_DIGITS = 4
 """A longer numeral, such as a telephone number, is said digit by digit only."""

@@ -6,15 +6,13 @@ from functools import cache
 from itertools import takewhile
 
 from streamdef.decoding.marks import bare, capitalised, merged, split_mark
-from streamdef.decoding.spoken import DIGITS, TEENS, TENS, spelled_out
+from streamdef.decoding.spoken import DIGITS, SCALES, SMALL_NUMBERS, spelled_out
 from streamdef.decoding.stakes import is_ordinal
 from streamdef.decoding.words import Word
 from streamdef.written.saying import pattern
 
-SMALL = {word: n % 10 for n, word in enumerate(DIGITS)} | {word: n for n, word in enumerate(TEENS, 10)}
-SMALL |= {word: 10 * n for n, word in enumerate(TENS, 2)}
-SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9}
-NUMBER_WORDS = {*SMALL, *SCALES, "hundred"}
+WRITTEN_SCALES = SCALES.keys() - {"trillion"}
+NUMBER_WORDS = {*SMALL_NUMBERS, *WRITTEN_SCALES}
 CURRENCIES = {"dollar": "$", "euro": "€"}
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 PARTIAL_AFTER = ("a", "point", "double", "triple", "between")
@@ -44,7 +42,7 @@ class _Number:
                 break
         run: list[str] = []
         for text in clause:
-            joins = run and (text == "point" or (text == "and" and run[-1] in (*SCALES, "hundred")))
+            joins = run and (text == "point" or (text == "and" and run[-1] in WRITTEN_SCALES))
             if not (joins or NUMBER_WORDS.issuperset(text.split("-"))) or (not run and text == "oh"):
                 break
             run.append(text)
@@ -82,7 +80,7 @@ def with_numerals(
 def _follows_a_part(previous: Sequence[str]) -> bool:
     """As after "a", "double", or the half of a number that a seam has cut off."""
     if previous[-1] == "and":
-        return previous[-2] in (*SCALES, "hundred")
+        return previous[-2] in WRITTEN_SCALES
     return previous[-1].lower() in PARTIAL_AFTER or previous[-1].lower() in NUMBER_WORDS
 
 
@@ -108,7 +106,7 @@ def _days() -> dict[str, str]:
 
 def _time(previous: Sequence[str], number: _Number) -> Found:
     has_half_of_day = "".join(number.following[:1]).replace(".", "") in ("am", "pm")
-    hour, minute = SMALL.get(number.parts[0], 0), _value(number.parts[1:])
+    hour, minute = SMALL_NUMBERS.get(number.parts[0], 0), _value(number.parts[1:])
     if not 1 <= hour <= 12 or minute >= 60:
         return None
     if len(number.parts) == 1:
@@ -148,8 +146,8 @@ def _plain(number: _Number) -> Found:
     if len(parts) >= SHORTEST_DIGIT_STRING and (digits := _digits(parts)):
         groups = {7: [digits[:3], digits[3:]], 10: [digits[:3], digits[3:6], digits[6:]]}
         return number.count, "-".join(groups.get(len(digits), [digits]))
-    if parts[0] in ("nineteen", "twenty") and SMALL.get(parts[1], 0) >= 10:
-        year = f"{SMALL[parts[0]]}{_value(parts[1:])}"
+    if parts[0] in ("nineteen", "twenty") and SMALL_NUMBERS.get(parts[1], 0) >= 10:
+        year = f"{SMALL_NUMBERS[parts[0]]}{_value(parts[1:])}"
         return (number.count, year) if _is_said(year, parts) else None
     return (number.count, text) if (text := _cardinal(parts)) else None
 
@@ -169,14 +167,18 @@ def _is_said(numeral: str, parts: Sequence[str]) -> bool:
 
 
 def _digits(parts: Sequence[str]) -> str:
-    return "".join(str(SMALL[part]) for part in parts) if all(part in DIGITS for part in parts) else ""
+    return (
+        "".join(str(SMALL_NUMBERS[part]) for part in parts) if all(part in DIGITS for part in parts) else ""
+    )
 
 
 def _value(parts: Sequence[str]) -> int:
     total = group = 0
     for part in parts:
-        if part in SCALES:
+        if part == "hundred":
+            group *= 100
+        elif part in SCALES:
             total, group = total + group * SCALES[part], 0
         else:
-            group = group * 100 if part == "hundred" else group + SMALL.get(part, 0)
+            group += SMALL_NUMBERS.get(part, 0)
     return total + group

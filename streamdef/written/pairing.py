@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from streamdef.decoding.marks import bare, split_mark
-from streamdef.decoding.spoken import DIGITS, TENS
-from streamdef.decoding.stakes import CARDINALS, SCALES
+from streamdef.decoding.spoken import DIGITS, SCALES, TENS
+from streamdef.decoding.stakes import CARDINALS
 from streamdef.decoding.words import Word
 from streamdef.written.saying import CURRENCIES, letters, pattern
 
