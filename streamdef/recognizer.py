@@ -23,7 +23,7 @@ from streamdef.results import Event, Transcript, collect
 from streamdef.settings import ModelKeywords, Settings, resolve_settings
 from streamdef.stream import offline
 from streamdef.stream.pipeline import Pipeline
-from streamdef.verdict.options import Choices, StreamOptions, warn_of_phrases
+from streamdef.verdict.options import Choices, StreamOptions
 
 
 class Keywords(ModelKeywords, StreamOptions, total=False):
@@ -47,7 +47,6 @@ class Recognizer:
         options: Any = {name: given.pop(name, None) for name in StreamOptions.__annotations__}
         options = {name: value for name, value in options.items() if value is not None}
         self._settings = resolve_settings(config, given | {"withhold": options.get("withhold")})
-        warn_of_phrases(self._settings.phrases)
         configured = Choices(self._settings.phrases, withhold=self._settings.withhold)
         self._choices = configured.updated(options, self._settings)
         self._ctc: Model | None = None

@@ -2,7 +2,6 @@
 
 import logging
 import random
-import unicodedata
 from collections.abc import Mapping
 from enum import StrEnum
 from os import PathLike
@@ -11,12 +10,11 @@ from typing import Annotated, Any, Self, TypedDict
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from streamdef.common.userfiles import check_version, read_lines, read_toml, validate
-from streamdef.errors import StreamdefError
+from streamdef.common.userfiles import check_version, read_toml, validate
+from streamdef.decoding.phrases import MAX_PHRASES, check_phrase, read_phrases
 
 DEFAULT_MODEL = "nvidia/parakeet-ctc-0.6b"
 CONFIG_VERSION = 1
-MAX_PHRASES, MAX_PHRASE_LETTERS = 5000, 200
 
 log = logging.getLogger(__name__)
 
@@ -77,15 +75,6 @@ class DigitSystem(Choice):
         return self in (DigitSystem.CONFORMER, DigitSystem.COMBINED)
 
 
-def _check_phrase(phrase: str) -> str:
-    if len(phrase) > MAX_PHRASE_LETTERS:
-        raise ValueError(f"a phrase may have at most {MAX_PHRASE_LETTERS} letters")
-    letters = [c for c in unicodedata.normalize("NFKD", phrase) if c.isalnum()]
-    if not letters or not all(c.isascii() for c in letters):
-        raise ValueError(f"{phrase!r} cannot be said: a phrase needs English letters or digits")
-    return phrase
-
-
 class Options(BaseModel):
     """Frozen options that refuse unknown names."""
 
@@ -112,7 +101,7 @@ class Settings(Options):
     smoothing_sigma: float = Field(default=0.01, gt=0, le=1)
     smoothing_passes: int = Field(default=16, ge=1, le=64)
 
-    phrases: tuple[Annotated[str, AfterValidator(_check_phrase)], ...] = Field(
+    phrases: tuple[Annotated[str, AfterValidator(check_phrase)], ...] = Field(
         default=(), max_length=MAX_PHRASES
     )
     decoder: Decoder = Decoder.KALDI
@@ -179,18 +168,6 @@ def load_settings(
     elif fields.get("phrases") == []:
         log.warning("%s: `phrases` is empty, so there is no grammar, and any speech is accepted.", config)
     return validate(Settings, fields, config).replace(**overrides)
-
-
-def read_phrases(path: Path) -> list[str]:
-    lines = [(place, line) for place, line in read_lines(path) if not line.startswith("#")]
-    if not 0 < len(lines) <= MAX_PHRASES:
-        raise StreamdefError(f"{path}: a grammar needs 1 to {MAX_PHRASES} phrases, and this has {len(lines)}")
-    for place, line in lines:
-        try:
-            _check_phrase(line)
-        except ValueError as error:
-            raise StreamdefError(f"{place}: {error}") from None
-    return [line for _, line in lines]
 
 
 def resolve_settings(config: str | PathLike[str] | Settings | None, keywords: Mapping[str, Any]) -> Settings:

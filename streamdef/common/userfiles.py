@@ -1,6 +1,7 @@
 """Read the text files that users hand us, and check their fields."""
 
 import json
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -11,6 +12,11 @@ from pydantic import BaseModel, ValidationError
 from streamdef.errors import StreamdefError
 
 MAX_BYTES = 256 * 2**20
+_BULLET = r"[-*+>\u2013\u2014]\s|[•·◦▪●‣]|\[[ xX]\]\s"
+_NUMBER = r"[1-9]\d?\.\s|\(?\d{1,4}[.)]\s+(?=[^\d\s])"  # not the start of "(555) 1212"
+LIST_MARKS = re.compile(rf"^(?:\s*(?:{_BULLET}|{_NUMBER}))+\s*")
+"""The bullets, check boxes and numbers at the start of a list's item."""
+_QUOTED = re.compile(r"""(\*+|["'`“„\u2018«])((?:(?!\1).|\b'\b)+)(?:\1|[”“\u2019»])""")
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -36,6 +42,25 @@ def read_lines(path: Path) -> Iterator[tuple[str, str]]:
     for number, line in enumerate(read_text(path).splitlines(), 1):
         if line.strip():
             yield f"{path}:{number}", line.strip()
+
+
+def read_items(path: Path) -> Iterator[tuple[str, str]]:
+    """Each item of a list that has one on each line, after its place. A line that begins with # is a comment.
+
+    The list may be pasted from a document or from code, so bullets, numbering, quotes and commas go.
+    """
+    lines = ((place, line) for place, line in read_lines(path) if not line.startswith("#"))
+    for count, (place, line) in enumerate(lines, 1):
+        # "2001: A Space Odyssey" keeps its number, unless that is also its place in the list.
+        numbering = rf"^\(?{count}(?:[.):,;]\s+|[.):,;](?=\D)|\t\s*|\s[-\u2013\u2014]\s+)"
+        item, is_numbered = re.subn(numbering, "", line)
+        yield place, unquoted(item if is_numbered else LIST_MARKS.sub("", item))
+
+
+def unquoted(text: str) -> str:
+    """The text without the quotes or the emphasis around it, and without a comma after it."""
+    text = text.rstrip(",; \t").strip()
+    return quoted[2].strip() if (quoted := _QUOTED.fullmatch(text)) else text
 
 
 def read_json_lines(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:

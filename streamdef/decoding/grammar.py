@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from itertools import count, pairwise
 
+from streamdef.decoding import signs
+from streamdef.decoding.phrases import wordings
 from streamdef.decoding.spoken import DIGITS as DIGITS
-from streamdef.decoding.spoken import SIGNS, forms, is_word, tokens
+from streamdef.decoding.spoken import forms, is_word, tokens
 from streamdef.errors import StreamdefError
 
 MAX_LENGTH = 24
@@ -76,37 +78,17 @@ def phrases(lines: tuple[str, ...]) -> Grammar:
     children: dict[tuple[int, str], int] = {}
     arcs: list[tuple[int, int, str]] = []
     finals, new_states = set(), count(1)
-    for line in dict.fromkeys([*lines, *map(_without_signs, lines)]):
+    for wording in dict.fromkeys(text for line in lines for text in wordings(line)):
         state = 0
-        for token in tokens(line):
+        for token in signs.tokens(wording):
             if (state, token) not in children:
                 children[state, token] = target = next(new_states)
-                for form in forms(token):
+                for form in signs.forms(token):
                     steps = pairwise([state, *(next(new_states) for _ in form[1:]), target])
                     arcs += [(*step, word) for step, words in zip(steps, form, strict=True) for word in words]
             state = children[state, token]
         finals.add(state)
     return Grammar(tuple(arcs), frozenset(finals))
-
-
-def _without_signs(phrase: str) -> str:
-    """Signs may go unsaid, as in "volume 50%" and "555.1234", but not the minus or the point of a number."""
-    bare = re.sub(rf"[{''.join(SIGNS)}]|(?<=\d{{3}})\.(?=\d{{3}})", " ", phrase)
-    return bare if tokens(bare) else phrase
-
-
-def remark_on(phrase: str) -> str | None:
-    """Why a phrase may not match what its author has in mind."""
-    if re.search(r"[|\[\]{}<>*]|\w\(", phrase):
-        cause = "choices in brackets need --commands"
-    elif re.search(r"[$€£¥#=]|\d[,:/]\d", phrase):
-        cause = "write that sign or number in words"
-    elif any(not is_word(token) and not token.isdecimal() for token in tokens(phrase)):
-        cause = "write it in words if you say it otherwise"
-    else:
-        return None
-    said = " ".join(words[0] for token in tokens(phrase) for words in forms(token)[0])
-    return f'"{phrase}" is listened for as "{said}": {cause}'
 
 
 def to_words(text: str) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Self
 from rapidfuzz import process
 from rapidfuzz.distance import Indel
 
-from streamdef.common.userfiles import read_lines
+from streamdef.common.userfiles import read_items, unquoted
 from streamdef.decoding.differences import Change
 from streamdef.decoding.marks import bare, merged, split_mark
 from streamdef.decoding.sounds import sound_of
@@ -26,6 +26,8 @@ EXTRA_WORDS = 2
 """A hot word may have been heard as so many more words than it has."""
 PHRASE_GAP_S = 0.8
 """Words that lie further apart are not one hot word."""
+SEPARATOR = re.compile(r"\t|[;|→]|->|:(?!\S)|(?<!\d)[:,]|,(?!\d)|\s[-\u2013\u2014]\s|\s[(\[]")
+"""In a file, each of these may part two hot words, or one from its sound, or else belong to a name."""
 
 Sound = tuple[str, ...]
 
@@ -63,8 +65,8 @@ class Hotwords:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        lines = ((place, re.sub(r"(^|\s)#.*", "", line)) for place, line in read_lines(path))
-        return cls((place, line) for place, line in lines if line)
+        """Read a file that has a hot word on each line."""
+        return cls((place, _as_meant(place, item)) for place, item in read_items(path))
 
     @property
     def lines(self) -> list[str]:
@@ -134,6 +136,18 @@ def is_hotword(line: str) -> bool:
     except ValueError:
         return False
     return True
+
+
+def _as_meant(place: str, item: str) -> str:
+    """A file's item as `spelling` or `spelling = sound`, without its comment and its quotes."""
+    item = unquoted(re.sub(r"\s#.*", "", item))
+    spelling, has_sound, how = (unquoted(part) for part in item.partition("="))
+    if not has_sound and (separator := SEPARATOR.search(item)):
+        raise StreamdefError(
+            f"{place}: the {separator.group().strip() or 'tab'!r} in {item[:MAX_LETTERS]!r} is ambiguous: "
+            "put each hot word on a line of its own, and write this one as `spelling = how it sounds`"
+        )
+    return f"{spelling} = {how}".strip() if has_sound else item
 
 
 def _entry(line: str) -> tuple[str, list[Sound]]:

@@ -1,6 +1,5 @@
 """What may differ from one stream to the next, and from one utterance to the next."""
 
-import logging
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypedDict
 
 from streamdef.commands.lockouts import Lockouts
-from streamdef.decoding.grammar import remark_on
 from streamdef.decoding.hotwords import Hotwords
+from streamdef.decoding.phrases import read_phrases
 from streamdef.errors import StreamdefError
-from streamdef.settings import Defense, Settings, read_phrases
+from streamdef.settings import Defense, Settings
 from streamdef.written.dictation import COMMANDS
 from streamdef.written.languages import ENGLISH, checked_language
 
@@ -22,10 +21,7 @@ if TYPE_CHECKING:
     from streamdef.digits.options import Digits
     from streamdef.speaker.enrolled import Speaker
 
-MOST_REMARKS = 10
 SWITCHES = ("strict", "speaks_codes", "written", "spoken_punctuation")
-
-log = logging.getLogger(__name__)
 
 
 class StreamOptions(TypedDict, total=False):
@@ -105,7 +101,7 @@ class Choices:
 
     @property
     def has_challenges(self) -> bool:
-        return self.commands is not None and any(block.confirm for block in self.commands.blocks)
+        return self.commands is not None and self.commands.has_challenges
 
     def updated(self, options: StreamOptions, settings: Settings) -> Self:
         if unknown := set(options) - set(StreamOptions.__annotations__):
@@ -146,14 +142,6 @@ class Choices:
         return replace(self, **ended | given)
 
 
-def warn_of_phrases(phrases: Sequence[str]) -> None:
-    remarks = list(filter(None, map(remark_on, phrases)))
-    for remark in remarks[:MOST_REMARKS]:
-        log.warning("The phrase %s.", remark)
-    if len(remarks) > MOST_REMARKS:
-        log.warning("So it is with %d more phrases.", len(remarks) - MOST_REMARKS)
-
-
 def _phrases(options: StreamOptions, settings: Settings) -> tuple[str, ...]:
     phrases, grammar = options.get("phrases"), options.get("grammar")
     if grammar is not None:
@@ -162,7 +150,6 @@ def _phrases(options: StreamOptions, settings: Settings) -> tuple[str, ...]:
         return ()
     if not (checked := settings.replace(phrases=phrases).phrases):
         raise StreamdefError("phrases: the list is empty: give at least one, or None for free text")
-    warn_of_phrases(checked)
     return checked
 
 

@@ -10,6 +10,8 @@ import torch
 from streamdef.audio.files import read_audio
 from streamdef.common.archive import load_arrays, save_arrays
 from streamdef.common.userfiles import read_text
+from streamdef.decoding.hotwords import Hotwords
+from streamdef.decoding.phrases import read_phrases
 from streamdef.errors import StreamdefError
 from streamdef.evaluation import plots
 from streamdef.evaluation.corpus import read_corpus
@@ -28,6 +30,56 @@ def test_valid_utf_8_is_utf_8(tmp_path, text):
 def test_what_windows_saves(tmp_path, encoding):
     (tmp_path / "a.txt").write_text("20 °C for 5 €, caf\u00e9\u2019s", encoding)
     assert read_text(tmp_path / "a.txt") == "20 °C for 5 €, caf\u00e9\u2019s"
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("- {x}", "* {x}", "•\t{x}", "- [ ] {x}", "{n}. {x}", "1. {x}", "({n}) {x}", "{n} - {x}"),
+        *("{n}\t{x}", "{x},", "{x};;", '"{x}",', "  - '{x}'", "“{x}”", "- **{x}**", "`{x}`"),
+    ],
+)
+def test_hot_words_and_phrases_pasted_as_a_list(tmp_path, form):
+    items = ["Grass", "3-way switch", "O'Neil", "7 Eleven", ".NET", "C++"]
+    lines = [form.format(n=n, x=item) for n, item in enumerate(items, 1)]
+    (tmp_path / "a.txt").write_text("\n".join(["# ours", *lines]), "utf-8")
+    assert Hotwords.load(tmp_path / "a.txt").lines == items
+    assert read_phrases(tmp_path / "a.txt") == items
+
+
+def test_a_number_that_counts_the_lines_needs_no_space(tmp_path):
+    (tmp_path / "a.txt").write_text("1.stop\n2)go\n3.5 litres")
+    assert read_phrases(tmp_path / "a.txt") == ["stop", "go", "3.5 litres"]
+
+
+def test_what_only_looks_like_a_list_is_kept(tmp_path):
+    lines = [
+        "-5 Club",
+        "2001: A Space Odyssey = two thousand one",
+        "01.AI",
+        "1,000 Islands",
+        "Acme, Inc. = acme",
+    ]
+    (tmp_path / "a.txt").write_text("\n".join([*lines, '"1. FC Koln"', '"nginx" = "engine x", # ours']))
+    assert Hotwords.load(tmp_path / "a.txt").lines == [*lines, "1. FC Koln", "nginx = engine x"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "nginx: engine x",
+        "nginx\tengine x",
+        "nginx -> engine x",
+        "nginx (engine x)",
+        "Al, Bo",
+        "Al:2",
+        "Names:",
+    ],
+)
+def test_a_hot_word_with_another_separator_names_its_line(tmp_path, line):
+    (tmp_path / "a.txt").write_text(f"Grass\n{line}\n")
+    with pytest.raises(StreamdefError, match=r"a\.txt:2: .*`spelling = how it sounds`"):
+        Hotwords.load(tmp_path / "a.txt")
 
 
 def test_audio_is_no_text(spoken):

@@ -126,8 +126,17 @@ def test_a_grammar_as_users_save_it(tmp_path, encoding):
         ("a\n" * 5001, "1 to 5000"),
         ("a\n" + "b" * 201, ":2: a phrase may"),
         ("?!", "cannot be said"),
+        ("[please]", "not optional"),
+        ("a\nlights on|off", ":2: 'lights on|off' is ambiguous: put the choices in brackets"),
+        ("play {song}", "need --commands"),
+        ("play *", "as a word"),
+        ("go [on", "check its brackets"),
+        ("set to 1,5", "write '1,5' in English words"),
+        ("book 1/2/24", "write '1/2/24' in English words"),
+        ("stop # at once", "a comment on a line of its own"),
+        ("(a|b) " * 30, "over 64 wordings"),
     ],
-    ids=range(4),
+    ids=range(13),
 )
 def test_a_bad_grammar_gets_one_line(cli, tmp_path, content, cause):
     (tmp_path / "g.txt").write_text(content)
@@ -146,13 +155,33 @@ def test_a_bad_grammar_gets_one_line(cli, tmp_path, content, cause):
         ("dose .5", "dose zero point five", "dose five"),
         ("volume 50%", "volume fifty percent", "volume fifteen percent"),
         ("Rock & Roll", "rock and roll", "rock"),
-        ("(lock|unlock) the door", "lock unlock the door", "lock the door"),
+        ("(lock|unlock) the door", "lock the door", "lock unlock the door"),
+        ("lights on/off", "lights off", "lights on off"),
+        ("play AC/DC", "play ac dc", "play ac"),
+        ("[please] dim the light(s)", "dim the light", "dim the light s"),
+        ("call (555) 12", "call five five five twelve", "call twelve"),
+        ("pay $5", "pay five dollars", "pay dollars five"),
+        ("pay $5.50", "pay five dollars and fifty cents", "pay fifty dollars"),
+        ("pay 20€", "pay twenty euros", "pay twenty dollars"),
+        ("pay -$2 million", "pay minus two million dollars", "pay two million dollars"),
+        ("add 12,500", "add twelve thousand five hundred", "add twelve five hundred"),
+        ("wake at 7:30", "wake at half past seven", "wake at seven"),
+        ("wake at 07:05", "wake at seven oh five", "wake at seven five"),
+        ("wake at 7:00", "wake at seven o'clock", "wake at seven zero zero"),
+        ("add 3/4", "add three quarters", "add three"),
+        ("add 1½", "add one and a half", "add eleven two"),
+        ("show 16:9", "show sixteen by nine", "show sixteen"),
+        ("test 1,2,3", "test one two three", "test one hundred twenty three"),
+        ("room #12", "room number twelve", "room sharp twelve"),
+        ("play C#", "play c sharp", "play c"),
+        ("heat to 20°C", "heat to twenty degrees celsius", "heat to twenty degrees fahrenheit"),
+        ("dial *69", "dial star six nine", "dial six nine"),
+        ("1. lights on", "lights on", "one lights on"),
     ],
 )
-def test_a_phrase_with_signs_is_said_in_words_and_gets_a_warning(tones, caplog, line, said, not_said):
-    streamdef.Recognizer(phrases=[line, "call 555-1212!", "what's on"])
-    assert [f'listened for as "{said}"' in message for message in caplog.messages] == [True]
-    assert [phrases((line,)).accepts(text.split()) for text in (said, not_said)] == [True, False]
+def test_a_phrase_is_heard_as_it_was_meant(line, said, not_said):
+    grammar = phrases(load_settings(phrases=[line]).phrases)
+    assert [grammar.accepts(text.split()) for text in (said, not_said)] == [True, False]
 
 
 def test_a_sign_that_changes_no_number_may_go_unsaid():
