@@ -47,7 +47,7 @@ class Automaton(Generic[Tag]):
             reached = {
                 (target, tags + more): None
                 for state, tags in reached
-                for target, more in self._following(state).get(word, ())
+                for target, more in self.following(state).get(word, ())
             }
             if len(reached) > MAX_PATHS:
                 raise StreamdefError(f"a sentence can be read in over {MAX_PATHS:,} ways")
@@ -62,7 +62,7 @@ class Automaton(Generic[Tag]):
             if states not in numbers:
                 targets: dict[str, set[int]] = defaultdict(set)
                 for state in states:
-                    for word, ends in self._following(state).items():
+                    for word, ends in self.following(state).items():
                         targets[word].update(target for target, _ in ends)
                         self._count(len(ends))
                 every = ((word, number(frozenset(targets[word]))) for word in sorted(targets) if word)
@@ -80,7 +80,7 @@ class Automaton(Generic[Tag]):
             )
         return Grammar(tuple(arcs), frozenset(last - n for (is_final, _), n in distinct.items() if is_final))
 
-    def _following(self, state: int) -> dict[str, list[tuple[int, tuple[Tag, ...]]]]:
+    def following(self, state: int) -> dict[str, list[tuple[int, tuple[Tag, ...]]]]:
         """Each word that can come next, with the states after it and its tags. The word "" is the end."""
         if state not in self._next_words:
             found = defaultdict(list)

@@ -1,11 +1,11 @@
 """The commands of one file: what may be said, and what it means."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from hassil.intents import Intents, TextSlotList
 from hassil.util import check_excluded_context, check_required_context
@@ -13,6 +13,7 @@ from hassil.util import check_excluded_context, check_required_context
 from streamdef.commands.document import read_intents
 from streamdef.commands.meaning import Command
 from streamdef.commands.pin import Pin
+from streamdef.commands.risks import Risk, find_risks
 from streamdef.commands.templates import Block, Sentences, Slot, compile_sentences
 from streamdef.decoding.grammar import Grammar
 from streamdef.errors import StreamdefError
@@ -24,7 +25,11 @@ log = logging.getLogger(__name__)
 class Catalogue:
     grammar: Grammar
     blocks: tuple[Command, ...]
-    """One for each item of an intent's `data`, with its fixed slots."""
+    """One for each item of an intent's `data`, with its fixed slots and the guard that the file gives it."""
+    risks: Mapping[str, Sequence[Risk]]
+    """By intent, the wordings that unlock, open, disarm, pay or buy."""
+    has_challenges: bool
+    """False only if no command can need a code or a PIN."""
     _sentences: Sentences
 
     @classmethod
@@ -33,7 +38,8 @@ class Catalogue:
         try:
             blocks = [Block(name, data) for name, intent in intents.intents.items() for data in intent.data]
             sentences = compile_sentences(intents)
-            catalogue = cls(sentences.grammar(), tuple(_command(block, ()) for block in blocks), sentences)
+            grammar, risks = sentences.grammar(), find_risks(sentences)
+            commands = tuple(_command(block, ()) for block in blocks)
         except StreamdefError as error:
             raise StreamdefError(f"{path}: {error}") from None
         except RecursionError:
@@ -48,7 +54,8 @@ class Catalogue:
                 name,
                 key,
             )
-        return catalogue
+        has_defaults = any(block.intent in risks and _has_default_guard(block) for block in blocks)
+        return cls(grammar, commands, risks, has_defaults or any(one.confirm for one in commands), sentences)
 
     @property
     def has_pin(self) -> bool:
@@ -58,14 +65,28 @@ class Catalogue:
         return next(iter(self.meanings(words)), None)
 
     def meanings(self, words: Sequence[str]) -> list[Command]:
-        """In the file's order, but first those that need a PIN, and then those that need a code."""
-        found: list[Command] = []
+        """In the file's order, but first those to which it gives a PIN, and then those with `confirm`."""
+        found: list[tuple[Command, Block]] = []
         for block, *rest in self._sentences.paths(words):
             assert isinstance(block, Block)
             slots = [tag for tag in rest if isinstance(tag, Slot)]
-            if _applies(block, slots, words) and (command := _command(block, slots)) not in found:
-                found.append(command)
-        return sorted(found, key=lambda command: (not command.pin, not command.confirm))
+            if _applies(block, slots, words):
+                found.append((_command(block, slots), block))
+        commands: list[Command] = []
+        for command, block in sorted(found, key=lambda pair: (not pair[0].pin, not pair[0].confirm)):
+            if _has_default_guard(block) and self.is_risky(command):
+                command = replace(command, confirm=True, is_default=True)
+            if command not in commands:
+                commands.append(command)
+        return commands
+
+    def is_risky(self, command: Command) -> bool:
+        """Whether some wording of this meaning unlocks, opens, disarms, pays or buys."""
+        return any(risk.covers(command.slots) for risk in self.risks.get(command.name, ()))
+
+
+def _has_default_guard(block: Block) -> bool:
+    return {"confirm", "pin"}.isdisjoint(block.data.metadata or ())
 
 
 def _unmet_context(intents: Intents) -> Iterator[tuple[str, str]]:
@@ -81,8 +102,21 @@ def _unmet_context(intents: Intents) -> Iterator[tuple[str, str]]:
             yield from ((name, key) for key in data.requires_context if key not in supplied)
 
 
+def _context(slots: Sequence[Slot]) -> dict[str, Any]:
+    return {name: value for slot in slots for name, value in slot.context.items()}
+
+
+def _context_slots(block: Block, slots: Sequence[Slot]) -> Iterator[tuple[str, Any]]:
+    """The slots that `requires_context` asks for, with `slot: true` or with a name."""
+    context = _context(slots)
+    for key, wanted in block.data.requires_context.items():
+        if isinstance(wanted, Mapping) and (name := wanted.get("slot")) and key in context:
+            value = context[key].get("value") if isinstance(context[key], Mapping) else context[key]
+            yield name if isinstance(name, str) else key, value
+
+
 def _applies(block: Block, slots: Sequence[Slot], words: Sequence[str]) -> bool:
-    data, context = block.data, {name: value for slot in slots for name, value in slot.context.items()}
+    data, context = block.data, _context(slots)
     return (
         check_required_context(data.requires_context, context)
         and check_excluded_context(data.excludes_context, context)
@@ -96,5 +130,7 @@ def _command(block: Block, slots: Sequence[Slot]) -> Command:
         pin = Pin.parse(metadata["pin"]) if "pin" in metadata else None
     except StreamdefError as error:
         raise StreamdefError(f"{block.intent}: {error}") from None
-    values = deepcopy(block.data.slots | {slot.name: slot.value for slot in slots})
+    values = deepcopy(
+        block.data.slots | dict(_context_slots(block, slots)) | {slot.name: slot.value for slot in slots}
+    )
     return Command(block.intent, values, bool(pin or metadata.get("confirm")), pin)

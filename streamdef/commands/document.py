@@ -2,6 +2,7 @@
 
 import re
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -11,11 +12,17 @@ from hassil.parse_expression import parse_sentence
 from hassil.parser import ParseError
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 
-from streamdef.commands.guards import lost_guards
+from streamdef.commands.guards import DATA, MERGE, Keys, lost_guards, walk
 from streamdef.common.userfiles import read_text, validate
 from streamdef.errors import StreamdefError, first_line
 
-MAX_LETTERS, MAX_NODES = 2**20, 100_000
+MAX_LETTERS, MAX_NODES = 2**20, 250_000
+PLAIN_VALUE = re.compile(
+    r"(?i:true|false|null)|~|[-+]?(0|[1-9][\d_]*|0[xb]\w+|(0|[1-9][\d_]*)?\.[\d_]*([eE][-+]\d+)?)|"
+)
+"""What keeps its YAML type. Anything else is text, though YAML 1.1 would convert on, 7:30 and 010."""
+SPOKEN = ("sentences", "values", "skip_words", "required_keywords")
+TEXT_TAG = yaml.SafeLoader.DEFAULT_SCALAR_TAG
 
 
 class _Fields(BaseModel):
@@ -50,14 +57,6 @@ class _Range(_Fields):
 class _List(_Fields):
     values: list[str | _Value] = []
     range: _Range | None = None
-
-    @field_validator("values", mode="before")
-    @classmethod
-    def _no_booleans(cls, values: Any) -> Any:
-        for value in values if isinstance(values, list) else ():
-            if isinstance(value.get("in") if isinstance(value, dict) else value, bool):
-                raise ValueError('YAML reads a bare on, off, yes or no as true or false: write "on"')
-        return values
 
 
 class _Block(_Fields):
@@ -105,18 +104,50 @@ class _Loader(yaml.SafeLoader):
             raise yaml.MarkedYAMLError(problem="a bad value", problem_mark=node.start_mark) from None
 
 
+def _document(text: str, path: Path) -> Any:
+    loader = _Loader(text)
+    if not isinstance(root := loader.get_single_node(), yaml.MappingNode):
+        raise StreamdefError(f"{path}: expected `language` and `intents`; a plain list goes with --grammar")
+    if _size(root) > MAX_NODES:
+        raise StreamdefError(f"{path}: it has over {MAX_NODES:,} items, with those that its aliases repeat")
+    nodes = list(walk(root))
+    if fault := next((fault for node, parents in nodes for fault in lost_guards(node, parents)), None):
+        raise StreamdefError(f"{path}:{fault}")
+    for node, parents in nodes:
+        if isinstance(node, yaml.MappingNode):
+            for key in (key for key, _ in node.value if key.value != MERGE):
+                key.tag = TEXT_TAG
+        elif isinstance(node, yaml.ScalarNode) and _is_text(node.value, parents):
+            is_untagged = node.tag == loader.resolve(yaml.ScalarNode, node.value, (True, False))
+            node.tag = TEXT_TAG if is_untagged else node.tag
+    return loader.construct_document(root)
+
+
+def _size(root: yaml.Node) -> int:
+    """The number of values once all aliases are expanded, which is found without expanding them."""
+
+    @cache
+    def size(node: yaml.Node) -> int:
+        if isinstance(node, yaml.MappingNode):
+            return 1 + sum(size(key) - 1 + size(value) for key, value in node.value)
+        return 1 + sum(map(size, node.value)) if isinstance(node, yaml.SequenceNode) else 1
+
+    return size(root)
+
+
+def _is_text(typed: str, parents: Keys) -> bool:
+    """Whether a value stays as it was typed."""
+    if parents[-3:-2] == ("requires_context",) and parents[-1] == "slot":  # as text, `yes` would name a slot
+        return False
+    is_spoken = (parents[-1] in SPOKEN or parents[-2:] == ("values", "in")) and DATA.isdisjoint(parents[2:])
+    return (is_spoken and typed.isalpha()) or not PLAIN_VALUE.fullmatch(typed)
+
+
 def read_intents(path: Path) -> Intents:
     if len(text := read_text(path)) > MAX_LETTERS:
         raise StreamdefError(f"{path}: larger than the limit of 1 MB for a command file")
     try:
-        if not isinstance(root := yaml.compose(text, yaml.SafeLoader), yaml.MappingNode):
-            raise StreamdefError(
-                f"{path}: expected `language` and `intents`; a plain list goes with --grammar"
-            )
-        for count, fault in enumerate(lost_guards(root)):
-            if fault or count > MAX_NODES:  # aliases can make a small file endless
-                raise StreamdefError(f"{path}:{fault or f' it has over {MAX_NODES:,} items'}")
-        checked = validate(_File, yaml.load(text, _Loader), path)
+        checked = validate(_File, _document(text, path), path)
     except yaml.MarkedYAMLError as error:  # its full text quotes the line, which may hold a PIN
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = re.sub(r"'[^']*\d[^']*'", "there", error.problem or "")

@@ -14,40 +14,39 @@ GUARDS = ("confirm", "pin")
 PLACE = ("data", "metadata")
 """The keys that lead to a guard, from its intent."""
 WHERE = "write `confirm:` or `pin:`, spelled so, in a `metadata` beside `sentences`"
-NAMED_BY_USERS = {
-    "intents",
-    "lists",
-    "expansion_rules",
-    "slots",
-    "context",
-    "requires_context",
-    "excludes_context",
-}
+NAMED_BY_USERS = {"intents", "lists", "expansion_rules"}
+DATA = {"slots", "out", "context", "requires_context", "excludes_context"}
+"""All the keys below these are the user's own, as are those below `responses`."""
 MERGE = "<<"
 
 Keys = tuple[str, ...]
 
 
-def lost_guards(node: yaml.Node, parents: Keys = ()) -> Iterator[str | None]:
-    """An item for each node: None, or what is wrong with it, after its line."""
-    line = node.start_mark.line + 1
-    is_stray_hash = isinstance(node, yaml.ScalarNode) and re.search(r"pin\d+-\d+-", node.value)
-    is_pin = _is_place(parents[:-1]) and parents[-1] == "pin"
-    yield f"{line}: this PIN would be ignored: {WHERE}" if is_stray_hash and not is_pin else None
+def walk(node: yaml.Node, parents: Keys = ()) -> Iterator[tuple[yaml.Node, Keys]]:
+    """Each value in a document, with the keys that lead to it."""
+    yield node, parents
     if isinstance(node, yaml.SequenceNode):
         for item in node.value:
-            yield from lost_guards(item, parents)
+            yield from walk(item, parents)
     elif isinstance(node, yaml.MappingNode):
-        seen = set()
         for key, value in _pairs(node):
-            name, line = str(key.value), key.start_mark.line + 1
-            shown = re.sub(r"\d{4}.*", "…", name)  # "pin:4902", with no space, is one key
-            if name in seen:
-                yield f"{line}: `{shown}` stands twice, and one would replace the other"
-            elif _is_misplaced(name, value, parents):
-                yield f"{line}: `{shown}` would be ignored: {WHERE}"
-            seen.add(name)
-            yield from lost_guards(value, (*parents, name))
+            yield from walk(value, (*parents, str(key.value)))
+
+
+def lost_guards(node: yaml.Node, parents: Keys) -> Iterator[str]:
+    """What is wrong with one node, after its line."""
+    is_hash = isinstance(node, yaml.ScalarNode) and re.search(r"pin\d+-\d+-", node.value)
+    if is_hash and not (_is_place(parents[:-1]) and parents[-1] == "pin"):
+        yield f"{node.start_mark.line + 1}: this PIN would be ignored: {WHERE}"
+    seen = set()
+    for key, value in _pairs(node) if isinstance(node, yaml.MappingNode) else ():
+        name, line = str(key.value), key.start_mark.line + 1
+        shown = re.sub(r"\d{4}.*", "…", name)  # "pin:4902", with no space, is one key
+        if name in seen:
+            yield f"{line}: `{shown}` stands twice, and one would replace the other"
+        elif _is_misplaced(name, value, parents):
+            yield f"{line}: `{shown}` would be ignored: {WHERE}"
+        seen.add(name)
 
 
 def _pairs(node: yaml.MappingNode) -> Iterator[tuple[yaml.Node, yaml.Node]]:
@@ -72,6 +71,7 @@ def _is_misplaced(name: str, value: yaml.Node, parents: Keys) -> bool:
         return False
     lower = name.lower()
     is_like_confirm = "confirm" in lower or OSA.distance(lower, "confirm") <= 2
-    if parents and parents[-1] in NAMED_BY_USERS:  # an intent may be called Confirm, and a slot `pin`
+    is_data = parents[:1] == ("responses",) or not DATA.isdisjoint(parents[2:])
+    if is_data or NAMED_BY_USERS & {*parents[-1:]}:  # an intent may be called Confirm, and a slot `pin`
         return is_like_confirm and value.tag.endswith(":bool")
     return is_like_confirm or bool(re.search(r"(^|[^a-z])pin(s|code|hash)?($|[^a-z])", lower))

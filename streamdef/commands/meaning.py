@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from streamdef.commands.pin import Pin
@@ -15,6 +15,8 @@ class Command:
     confirm: bool = False
     """Whether it must be confirmed: with the PIN if there is one, or else with a fresh code."""
     pin: Pin | None = None
+    is_default: bool = field(default=False, compare=False)
+    """Whether `confirm` comes from what the command does, and not from the file."""
 
     @property
     def lock(self) -> str | bytes:

@@ -13,11 +13,8 @@ from streamdef.commands.catalogue import Catalogue
 from streamdef.commands.meaning import Command, spelled_out
 from streamdef.decoding.grammar import Grammar
 from streamdef.decoding.sounds import sound_of
+from streamdef.decoding.stakes import CARDINALS
 
-RISKY = frozenset(
-    {"unlock", "open", "disarm", "disable", "deactivate", "buy", "order", "pay", "transfer", "send"}
-    | {"call", "delete", "erase", "wipe", "reset", "oven", "stove", "alarm"}
-)
 PREFIXES = ("un", "dis", "de", "re", "in")
 MOST_PAIRS = 30
 
@@ -35,17 +32,22 @@ class Example:
 
 def review(catalogue: Catalogue) -> Iterator[str]:
     names = list(dict.fromkeys(block.name for block in catalogue.blocks))
-    graph, needs = _Graph(catalogue.grammar), dict[str, dict[str, str]]()
+    graph = _Graph(catalogue.grammar)
+    defaults: dict[str, Sentence] = {}
+    waived: dict[str, Sentence] = {}
     ambiguous: dict[tuple[str, ...], Sentence] = {}
     reached: set[str] = set()
-    for words in graph.examples():
+    risky = (risk.example for risks in catalogue.risks.values() for risk in risks)
+    for words in (*risky, *graph.examples()):
         commands = catalogue.meanings(words)
         reached.update(command.name for command in commands[:1])
         if len(commands) > 1:
             ambiguous.setdefault(tuple(command.name for command in commands), words)
         for command in commands[:1]:
-            if not command.confirm and (risky := RISKY & {*words}):
-                needs.setdefault(command.name, {}).setdefault(min(risky), f'"{" ".join(words)}"')
+            if command.is_default:
+                defaults.setdefault(command.name, words)
+            elif not command.confirm and catalogue.is_risky(command):
+                waived.setdefault(command.name, words)
     for words in ambiguous.values():
         chosen, other = (Example(words, command) for command in catalogue.meanings(words)[:2])
         yield f"warning: {chosen} hides the other meaning of {other}"
@@ -57,8 +59,13 @@ def review(catalogue: Catalogue) -> Iterator[str]:
     exposed = {example.command.name for pair in pairs for example in pair if not example.command.confirm}
     for name in names:
         guarded = [block.confirm for block in catalogue.blocks if block.name == name]
-        if name in needs:
-            yield f"{name}: needs `confirm: true` for {' and '.join(needs[name].values())}"
+        if name in waived:
+            yield f'{name}: has `confirm: false`, so "{" ".join(waived[name])}" gets no challenge'
+        if name in defaults:
+            example = " ".join(defaults[name])
+            yield f'{name}: gets a challenge by default, as for "{example}": `confirm: false` turns that off'
+        elif name in waived:
+            continue
         elif all(guarded):
             has_pin = any(block.pin for block in catalogue.blocks if block.name == name)
             yield f"{name}: has `{'pin' if has_pin else 'confirm'}`"
@@ -71,16 +78,20 @@ def review(catalogue: Catalogue) -> Iterator[str]:
 
 
 def _alike(catalogue: Catalogue, graph: "_Graph") -> Iterator[tuple[Example, Example]]:
-    """Two meanings that differ in one word of a like sound: once for each pair of words and of intents."""
+    """Two meanings that differ in one word of a like sound: once for each pair of words and of intents.
+
+    All pairs of numbers count as one.
+    """
     seen = set()
     for state, before in graph.prefixes.items():
         leaving = graph.leaving(state)
-        for pair in _alike_words(tuple(leaving)):
+        for pair in sorted(_alike_words(tuple(leaving)), key=lambda pair: "thirteen" not in pair):
             if (after := graph.shared_ending(*(leaving[word] for word in pair))) is None:
                 continue
             sentences = [(*before, word, *after) for word in pair]
             one, other = (catalogue.meaning(words) for words in sentences)
-            if one and other and one != other and (key := (pair, one.name, other.name)) not in seen:
+            kind = "numbers" if CARDINALS.issuperset(pair) else pair
+            if one and other and one != other and (key := (kind, one.name, other.name)) not in seen:
                 seen.add(key)
                 yield Example(sentences[0], one), Example(sentences[1], other)
 

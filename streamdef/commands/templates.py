@@ -1,31 +1,36 @@
 """Compile hassil's parsed templates into an automaton."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import singledispatchmethod
 from itertools import combinations
 from typing import Any
 
 from hassil import expression as syntax
 from hassil.intents import IntentData, Intents, RangeSlotList, SlotList, TextSlotList, TextSlotValue
+from hassil.sample import sample_expression
 from hassil.util import check_excluded_context, check_required_context
 
 from streamdef.commands.automaton import END, GAP, START, Automaton
-from streamdef.decoding.spoken import TOKEN, Form, forms, is_word, number_forms, plain, tokens
+from streamdef.decoding.signs import TOKEN, forms, normal, tokens, unsayable
+from streamdef.decoding.spoken import Form, is_word, number_forms
 from streamdef.errors import StreamdefError
 
 MAX_RANGE, MAX_NUMBER, MAX_PERMUTED = 10_001, 10**9, 6
-UNSAID = r"[$€£¥#]|\d[,:/]\d"
-"""Signs that change the meaning, and that have no one way to be said."""
+MAX_WORDINGS = 1000
+"""Of a list's value that is a template and has no `out`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """A tag: the intent, and the item of its `data`, that a sentence belongs to."""
+    """A tag: one template, with the intent and the item of its `data` that it belongs to."""
 
     intent: str
     data: IntentData
+    slots: list["Slot"] = field(default_factory=list)
+    """Every value that its lists can give."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,24 +42,32 @@ class Slot:
     context: Mapping[str, Any] = field(default_factory=dict)
 
 
-Sentences = Automaton[Block | Slot]
+class SlotEnd:
+    """A tag: the words of a list's value end here."""
+
+
+SLOT_END = SlotEnd()
+Tag = Block | Slot | SlotEnd
+Sentences = Automaton[Tag]
 
 
 def compile_sentences(intents: Intents) -> Sentences:
     automaton = Sentences()
     skipped = syntax.Alternative([syntax.TextChunk(f" {text} ") for text in ("", *intents.skip_words)])
     first, last = automaton.new_state(), automaton.new_state()
-    outer = _Compiler(automaton, {}, {}, IntentData([]))
+    outer = _Compiler(automaton, {}, {}, Block("", IntentData([])))
     automaton.add(outer.add(skipped, START), target=first)
     automaton.add(outer.add(skipped, last), GAP, target=END)
     for name, intent in intents.intents.items():
         for data in intent.data:
             rules = intents.expansion_rules | data.expansion_rules
-            compiler = _Compiler(automaton, rules, intents.slot_lists | data.slot_lists, data)
-            start = automaton.add(first, tag=Block(name, data))
+            lists = intents.slot_lists | data.slot_lists
             try:
                 for sentence in data.sentences:
-                    automaton.add(compiler.add(sentence.expression, start), target=last)
+                    block = Block(name, data)
+                    compiler = _Compiler(automaton, rules, lists, block)
+                    end = compiler.add(sentence.expression, automaton.add(first, tag=block))
+                    automaton.add(end, target=last)
             except StreamdefError as error:
                 raise StreamdefError(f"{name}: {error}") from None
     return automaton
@@ -65,7 +78,7 @@ class _Compiler:
     automaton: Sentences
     rules: Mapping[str, syntax.Sentence]
     lists: Mapping[str, SlotList]
-    data: IntentData
+    block: Block
     _open_rules: list[str] = field(default_factory=list)
 
     @singledispatchmethod
@@ -75,9 +88,9 @@ class _Compiler:
 
     @add.register
     def _text(self, part: syntax.TextChunk, source: int) -> int:
-        text = plain(part.text)
-        if any(c.isalnum() and not c.isascii() for c in text) or re.search(UNSAID, text):
-            raise StreamdefError(f'"{part.text.strip()}" cannot be said: write it in English words')
+        if word := unsayable(part.text):
+            raise StreamdefError(f'"{part.text.strip()}" cannot be said: write "{word}" in English words')
+        text = normal(part.text)
         state, end = source, 0
         for match in TOKEN.finditer(text):
             if match.start() > end:
@@ -138,7 +151,7 @@ class _Compiler:
             )
         if not ends and not (isinstance(values, TextSlotList) and values.values):
             raise StreamdefError(f"{{{part.list_name}}} has no values")
-        return self._joined(ends)
+        return self._joined(ends, SLOT_END)
 
     def _numbers(self, values: RangeSlotList, part: syntax.ListReference, source: int) -> list[int]:
         if (values.stop - values.start) // values.step >= MAX_RANGE:
@@ -153,13 +166,12 @@ class _Compiler:
 
     def _texts(self, values: TextSlotList, part: syntax.ListReference, source: int) -> list[int]:
         ends, meant = [], dict[object, Any]()
-        for one in filter(self._fits_context, values.values):
-            if one.value_out is None and not isinstance(one.text_in, syntax.TextChunk):
-                raise StreamdefError(f"{{{part.list_name}}}: a value that is a template needs `in` and `out`")
-            value = one.text_in.text if one.value_out is None else one.value_out  # type: ignore[attr-defined]
+        fitting = filter(self._fits_context, values.values)
+        for one in (wording for value in fitting for wording in _with_out(value, part.list_name)):
+            value = one.value_out
             if isinstance(one.text_in, syntax.TextChunk):
                 said = (*tokens(one.text_in.text), str(one.context))
-                if meant.setdefault(said, value) != value:
+                if meant.setdefault(said, value) != value and str(meant[said]).lower() != str(value).lower():
                     raise StreamdefError(
                         f"{{{part.list_name}}}: {meant[said]!r} and {value!r} are said alike"
                     )
@@ -168,15 +180,17 @@ class _Compiler:
 
     def _fits_context(self, value: TextSlotValue) -> bool:
         """Others stay out of the graph, where they could win the search from one that fits."""
-        fits = check_required_context(self.data.requires_context, value.context, allow_missing_keys=True)
-        return fits and check_excluded_context(self.data.excludes_context, value.context)
+        data = self.block.data
+        fits = check_required_context(data.requires_context, value.context, allow_missing_keys=True)
+        return fits and check_excluded_context(data.excludes_context, value.context)
 
     def _tagged(
         self, source: int, part: syntax.ListReference, value: Any, context: Mapping[str, Any] | None = None
     ) -> int:
         if part.is_capture:  # it is for Home Assistant's spoken response, and is no slot
             return source
-        return self.automaton.add(source, tag=Slot(part.slot_name, value, context or {}))
+        self.block.slots.append(Slot(part.slot_name, value, context or {}))
+        return self.automaton.add(source, tag=self.block.slots[-1])
 
     def _any_of(self, ways: Iterable[Form], source: int) -> int:
         """Whole words, whatever stands beside them."""
@@ -191,8 +205,33 @@ class _Compiler:
             ends.append(state)
         return self._joined(ends)
 
-    def _joined(self, states: list[int]) -> int:
+    def _joined(self, states: list[int], tag: Tag | None = None) -> int:
         target = self.automaton.new_state()
         for state in states:
-            self.automaton.add(state, target=target)
+            self.automaton.add(state, tag=tag, target=target)
         return target
+
+
+def _with_out(value: TextSlotValue, list_name: str) -> list[TextSlotValue]:
+    """A value with no `out` stands for the text that was said, so a template becomes a value for each."""
+    if value.value_out is not None:
+        return [value]
+    if isinstance(value.text_in, syntax.TextChunk):
+        return [replace(value, value_out=value.text_in.text)]
+    if _count_wordings(value.text_in) > MAX_WORDINGS:
+        raise StreamdefError(
+            f"{{{list_name}}}: a value with a list, a rule or over {MAX_WORDINGS:,} wordings needs an `out`"
+        )
+    texts = dict.fromkeys(" ".join(text.split()) for text in sample_expression(value.text_in))
+    return [
+        replace(value, text_in=syntax.Sequence([syntax.TextChunk(text)]), value_out=text) for text in texts
+    ]
+
+
+def _count_wordings(part: syntax.Expression) -> float:
+    if not isinstance(part, syntax.Group):
+        return 1.0 if isinstance(part, syntax.TextChunk) else math.inf
+    counts = [_count_wordings(item) for item in part.items]
+    if isinstance(part, syntax.Permutation):
+        counts += range(1, len(counts) + 1)
+    return sum(counts) if isinstance(part, syntax.Alternative) else math.prod(counts)

@@ -14,6 +14,7 @@ EXAMPLE = Path(__file__).parents[2] / "examples/commands.yaml"
 STORED_PIN = (
     "pin1-4-d4de3cdd66a684ad6e80696d38d72f5e-ad85f3e2be57c82371283782850ea64fa9ce7728f80154226061d3b38e979153"
 )
+MERGES = [f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}]}}\n" for n in range(40)]
 RICH = """
 language: en
 intents:
@@ -119,7 +120,11 @@ def test_a_second_meaning_is_no_way_round_confirm(load):
         (one("go <x>", "expansion_rules: {x: 'a <x>'}"), "refers to itself"),
         (one("go {x}", "lists: {x: {values: [{in: 'a {x}', out: 1}]}}"), "refers to itself"),
         (one("go {x}", "lists: {x: {wildcard: true}}"), "wildcard"),
-        (one("go {x}", "lists: {x: {values: [on, off]}}"), 'write "on"'),
+        (one("go {x}", "lists: {x: {values: ['" + "(a|b) " * 40 + "']}}"), "needs an `out`"),
+        (one("go {x}", "lists: {x: {values: ['1/2/24']}}"), 'write "1/2/24" in English words'),
+        (one("go", block="        slots: {confirm: yes}"), "would be ignored"),
+        (one("go", block="        metadata: {pin: 04902}"), "the hash"),
+        (one("go", "a0: &a0 {}\n" + "".join(MERGES)), "250,000 items"),
         (one("go {x}", "lists: {x: {range: {from: 1, to: 99999999}}}"), "up to 10,001"),
         (one("go (a;b;c;d;e;f;g)"), "up to 6"),
         (one("открой"), "cannot be said"),
@@ -155,6 +160,68 @@ def test_a_bad_file_gets_one_line(load, text, cause):
     assert "4902" not in message
 
 
+@pytest.mark.parametrize(
+    ("typed", "value"),
+    [
+        *((text, text) for text in ("on", "Off", "yes", "no", "7:30", "010", "2024-01-02", "=")),
+        *(("true", True), ("False", False), ("0", 0), ("-5", -5), ("0.50", 0.5), ("0xFF", 255)),
+    ],
+)
+def test_a_value_is_as_it_was_typed_unless_it_is_a_plain_number_or_a_boolean(load, typed, value):
+    text = one(
+        "go {x}",
+        f"lists: {{x: {{values: [{{in: a, out: {typed} }}]}}}}",
+        f"        slots:\n          on: {typed}",
+    )
+    assert repr(load(text).meaning(["go", "a"]).slots) == repr({"on": value, "x": value})
+
+
+@pytest.mark.parametrize(
+    ("typed", "said", "value"),
+    [
+        ("on, off", "off", "off"),
+        ("True, null", "true", "True"),
+        ("7:30", "seven thirty", "7:30"),
+        ("010", "zero one zero", "010"),
+        ("1, 2", "two", "2"),
+        ("1.5", "one point five", "1.5"),
+        ("{in: no, out: 0}", "no", 0),
+        ("'(telly|TV) [set]'", "tv set", "TV set"),
+        ("'Lamp #2'", "lamp number two", "Lamp #2"),
+        ("'Lamp #2'", "lamp two", "Lamp #2"),
+        ("'C#', C", "c", "C"),
+        ("1/2", "a half", "1/2"),
+        ("'$1,000'", "a thousand dollars", "$1,000"),
+        ("Søren's, TV, tv", "soren's", "Søren's"),
+    ],
+)
+def test_list_values_that_hassil_takes(load, typed, said, value):
+    catalogue = load(one("go {x}", f"lists: {{x: {{values: [{typed}]}}}}"))
+    assert catalogue.meaning(["go", *said.split()]).slots == {"x": value}
+
+
+def test_settings_keep_their_types(load):
+    text = one("go {x}", "lists: {x: {range: {from: 01, to: 010}}}", "        metadata: {confirm: yes}")
+    command = load(text).meaning(["go", "ten"])
+    assert (command.slots, command.confirm) == ({"x": 10}, True)
+
+
+def test_names_that_only_look_like_guards(load):
+    block = "        response: confirmation\n        slots: {target: {pin: 17}}"
+    text = one("go", "responses: {intents: {Do: {confirmation: Done}}}", block)
+    assert load(text).meaning(["go"]).slots == {"target": {"pin": 17}}
+
+
+@pytest.mark.parametrize(
+    ("wanted", "more"),
+    [("true", {"floor": "up"}), ("yes", {"floor": "up"}), ("level", {"level": "up"}), ("no", {})],
+)
+def test_required_context_can_become_a_slot(load, wanted, more):
+    lists = "lists: {x: {values: [{in: attic, context: {floor: up}}]}}"
+    text = one("go {x}", lists, f"        requires_context: {{floor: {{slot: {wanted}}}}}")
+    assert load(text).meaning(["go", "attic"]).slots == {"x": "attic", **more}
+
+
 def test_context_that_only_home_assistant_has_gets_a_warning(load, caplog):
     assert load(one("go", block="        requires_context: {area: {slot: true}}")).meaning(["go"]) is None
     assert "never match" in caplog.text
@@ -165,9 +232,10 @@ def test_check_finds_what_sounds_alike_and_what_needs_confirm(cli, tmp_path):
     exposed, guarded = (cli("commands", "check", path) for path in (tmp_path / "c.yaml", EXAMPLE))
     assert (exposed.code, guarded.code) == (0, 0)
     assert '"lock the door" (Lock) sounds like "unlock the door" (Unlock)' in exposed.out
-    assert all(part in exposed.out for part in ("state=on", "degrees=13", "Unlock: needs `confirm: true`"))
+    assert all(part in exposed.out for part in ("state=on", "degrees=13", "Unlock: has `confirm: false`"))
     assert "Unlock: has `confirm`" in guarded.out
-    assert "needs" not in guarded.out
+    assert "challenge" not in guarded.out
+    assert guarded.out.count("SetHeating degrees") == 2
 
 
 def test_check_looks_past_values_that_the_context_rules_out(cli, tmp_path):
