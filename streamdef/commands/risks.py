@@ -28,12 +28,13 @@ LEAD_IN = re.compile(
 )
 """First words that may begin either a question or an order."""
 QUESTION = re.compile(
-    r"\w* ((is|are|was|were|did|does|has)(n't)?|(what|who|where|when|how)'s|what|which|who|where)"
+    r"\w* ((is|are|was|were|did|does|has)(n't)?|(what|who|where|when|how)'s|what|which|who|where|any)"
     r"|\w+ (if|whether)|(do|have) (i|we|any)|how (much|many|long|do|can)"
     r"|(show|check) (the|for|all|that|open)| (list|count)"
 )
 """The last word of the lead-in, if any, and the word after it."""
-ASKING_NAME = re.compile("is|get|check|query|ask|list|status")
+QUESTION_NAME = re.compile(r"(hass )?(is .*|query .*|(get|check) (.* )?(state|status))")
+"""Of an intent that only asks, however it is worded: HassGetState takes "all doors open"."""
 
 Words = tuple[str, ...]
 
@@ -116,7 +117,7 @@ def _step(scan: _Scan, word: str, tags: Sequence[Tag]) -> tuple[_Scan | None, li
     if block is None:  # one of the skip_words
         return scan, []
     if lead_in is not None:
-        if QUESTION.fullmatch(f"{lead_in} {word}"):
+        if QUESTION.fullmatch(f"{lead_in} {word}") or QUESTION_NAME.fullmatch(" ".join(_words(block.intent))):
             return None, []
         lead_in = word if LEAD_IN.fullmatch(word) else None
         causes += [()] if lead_in is None and _is_risky_block(block) else []
@@ -140,10 +141,8 @@ def _slots_of(block: Block) -> tuple[dict[str, frozenset[str]], tuple[frozenset[
 
 
 def _is_risky_block(block: Block) -> bool:
-    name = list(_words(block.intent))
-    if _has_risky_verb(name) and not any(map(ASKING_NAME.fullmatch, name)):
-        return True
-    return any(_is_risky_slot(*slot) for slot in block.data.slots.items())
+    is_named_so = _has_risky_verb(list(_words(block.intent)))
+    return is_named_so or any(_is_risky_slot(*slot) for slot in block.data.slots.items())
 
 
 def _is_risky_slot(name: str, value: Any) -> bool:

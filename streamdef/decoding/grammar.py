@@ -78,7 +78,7 @@ def phrases(lines: tuple[str, ...]) -> Grammar:
     children: dict[tuple[int, str], int] = {}
     arcs: list[tuple[int, int, str]] = []
     finals, new_states = set(), count(1)
-    for wording in dict.fromkeys(text for line in lines for text in wordings(line)):
+    for wording in wordings(lines):
         state = 0
         for token in signs.tokens(wording):
             if (state, token) not in children:

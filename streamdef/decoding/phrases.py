@@ -1,6 +1,7 @@
 """Read and check a user's phrases, and list the wordings that each stands for."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from streamdef.common.userfiles import LIST_MARKS, read_items
@@ -58,12 +59,12 @@ def check_phrase(text: str) -> str:
     return phrase
 
 
-def wordings(phrase: str) -> list[str]:
-    """The texts that a phrase stands for: each of its choices, and each again with its signs unsaid.
+def wordings(phrases: Iterable[str]) -> list[str]:
+    """The texts that phrases stand for: each of their choices, and each again with its signs unsaid.
 
     Signs may go unsaid as in "volume 50%" and "555.1234", but not the minus or the point of a number.
     """
-    texts = _expanded(phrase)
+    texts = [text for phrase in phrases for text in _expanded(phrase)]
     return list(dict.fromkeys([*texts, *filter(tokens, (_OPTIONAL_SIGNS.sub(" ", text) for text in texts))]))
 
 

@@ -97,6 +97,8 @@ def test_questions_and_harmless_orders_get_none(load, template, said):
 
 def test_a_question_gets_none_whatever_its_name_and_slots(load):
     assert not load("{sentences: [is it ajar], slots: {state: open}}", "DoorOpen").has_challenges
+    assert not load("{sentences: ['[are] all doors {state}']}", "HassGetState").has_challenges
+    assert load("{sentences: ['all doors {state}']}", "SetState").has_challenges
 
 
 def test_the_harmless_meanings_of_an_intent_get_none(load):
