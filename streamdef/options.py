@@ -6,12 +6,12 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypedDict
 
-from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer, PlainValidator, model_validator
 
 from streamdef.common.storage import digest
 from streamdef.common.userfiles import check_version, read_toml, validate
 from streamdef.decoding.hotwords import MAX_HOTWORDS, Hotwords
-from streamdef.decoding.phrases import MAX_PHRASES, check_phrase, read_phrases
+from streamdef.decoding.phrases import MAX_PHRASES, check_phrase, migrated_phrase, read_phrases
 from streamdef.errors import StreamdefError
 from streamdef.settings import HARDWARE, ByClient, Defense, Fields, Flag, Settings
 from streamdef.written.dictation import COMMANDS
@@ -31,18 +31,22 @@ FOR_FREE_TEXT = ("hotwords", "spoken_punctuation")
 MOST_CLIENT_PHRASES = 500
 
 
+class _Checked(tuple[str, ...]):
+    """Phrases that need not be checked again in each copy of the options."""
+
+
 def _phrases(given: Any) -> tuple[str, ...] | None:
-    if given is None:
-        return None
+    if given is None or isinstance(given, _Checked):
+        return given
     if isinstance(given, Path):
-        return tuple(read_phrases(given))
+        return _Checked(read_phrases(given))
     lines = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
     if isinstance(given, str) or not all(isinstance(line, str) for line in lines):
         raise ValueError("give a list of strings")
     if not 0 < len(lines) <= MAX_PHRASES:
         size = f"has {len(lines)}" if lines else "is empty"
         raise ValueError(f"the list {size}: give 1 to {MAX_PHRASES} phrases, or leave it out for free text")
-    return tuple(map(check_phrase, lines))
+    return _Checked(map(check_phrase, lines))
 
 
 def _hotwords(given: Any) -> Hotwords | None:
@@ -117,7 +121,7 @@ class Options(Settings):
 
     phrases: Annotated[
         tuple[str, ...] | None,
-        BeforeValidator(_phrases),
+        PlainValidator(_phrases),
         ByClient(Annotated[list[str], Field(max_length=MOST_CLIENT_PHRASES)]),
         Flag("--grammar", "Accept only these phrases, one on each line, and reject the rest.", "FILE", Path),
     ] = None
@@ -306,7 +310,10 @@ def load_options(config: str | PathLike[str] | Options | None = None, **changes:
 
 
 def migrated(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings of a version 1 file, as today's. There, `float16` was another name for `auto`."""
-    return (
-        {**stored, "precision": "auto"} if str(stored.get("precision")).lower() == "float16" else {**stored}
-    )
+    """The settings of a version 1 file, as today's."""
+    settings = dict(stored)
+    if str(settings.get("precision")).lower() == "float16":  # it meant the device's own choice
+        settings["precision"] = "auto"
+    if isinstance(phrases := settings.get("phrases"), list):
+        settings["phrases"] = [migrated_phrase(one) if isinstance(one, str) else one for one in phrases]
+    return settings

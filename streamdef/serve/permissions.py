@@ -52,7 +52,7 @@ class Permissions:
                 _forbid(name, "the server has it on, and a client cannot turn it off")
         if not own.is_free_text and (names := changes.keys() & INTERPRETED.keys()):
             _forbid(min(names), "the server has chosen what it listens for")
-        phrases = "".join(changes.get("phrases") or ())
+        phrases = "".join(wordings(changes.get("phrases") or ()))
         if len(phrases) + (LETTERS_IN_DIGIT - 1) * sum(map(str.isdigit, phrases)) > MOST_LETTERS:
             raise Refusal(f"phrases: past the limit of {MOST_LETTERS} letters in all", param="phrases")
         hotwords = "".join(changes.get("hotwords") or ())
