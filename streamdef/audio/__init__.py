@@ -1,5 +1,7 @@
 """Where samples come from: files, microphones and pipes."""
 
+from typing import NamedTuple
+
 import numpy as np
 import numpy.typing as npt
 
@@ -7,6 +9,25 @@ SAMPLE_RATE = 16_000
 """The rate, in Hz, of all audio past the sources."""
 
 Samples = npt.NDArray[np.float32]
+
+MAX_DAMAGE = 1000
+
+
+class Damage(NamedTuple):
+    """A stretch of the audio that is known to be missing, with its times on the audio's clock."""
+
+    start_s: float
+    end_s: float
+    """Infinite for a cut end. Equal to `start_s` where no silence stands in for what was lost."""
+    message: str
+
+
+def add_damage(damage: list[Damage], new: Damage) -> None:
+    """Append `new`. Once the list is full, its last stretch grows to cover `new` instead."""
+    if len(damage) < MAX_DAMAGE:
+        damage.append(new)
+    else:
+        damage[-1] = damage[-1]._replace(end_s=max(damage[-1].end_s, new.end_s))
 
 
 def to_samples(seconds: float) -> int:

@@ -7,7 +7,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from streamdef.audio import SAMPLE_RATE, Samples, to_samples
+from streamdef.audio import SAMPLE_RATE, Damage, Samples, to_samples
 from streamdef.audio.convert import Converter
 from streamdef.audio.tracks import Track, open_container
 from streamdef.errors import StreamdefError
@@ -17,18 +17,18 @@ def read_blocks(
     path: Path,
     track: int | None = None,
     channel: int | None = None,
-    damage: list[str] | None = None,
+    damage: list[Damage] | None = None,
     *,
     is_untrusted: bool = False,
 ) -> Iterator[Samples]:
     """`track` and `channel` count from 1. Without them, the default track's channels are mixed.
 
-    If some of the audio is missing, `damage` gets the line that was logged.
+    `damage` gets each missing stretch before the audio that follows it is given. Only the first is logged.
     """
     damage = [] if damage is None else damage
     try:
         if path.is_file() and path.stat().st_size == 0:
-            return
+            raise StreamdefError("the file is empty")
         with open_container(path, is_untrusted=is_untrusted) as container:
             # Files that were joined end to end can change their form on the way.
             forms = groupby(Track(path, container, track, damage).frames(), lambda timed: _form(timed[1]))
@@ -54,7 +54,7 @@ def read_audio(
     limit_s: float = np.inf,
     track: int | None = None,
     channel: int | None = None,
-    damage: list[str] | None = None,
+    damage: list[Damage] | None = None,
 ) -> Samples:
     too_long = f"{path}: longer than the limit of {limit_s:g} s"
     return joined(read_blocks(path, track, channel, damage), limit_s, too_long)
@@ -89,7 +89,7 @@ def duration_s(path: Path, *, is_untrusted: bool = False) -> float | None:
     try:
         with open_container(path, is_untrusted=is_untrusted) as container:
             return container.duration / av.time_base if container.duration else None
-    except av.FFmpegError:
+    except (av.FFmpegError, OSError):
         return None
 
 

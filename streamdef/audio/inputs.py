@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import numpy.typing as npt
 
-from streamdef.audio import Samples
+from streamdef.audio import Damage, Samples
 from streamdef.audio.convert import Converter
 
 Audio = str | PathLike[str] | npt.ArrayLike
@@ -19,7 +19,7 @@ def blocks_of(
     sample_rate: int,
     track: int | None = None,
     channel: int | None = None,
-    damage: list[str] | None = None,
+    damage: list[Damage] | None = None,
 ) -> Iterator[Samples]:
     if isinstance(audio, str | PathLike):
         from streamdef.audio.files import read_blocks  # FFmpeg is 25 MB that a microphone does without

@@ -1,7 +1,6 @@
 """Capture through PortAudio, in a form that the device really has, across unplugging."""
 
 import logging
-import queue
 import threading
 import time
 from collections.abc import Generator
@@ -12,7 +11,8 @@ from weakref import WeakSet
 
 import numpy as np
 
-from streamdef.audio import SAMPLE_RATE, Samples, to_samples
+from streamdef.audio import SAMPLE_RATE, Damage, Samples, add_damage, to_samples
+from streamdef.audio.backlog import Backlog
 from streamdef.audio.channels import check_channel
 from streamdef.audio.convert import Converter
 from streamdef.audio.devices import find_again, find_input, list_inputs, portaudio
@@ -24,7 +24,8 @@ BLOCK_S = 0.03
 STALL_S = 2.0
 RETRY_S = 1.0
 MUTE_S = 5.0
-MAX_BACKLOG_S = 600.0
+MEMORY_S = 600.0
+"""A longer backlog goes to disk."""
 MAX_REAL_CHANNELS = 8  # sound servers claim 32 or more, and fill them with copies
 PERMISSION = "check that it is not muted or in use, and that this terminal has permission to use it"
 
@@ -41,13 +42,13 @@ class Microphone(Source):
         check_channel(channel, self._device.channels)
         self.name, self._channel = self._device.name, channel
         self._follows_default = wanted is None
-        self._queue: queue.SimpleQueue[tuple[Samples, bool]] = queue.SimpleQueue()
+        self._backlog = Backlog(round(MEMORY_S / BLOCK_S))
         self._given_samples = 0
         self._may_be_mute = True
 
     @property
     def backlog_s(self) -> float:
-        return self._queue.qsize() * BLOCK_S
+        return len(self._backlog) * BLOCK_S
 
     def blocks(self) -> Generator[Samples, None, None]:
         stream = self._open()
@@ -63,6 +64,7 @@ class Microphone(Source):
                 if self.was_stopped:
                     return
                 log.warning("%s was lost. Waiting for it to come back.", self.name)
+                self._note(self._given_samples / SAMPLE_RATE, "was lost")
                 while not (reopened := self._reopen()):
                     yield self._silence_since(began)
                     self._sleep_until(time.monotonic() + RETRY_S)
@@ -77,35 +79,34 @@ class Microphone(Source):
 
     def _capture(self, stream: Any) -> Generator[Samples, None, None]:
         """Give the stream's audio until it is stopped, or the device goes away."""
-        convert, waited_s, dropping = Converter(stream.samplerate, self.name, self._channel), 0.0, False
+        convert, waited_s = Converter(stream.samplerate, self.name, self._channel), 0.0
+        now_s = self._given_samples / SAMPLE_RATE
         while waited_s < STALL_S:
             if self.was_stopped and not stream.closed:
                 if stream.active:
                     stream.stop()  # closing alone discards what the device still holds
                 stream.close()
-            try:
-                block, overflowed = self._queue.get(timeout=POLL_S)
-            except queue.Empty:
+            if not (captured := self._backlog.get(POLL_S)):
                 waited_s += STALL_S if stream.closed else POLL_S
                 continue
-            waited_s = 0.0
+            (block, overflowed), waited_s = captured, 0.0
             if overflowed:
                 log.warning("%s overflowed: a moment of audio was lost.", self.name)
+                self._note(now_s, "overflowed")
+            now_s += len(block) / stream.samplerate
             if block.any():
                 self._may_be_mute = False
             elif self._may_be_mute and self._given_samples > to_samples(MUTE_S):
                 self._may_be_mute = False
                 log.warning("%s gives only zeros: %s.", self.name, PERMISSION)
-            if not dropping and self.backlog_s > MAX_BACKLOG_S:
-                log.warning(
-                    "%d s behind the microphone: skipping half of that to bound memory.", MAX_BACKLOG_S
-                )
-            dropping = self.backlog_s > (MAX_BACKLOG_S / 2 if dropping else MAX_BACKLOG_S)
-            yield convert(np.zeros_like(block) if dropping else block)
+            yield convert(block)
         yield convert.flush()
 
+    def _note(self, at_s: float, what: str) -> None:
+        add_damage(self.damage, Damage(at_s, at_s, f"{self.name} {what} at {at_s:.1f} s."))
+
     def _on_audio(self, block: Samples, frames: int, clock: Any, status: Any) -> None:
-        self._queue.put((block.copy(), bool(status.input_overflow)))
+        self._backlog.put(block.copy(), bool(status.input_overflow))
 
     def _open(self) -> Any:
         with _portaudio_lock:
@@ -155,7 +156,11 @@ class Microphone(Source):
         return None
 
     def _silence_since(self, began: float) -> Samples:
-        """Silence for the time that the device was away, so that word times stay on the clock."""
+        """Silence for the time that the device was away, so that word times stay on the clock.
+
+        The latest damage, which is that absence, grows to its end.
+        """
         missing = max(0, to_samples(time.monotonic() - began - self.backlog_s) - self._given_samples)
         self._given_samples += missing
+        self.damage[-1] = self.damage[-1]._replace(end_s=self._given_samples / SAMPLE_RATE)
         return np.zeros(missing, np.float32)

@@ -10,7 +10,7 @@ from itertools import chain
 
 import numpy as np
 
-from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.audio import SAMPLE_RATE, Damage, Samples
 from streamdef.audio.channels import check_channel
 from streamdef.audio.convert import MAX_CHANNELS, Converter
 from streamdef.errors import StreamdefError
@@ -24,8 +24,8 @@ class Source(ABC):
 
     def __init__(self) -> None:
         self.was_stopped = False  # no Event: setting one in a signal handler can deadlock with its `wait`
-        self.damage: list[str] = []
-        """A line for each part of the audio that is known to be missing."""
+        self.damage: list[Damage] = []
+        """Each missing stretch, from before `blocks` gives the audio that follows it."""
 
     @abstractmethod
     def blocks(self) -> Generator[Samples, None, None]:
@@ -54,7 +54,7 @@ class Source(ABC):
 class Replay(Source):
     """Recorded audio, at the pace of a microphone."""
 
-    def __init__(self, name: str, blocks: Iterable[Samples], damage: list[str] | None = None) -> None:
+    def __init__(self, name: str, blocks: Iterable[Samples], damage: list[Damage] | None = None) -> None:
         """`damage` is the list that the reader of `blocks` fills."""
         super().__init__()
         self.name = name

@@ -72,9 +72,10 @@ def test_a_tiny_file_gives_empty_text(hear, sentence, tmp_path, length):
     assert hear(tmp_path / "a.wav") == ""
 
 
-def test_a_file_of_no_bytes_gives_empty_text(hear, tmp_path):
+def test_a_file_of_no_bytes_is_an_error(tmp_path):
     (tmp_path / "a.wav").touch()
-    assert hear(tmp_path / "a.wav") == ""
+    with pytest.raises(StreamdefError, match=r"a\.wav: the file is empty"):
+        read_audio(tmp_path / "a.wav")
 
 
 def test_a_url_is_only_a_file_name(tmp_path, monkeypatch):

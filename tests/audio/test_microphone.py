@@ -2,6 +2,8 @@
 
 import builtins
 import sys
+import tempfile
+import weakref
 from contextlib import closing
 from itertools import islice
 from types import SimpleNamespace
@@ -12,6 +14,7 @@ import soxr
 
 import streamdef
 from streamdef.audio import microphone
+from streamdef.audio.backlog import Backlog
 from streamdef.audio.devices import NoMicrophoneError, find_again, find_input, list_inputs
 from streamdef.audio.microphone import Microphone
 from streamdef.errors import StreamdefError
@@ -104,6 +107,26 @@ def test_an_overflow_is_reported(plug, tones, caplog):
     assert "audio was lost" in caplog.text
 
 
+def test_an_overflow_is_damage_before_the_audio_that_follows_it(plug):
+    plug(say("one"), overflow=True)
+    source = Microphone()
+    with closing(source.blocks()) as blocks:
+        next(blocks), next(blocks)
+        assert [found[:2] for found in source.damage] == [(0, 0)]
+
+
+def test_the_time_that_a_device_was_away_is_one_stretch_of_damage(plug):
+    device, source = plug(say("one")[:480]), Microphone()
+    plugged, device.plugged = device.plugged, []
+    with closing(source.blocks()) as blocks:
+        given = sum(len(next(blocks)) for _ in range(6))
+        assert [found[:2] for found in source.damage] == [(0.03, given / 16_000)]
+        device.plugged, device.audio = plugged, device.audio[:0]
+        given += len(next(blocks))
+        assert len(device.streams) == 2
+        assert [found[:2] for found in source.damage] == [(0.03, given / 16_000)]
+
+
 def test_capture_begins_after_the_model_has_loaded(plug, tones, cli, monkeypatch):
     device, open_at_load = plug(say("one,")), []
     monkeypatch.setattr(
@@ -167,12 +190,37 @@ def test_reconnecting_leaves_our_other_microphone_open(plug, caplog):
         assert [stream.closed for stream in portaudio.streams] == [False, True, False]
 
 
-def test_a_backlog_past_its_limit_is_not_dropped_silently(plug, tones, caplog, monkeypatch):
-    monkeypatch.setattr(microphone, "MAX_BACKLOG_S", 4)
+def test_a_backlog_past_what_memory_holds_loses_no_word(plug, tones, caplog, monkeypatch):
+    monkeypatch.setattr(microphone, "MEMORY_S", 1)
     plug(say("one, two, three, four"))
-    assert heard(8.2) == "four"
-    assert "skipping" in caplog.text
-    assert "only zeros" not in caplog.text
+    assert (heard(8.2), caplog.text) == ("one two three four", "")
+
+
+def fill(queue, numbers):
+    """Gives weak references to the blocks, once the disk has had its turn."""
+    references = []
+    for n in numbers:
+        queue.put(block := np.full((3, 2), n, np.float32), n % 3 == 0)
+        references.append(weakref.ref(block))
+        queue._spiller.submit(int).result()
+    return references
+
+
+def drain(queue, count):
+    return [(block.tolist(), flag) for block, flag in (queue.get(0) for _ in range(count))]
+
+
+@pytest.mark.parametrize(("folder", "in_memory"), [(".", 5), ("missing", 32)])
+def test_a_backlog_keeps_its_order_on_disk_or_without_one(tmp_path, monkeypatch, caplog, folder, in_memory):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / folder))
+    queue = Backlog(10)
+    references = fill(queue, range(25))
+    taken = drain(queue, 13)
+    references += fill(queue, range(25, 45))
+    assert (len(queue), sum(block() is not None for block in references)) == (32, in_memory)
+    assert list(tmp_path.iterdir()) == []
+    assert taken + drain(queue, 32) == [([[n, n]] * 3, n % 3 == 0) for n in range(45)]
+    assert (queue.get(0), "stays in memory" in caplog.text) == (None, folder == "missing")
 
 
 def test_an_unknown_name_lists_the_choices(plug):
