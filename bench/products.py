@@ -16,13 +16,11 @@ from bench.speed import medians_s
 from streamdef.audio.files import read_audio
 from streamdef.cli.listen import SAMPLE
 from streamdef.evaluation.benign import describe_machine
-from streamdef.models import int8
 from streamdef.models.conformer import Conformer
 from streamdef.models.encoder import FRAME_SAMPLES
 from streamdef.models.fused import operators
 from streamdef.models.fused.encoder import FusedEncoder
 from streamdef.models.fused.isa import ISA
-from streamdef.models.fused.packing import unpack
 from streamdef.models.loading import load_model
 from streamdef.models.readers import CachedReader
 from streamdef.settings import Device, Precision, Settings
@@ -34,10 +32,9 @@ Job = Callable[[], object]
 
 
 def jobs_of(model: Conformer) -> dict[str, Job]:
-    """A step is from samples to posteriors, with a full context. PyTorch's products round their inputs."""
+    """A step is from samples to posteriors, with a full context."""
     assert isinstance(model.encoder, FusedEncoder)
-    kernel = int8.best_kernel()
-    calls: dict[str, list[Job]] = {"bare_products_s": [], "our_products_s": [], "pytorch_products_s": []}
+    calls: dict[str, list[Job]] = {"bare_products_s": [], "our_products_s": []}
     out, steps = np.empty((ROWS, 4112), np.float32), np.ones(ROWS, np.float32)
     widths = {8 * packed.crowding.shape[1] for packed in model.encoder.products.values()}
     inputs = {width: (torch.ones(ROWS, width), np.ones((ROWS, width), np.uint8)) for width in widths}
@@ -46,14 +43,11 @@ def jobs_of(model: Conformer) -> dict[str, Job]:
         product = partial(operators.product, rounded, steps, *packed, out, False)
         calls["bare_products_s"].append(product)
         calls["our_products_s"] += [partial(operators.quantise, x.numpy(), rounded, steps, False), product]
-        if kernel:
-            theirs = kernel(unpack(packed), torch.from_numpy(packed.affine[0]))
-            calls["pytorch_products_s"].append(partial(theirs, x))
     audio = torch.from_numpy(np.tile(read_audio(SAMPLE), 4))
     reader = CachedReader(model, LOOKAHEAD_FRAMES, CONTEXT_FRAMES)
     ends = iter(range(160 * FRAME_SAMPLES, len(audio), NEW_FRAMES * FRAME_SAMPLES))
     return {"step_s": lambda: reader.advance(audio[: next(ends)])} | {
-        name: partial(_each, own) for name, own in calls.items() if own
+        name: partial(_each, own) for name, own in calls.items()
     }
 
 

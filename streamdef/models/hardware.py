@@ -66,6 +66,6 @@ def choose_precision(wanted: Precision, device: torch.device) -> str:
     fastest = fastest_precision(device)
     if wanted == Precision.INT4 and device.type == "cpu":
         return wanted.value
-    if wanted in (Precision.AUTO, fastest) or (wanted == Precision.FLOAT16 and device.type == "cuda"):
+    if wanted in (Precision.AUTO, fastest):
         return fastest
     raise StreamdefError(f"{wanted} is not available on this {device.type} device: use precision auto")

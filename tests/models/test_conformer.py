@@ -9,14 +9,12 @@ import transformers
 from streamdef.decoding.greedy import decode
 from streamdef.decoding.words import join
 from streamdef.errors import StreamdefError
-from streamdef.models import int8, weights
+from streamdef.models import weights
 from streamdef.models.ctc import PARAKEET_CTC
 from streamdef.models.encoder import Encoder
 from streamdef.models.features import features
-from streamdef.models.fused import isa
 from streamdef.models.fused.cache import packed_weights
 from streamdef.models.fused.encoder import FusedEncoder
-from streamdef.models.fused.packing import compiled_kernel
 from streamdef.models.graphs import GraphedEncoder
 from streamdef.models.hardware import CPU, CUDA
 from streamdef.models.readers import CachedReader
@@ -175,36 +173,11 @@ def test_a_batch_reads_each_utterance_as_it_is_read_alone(small, sentence):
         assert [bool(slope.any()) for slope in slopes] == [other is x for other in xs]
 
 
-@pytest.mark.parametrize("kernel", [*filter(int8.is_exact, int8.KERNELS), compiled_kernel, None])
-def test_int8_follows_float32_both_ways(small, folded, sentence, kernel, tmp_path):
-    quantised = with_head(FusedEncoder(SMALL, packed_weights(tmp_path / "small", folded), kernel))
+def test_int8_follows_float32_both_ways(small, folded, sentence, tmp_path):
+    quantised = with_head(FusedEncoder(SMALL, packed_weights(tmp_path / "small", folded)))
     x = torch.from_numpy(sentence)
     assert (quantised.read(x) - small.read(x)).abs().mean() < 0.05
     assert F.cosine_similarity(gradient(quantised, sentence), gradient(small, sentence), dim=0) > 0.95
-
-
-def test_the_torch_that_we_test_on_has_both_int8_kernels():
-    if not torch.__version__.startswith("2.13."):
-        pytest.skip("another release may have dropped them")
-    assert all(map(int8.is_exact, int8.KERNELS))
-
-
-def test_a_torch_without_int8_operators_still_reads_and_attacks(
-    small, folded, sentence, tmp_path, monkeypatch
-):
-    def gone(weight, scale):
-        raise TypeError("takes other arguments now")
-
-    monkeypatch.setattr("streamdef.models.fused.encoder.ISA", isa.AVX2)
-    monkeypatch.setattr(int8, "KERNELS", (gone,))
-    monkeypatch.setattr(int8, "best_kernel", int8.best_kernel.__wrapped__)
-    quantised = with_head(FusedEncoder(SMALL, packed_weights(tmp_path / "small", folded)))
-    assert int8.best_kernel() is None
-    assert F.cosine_similarity(gradient(quantised, sentence), gradient(small, sentence), dim=0) > 0.95
-
-
-def test_a_saturating_kernel_is_refused():
-    assert not int8.is_exact(lambda weight, scale: lambda x: (x @ weight.float().T).clamp(-32_768, 32_767))
 
 
 @pytest.mark.parametrize("length", [0, 1, 319, 1280])

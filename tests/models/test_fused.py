@@ -10,11 +10,10 @@ import pytest
 import torch
 
 from streamdef.errors import StreamdefError
-from streamdef.models import int8
 from streamdef.models.encoder import Encoder
 from streamdef.models.fused import cache
 from streamdef.models.fused.encoder import FusedEncoder
-from streamdef.models.fused.packing import crowding, pack, pack_nibbles, unpack
+from streamdef.models.fused.packing import crowding, pack, pack_nibbles, quantize, unpack
 from streamdef.models.state import StreamStep
 from tests.models.portable import KINDS, multiplied, operands
 from tests.models.small import SMALL, with_head
@@ -31,14 +30,14 @@ def fused(folded, tmp_path_factory):
 @pytest.mark.parametrize("packing", [pack, pack_nibbles])
 def test_int8_products_are_exact(rows, kind, packing):
     weight, x = operands(rows, kind)
-    packed = packing(*int8.quantize(torch.tensor(weight, dtype=torch.float32)))
+    packed = packing(*quantize(torch.tensor(weight, dtype=torch.float32)))
     held = unpack(packed).long().numpy()
     np.testing.assert_array_equal(multiplied(x, packed), 1 + np.pad(x @ held.T, ((0, 1), (0, 2))))
     assert abs(held - weight).max() <= (0 if packing is pack else 12)
 
 
 def test_four_bits_keep_a_weight_to_a_tenth():
-    weight, scale = int8.quantize(torch.randn(128, 1024, generator=torch.Generator().manual_seed(0)))
+    weight, scale = quantize(torch.randn(128, 1024, generator=torch.Generator().manual_seed(0)))
     packed = pack_nibbles(weight, scale)
     assert (unpack(packed).float() - weight).norm() < 0.1 * weight.float().norm()
     assert packed.panels.nbytes + packed.factors.nbytes == weight.numel() * 17 // 32

@@ -14,9 +14,8 @@ import pytest
 import torch
 
 from bench.instruction_sets import HELD, can_run
-from streamdef.models import int8
 from streamdef.models.fused.isa import ISA
-from streamdef.models.fused.packing import pack, pack_nibbles, unpack
+from streamdef.models.fused.packing import pack, pack_nibbles, quantize, unpack
 from streamdef.models.state import StreamStep
 from tests.models.portable import KINDS, ROOT, operands, through_a_layer
 
@@ -34,7 +33,7 @@ def products():
         {"int8": pack, "int4": pack_nibbles}.items(), KINDS, (1, 3, 6, 25)
     ):
         name, (weight, x) = f"{bits} {kind} {rows}", operands(rows, kind)
-        packed = packing(*int8.quantize(torch.tensor(weight, dtype=torch.float32)))
+        packed = packing(*quantize(torch.tensor(weight, dtype=torch.float32)))
         parts = zip(("x", "weight", "factors", "crowding", "bias"), (x, *packed), strict=True)
         arrays |= {f"{name}.{part}": array for part, array in parts if array is not None}
         expected[name] = 1 + np.pad(x @ unpack(packed).long().numpy().T, ((0, 1), (0, 2)))

@@ -18,9 +18,8 @@ from torch import Tensor
 
 from streamdef.common.storage import cache_folder
 from streamdef.errors import StreamdefError, first_line
-from streamdef.models import int8
 from streamdef.models.convert import is_product
-from streamdef.models.fused.packing import pack, pack_nibbles
+from streamdef.models.fused.packing import pack, pack_nibbles, quantize
 from streamdef.models.spec import ModelSpec
 
 FORMAT = 3
@@ -69,7 +68,7 @@ def _convert(folded: Iterable[tuple[str, Tensor]], precision: str) -> Arrays:
     for name, tensor in folded:  # each weight comes before its bias
         if is_product(name):
             in_nibbles = precision == "int4" and not name.startswith("head.")  # a head is small, and touchy
-            packed = (pack_nibbles if in_nibbles else pack)(*int8.quantize(tensor))
+            packed = (pack_nibbles if in_nibbles else pack)(*quantize(tensor))
             for part, array in zip(("weight", "factors", "crowding", "bias"), packed, strict=True):
                 if array is not None:
                     arrays[f"{name.removesuffix('weight')}{part}"] = np.ascontiguousarray(array)

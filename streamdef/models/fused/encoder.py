@@ -2,22 +2,18 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from streamdef.models import int8
 from streamdef.models.convert import MAX_FRAMES
-from streamdef.models.encoder import Encoder, Linear, product_names
+from streamdef.models.encoder import Encoder, product_names
 from streamdef.models.fused.cache import cache_path, packed_weights
 from streamdef.models.fused.front import Front
-from streamdef.models.fused.isa import ISA
 from streamdef.models.fused.layers import Layer, Packed, Part, Pass
 from streamdef.models.fused.linear import FusedLinear
-from streamdef.models.fused.packing import best_kernel, unpack
 from streamdef.models.fused.threads import all_cores
 from streamdef.models.spec import ModelSpec
 from streamdef.models.state import StreamStep
@@ -27,19 +23,10 @@ log = logging.getLogger(__name__)
 
 
 class FusedEncoder(Encoder):
-    def __init__(
-        self, spec: ModelSpec, arrays: Mapping[str, np.ndarray], kernel: int8.Kernel | None = None
-    ) -> None:
-        """`arrays` are what `packed_weights` gives. A `kernel` runs their products for gradients."""
-        if kernel is None and ISA.dot == "pairs":  # our transposed weights would miss that tile's fast path
-            kernel = best_kernel
+    def __init__(self, spec: ModelSpec, arrays: Mapping[str, np.ndarray]) -> None:
+        """`arrays` are what `packed_weights` gives."""
         self.products = {name: Packed.among(arrays, name) for name in product_names(arrays)}
-        self._fused = {name: FusedLinear(packed) for name, packed in self.products.items()}
-        linears: dict[str, Linear] = dict(self._fused)
-        for name, packed in self.products.items():
-            if kernel:
-                scale, bias, _ = torch.from_numpy(packed.affine)
-                linears[name] = int8.Int8Linear(kernel, partial(unpack, packed), scale, bias)
+        linears = {name: FusedLinear(packed) for name, packed in self.products.items()}
         tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
         super().__init__(spec, tensors, linears, "int4" if "0.ff1.up.factors" in arrays else "int8")
         self._front, self._tables = Front(arrays), dict[int, Tensor]()
@@ -72,9 +59,6 @@ class FusedEncoder(Encoder):
         for stream in streams:
             stream.state.settled += stream.settling
         return torch.from_numpy(one_pass.x).split([len(stream.rows) for stream in streams])
-
-    def linear(self, name: str, x: Tensor) -> Tensor:
-        return super().linear(name, x) if x.requires_grad else self._fused[name](x)
 
     def _embed_block(self, mels: Tensor, skipped: int) -> Tensor:
         if mels.requires_grad:

@@ -4,14 +4,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from streamdef.models import int8
 from streamdef.models.fused import operators
 from streamdef.models.fused.dots import PANEL
 from streamdef.models.fused.layers import Packed
 from streamdef.models.fused.operators import GROUP_QUADS
-from streamdef.models.fused.threads import all_cores
 from streamdef.models.fused.tiles import CROWDING_COLUMNS
 
+WEIGHT_MAX = 64
+"""x86 without VNNI adds pairs of uint8 x int8 products in 16 bits, and 2 · 255 · 64 is the most that fits."""
+ZERO_POINT = 128
+"""Of activations on x86. Other CPUs read the same weights, and leave its correction out."""
 ROOM = 2**15 // 255
 """The most that weights of one sign may sum to, if their products with bytes are added in 16 bits."""
 PANELS_AT_ONCE = 2
@@ -20,11 +22,16 @@ LARGEST_FACTOR = 17
 """With it, the 16 levels of a group span -64 to 63."""
 
 
-def pack(weight: Tensor, scale: Tensor, *, in_haste: bool = False) -> Packed:
-    """What `int8.quantize` gives, with no bias yet. `in_haste`, all count as crowded, which is safe."""
+def quantize(weight: Tensor) -> tuple[Tensor, Tensor]:
+    """[outputs, inputs] -> int8 weights, and one scale per output."""
+    scale = weight.abs().amax(1).clamp_min(1e-12) / WEIGHT_MAX
+    return (weight / scale[:, None]).round().to(torch.int8), scale
+
+
+def pack(weight: Tensor, scale: Tensor) -> Packed:
+    """Lay out what `quantize` gives, with no bias yet."""
     panels = _panels(weight)
-    crowded = np.full((len(panels), panels.shape[1] // 2), 255, np.uint8) if in_haste else crowding(panels)
-    return Packed(panels.numpy(), None, crowded, _affine(weight, scale))
+    return Packed(panels.numpy(), None, crowding(panels), _affine(weight, scale))
 
 
 def pack_nibbles(weight: Tensor, scale: Tensor) -> Packed:
@@ -78,7 +85,7 @@ def _panels(weight: Tensor) -> Tensor:
 
 def _affine(weight: Tensor, scale: Tensor) -> np.ndarray:
     sums = weight.sum(1, dtype=torch.int32)
-    return torch.stack([scale, torch.zeros_like(scale), -int8.ZERO_POINT * sums.float()]).numpy()
+    return torch.stack([scale, torch.zeros_like(scale), -ZERO_POINT * sums.float()]).numpy()
 
 
 def unpack(packed: Packed) -> Tensor:
@@ -87,22 +94,3 @@ def unpack(packed: Packed) -> Tensor:
     if packed.factors is not None:
         panels = np.stack([operators.expand(*panel) for panel in zip(panels, packed.factors, strict=True)])
     return torch.from_numpy(panels).transpose(1, 2).reshape(len(panels) * PANEL, -1)
-
-
-def compiled_kernel(weight: Tensor, scale: Tensor) -> int8.Product:
-    """Our own product as an `int8.Kernel`, for a torch that has none."""
-    packed = pack(weight, scale)
-
-    def product(x: Tensor) -> Tensor:
-        quantised = (x.round().int() + operators.ZERO_POINT).to(torch.uint8).contiguous()
-        steps, out = torch.ones(len(x)), torch.empty(len(x), len(scale))
-        with all_cores():
-            operators.product(quantised.numpy(), steps.numpy(), *packed, out.numpy(), False)
-        return out
-
-    return product
-
-
-def best_kernel(weight: Tensor, scale: Tensor) -> int8.Product:
-    """Chosen at the first gradient, so that listening never touches torch's unstable operators."""
-    return (int8.best_kernel() or compiled_kernel)(weight, scale)
