@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
+from streamdef.models.cores import one_thread
 from streamdef.models.spec import Checkpoint, ModelSpec
 
 MAX_FRAMES = 416
@@ -59,7 +60,8 @@ def _fold_layer(get_any: Checkpoint, prefix: str, has_biases: bool) -> Iterator[
         yield f"conv.up.{part}", get(f"conv.pointwise_conv1.{part}").squeeze(-1)
         yield f"conv.down.{part}", get(f"conv.pointwise_conv2.{part}").squeeze(-1)
     yield "position_bias", ((v - u) * softmax_scale)[:, None]
-    positions = _sinusoids(u.numel()) @ get("self_attn.relative_k_proj.weight").T
+    with one_thread():
+        positions = _sinusoids(u.numel()) @ get("self_attn.relative_k_proj.weight").T
     yield "positions", positions.unflatten(1, u.shape).transpose(0, 1)  # [heads, distances, head width]
     gain = get("conv.norm.weight") / (get("conv.norm.running_var") + BATCH_NORM_EPSILON).sqrt()
     yield "depthwise.weight", get("conv.depthwise_conv.weight")[:, 0].T * gain

@@ -70,7 +70,7 @@ def threads_now(settings: Settings) -> int:
 def sharing(settings: Settings) -> Iterator[None]:
     """Around the model's work, unless the settings name a number of threads.
 
-    Torch's rounding depends on its threads, and the int8 encoder's does not. So with a seed, only the
+    Torch's rounding depends on its threads, and an int8 model's does not. So with a seed, only the
     encoder gives way, and the result does not depend on what else is running.
     """
     most = torch.get_num_threads()
@@ -90,3 +90,17 @@ def sharing(settings: Settings) -> Iterator[None]:
 
 def encoder_threads() -> int:
     return getattr(_encoder, "threads", None) or torch.get_num_threads()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Run torch on one thread, where its rounding would else depend on how many it has.
+
+    It is for the small work on each side of the int8 encoder, which magnifies a change in the last bit.
+    """
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from streamdef.audio import SAMPLE_RATE
+from streamdef.models.cores import one_thread
 
 HOP_SAMPLES = 160
 WINDOW_SAMPLES = 400
@@ -16,6 +17,7 @@ LOG_GUARD = 2.0**-24
 QUIETEST_PEAK = 0.1
 
 
+@one_thread()
 def features(samples: Tensor, mels: int) -> Tensor:
     """[samples] -> [samples // HOP_SAMPLES, mels], each band at zero mean and unit variance."""
     x = _condition(samples)

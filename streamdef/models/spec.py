@@ -43,6 +43,8 @@ class ModelSpec:
     repository: str
     """On Hugging Face."""
     revision: str
+    checkpoint_sha256: str
+    tokenizer_sha256: str
     notice: str
     """Its size and licence, which are shown before it is downloaded."""
     dimensions: Dimensions

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from streamdef.models.base import Vocabulary, finite
+from streamdef.models.cores import one_thread
 from streamdef.models.encoder import FRAME_SAMPLES, Encoder
 from streamdef.models.spec import Checkpoint, Dimensions, ModelSpec
 
@@ -37,6 +38,7 @@ class TdtHead:
                 yield f"head.input{n}.up.{part}", get(f"decoder.lstm.{part}_ih_l{n}")
                 yield f"head.hidden{n}.up.{part}", get(f"decoder.lstm.{part}_hh_l{n}")
 
+    @one_thread()
     def __call__(self, frames: Tensor) -> Tensor:
         return F.linear(frames, self._weight, self._bias)
 
@@ -75,7 +77,8 @@ class Transducer:
             cell = f.sigmoid() * cell + i.sigmoid() * g.tanh()
             x = o.sigmoid() * cell.tanh()
             layers.append(torch.stack([x, cell], 1))
-        output = F.linear(x, tensors["head.prediction.weight"], tensors["head.prediction.bias"])
+        with one_thread():
+            output = F.linear(x, tensors["head.prediction.weight"], tensors["head.prediction.bias"])
         return Prediction(output, torch.stack(layers, 1))
 
     def joint(self, frames: Tensor, outputs: Tensor) -> tuple[Tensor, Tensor]:
@@ -91,6 +94,8 @@ PARAKEET_TDT = ModelSpec(
     name="nvidia/parakeet-tdt-0.6b-v3",
     repository="nvidia/parakeet-tdt-0.6b-v3",
     revision="541d1f99c6b0c3cd0b11a95167540bb8edefd82b",
+    checkpoint_sha256="3a2026366188c8c68598edbbff92f8d11590a08e0ae2e6775544e7b07d6a5e11",
+    tokenizer_sha256="bd321b096832a3f270bd3b2a88823957920f1a5c5ada71114a26ea729d0cbe91",
     notice="2.5 GB, CC BY 4.0",
     dimensions=Dimensions(mels=128, layers=24, width=1024, heads=8),
     head=TdtHead,

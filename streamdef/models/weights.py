@@ -7,10 +7,11 @@ from pkgutil import resolve_name
 
 import torch
 from huggingface_hub import constants
-from safetensors import SafetensorError, safe_open
+from safetensors import safe_open
 from tokenizers import Tokenizer
 from torch import Tensor
 
+from streamdef.common.storage import sha256_of
 from streamdef.errors import StreamdefError, first_line
 from streamdef.models.base import Vocabulary
 from streamdef.models.conformer import Conformer
@@ -60,20 +61,42 @@ def is_on_disk(spec: ModelSpec, settings: Settings) -> bool:
     return _in_hub_cache(spec, CHECKPOINT).is_file()
 
 
-def fetch(spec: ModelSpec, file: str) -> str:
-    """The path of one of the checkpoint's files. Only a missing one touches the network."""
-    if (cached := _in_hub_cache(spec, file)).is_file():
-        return str(cached)
-    from huggingface_hub import hf_hub_download
+def fetch(spec: ModelSpec, file: str, sha256: str) -> str:
+    """The path of one of the model's files, once it is checked. Only a missing one touches the network."""
+    path = _in_hub_cache(spec, file)
+    if not path.is_file():
+        try:
+            _download(spec, path, sha256)
+        except Exception as error:  # the hub passes on its HTTP client's errors, whose types vary by version
+            raise StreamdefError(
+                f"cannot download {spec.repository} from huggingface.co: {first_line(error)}"
+            ) from error
+    elif sha256_of(path) != sha256:
+        raise StreamdefError(f"{path.resolve()} is damaged: delete it, and it will download again")
+    return str(path)
 
-    if file == CHECKPOINT:
+
+def _download(spec: ModelSpec, path: Path, sha256: str) -> None:
+    """Go on from where the last run stopped. `hf_hub_download` starts anew, and leaves a file if killed."""
+    from filelock import FileLock
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+    from huggingface_hub.file_download import http_get
+    from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+
+    url = hf_hub_url(spec.repository, path.name, revision=spec.revision)
+    size, part = get_hf_file_metadata(url).size, path.with_suffix(".part")
+    if path.name == CHECKPOINT:
         log.warning("Downloading %s (%s). This happens once.", spec.repository, spec.notice)
-    try:
-        return hf_hub_download(spec.repository, file, revision=spec.revision)
-    except Exception as error:  # the hub passes on its HTTP client's errors, whose types vary by version
-        raise StreamdefError(
-            f"cannot download {spec.repository} from huggingface.co: {first_line(error)}"
-        ) from error
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        if path.is_file():  # another run got there before us
+            return
+        with part.open("ab") as file:
+            http_get(url, file, resume_size=file.tell(), headers=build_hf_headers(), expected_size=size)
+        if sha256_of(part) != sha256:
+            part.unlink()
+            raise ValueError(f"{path.name} arrived damaged: try again")
+        part.replace(path)
 
 
 def _in_hub_cache(spec: ModelSpec, file: str) -> Path:
@@ -83,24 +106,12 @@ def _in_hub_cache(spec: ModelSpec, file: str) -> Path:
 
 
 def _folded(spec: ModelSpec) -> Iterator[tuple[str, Tensor]]:
-    path = fetch(spec, CHECKPOINT)
-    try:
-        with safe_open(path, "pt") as file:
-            yield from fold(file.get_tensor, spec)
-    except SafetensorError as error:
-        raise _damaged(path) from error
-
-
-def _damaged(path: str) -> StreamdefError:
-    return StreamdefError(f"{Path(path).resolve()} is damaged: delete it, and it will download again")
+    with safe_open(fetch(spec, CHECKPOINT, spec.checkpoint_sha256), "pt") as file:
+        yield from fold(file.get_tensor, spec)
 
 
 def _vocabulary(spec: ModelSpec) -> Vocabulary:
-    path = fetch(spec, "tokenizer.json")
-    try:
-        tokenizer = Tokenizer.from_file(path)
-    except Exception as error:  # tokenizers raises nothing narrower
-        raise _damaged(path) from error
+    tokenizer = Tokenizer.from_file(fetch(spec, "tokenizer.json", spec.tokenizer_sha256))
     tokens = [tokenizer.id_to_token(n) or "" for n in range(tokenizer.get_vocab_size())]
     pieces = ["" if token.startswith("<") else token.replace("▁", " ") for token in tokens]
     return Vocabulary(pieces, blank=len(pieces) - 1, encode=lambda text: tokenizer.encode(text).ids)

@@ -49,3 +49,16 @@ def test_a_seeded_result_does_not_depend_on_the_neighbours(model, two_threads, s
         monkeypatch.setattr(cores.NEIGHBOURS, "free_cores", lambda free=free: free)
         transcripts.append(Recognizer(seed=0).transcribe(sentence))
     assert transcripts[0] == transcripts[1]
+
+
+def test_int8_posteriors_do_not_depend_on_the_load_or_on_an_earlier_recognizer(
+    model, two_threads, sentence, monkeypatch
+):
+    for clip in (sentence[:3000], sentence):
+        tables = []
+        for threads, free in [(1, 1), (2, 1), (2, 2), (3, 3)]:
+            monkeypatch.setattr(cores.NEIGHBOURS, "free_cores", lambda free=free: free)
+            Recognizer(device="cpu", threads=threads).posteriors(sentence[:1000])
+            tables.append(Recognizer(device="cpu").posteriors(clip)[0].tobytes())
+            assert torch.get_num_threads() == threads
+        assert len(set(tables)) == 1
