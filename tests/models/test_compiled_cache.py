@@ -10,8 +10,9 @@ NORMALISE = """
 import hashlib, numpy as np
 from streamdef.models.fused.operators import normalise
 x = np.random.default_rng(0).standard_normal((66, 1024), np.float32)
-normalise(x[2:], x[0], x[1], x[2:], np.empty((64, 1024), np.uint8), np.empty(64, np.float32))
-print(hashlib.sha256(x).hexdigest())
+out = np.empty_like(x[2:])
+normalise(x[2:], x[0], x[1], out, np.empty((64, 1024), np.uint8), np.empty(64, np.float32))
+print(hashlib.sha256(out).hexdigest())
 """
 MULTIPLES = """
 from streamdef.common.jit import jit
