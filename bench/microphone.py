@@ -16,7 +16,7 @@ import typer
 
 from bench.peers.worker import peak_memory_mb
 from devices.virtual_microphone import VirtualMicrophone
-from streamdef.audio.rooms import simulated_rooms
+from streamdef.lab.rooms import simulated_rooms
 from streamdef.audio.saving import wav_bytes
 from streamdef.lab.evaluation.benign import describe_machine
 from streamdef.lab.evaluation.comparison import in_room

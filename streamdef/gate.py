@@ -15,7 +15,7 @@ from streamdef.events import HIDDEN, Commit, Draft, Released, Utterance, Withhel
 from streamdef.options import Options
 from streamdef.segment import Hypothesis, Segment
 from streamdef.verdict import Status, Verdict
-from streamdef.written.languages import AUTO
+from streamdef.written.languages import AUTO, ENGLISH
 
 REACH_S = 4.0
 """Speech that begins this soon after a gap may be the rest of its sentence."""
@@ -115,10 +115,10 @@ def _may_reverse(options: Options, judged: Judged) -> bool:
     verdict, words = judged.verdict, judged.hypothesis.words
     if verdict.status.is_alarm:
         return True
-    if options.is_free_text and not verdict.status.passes:
-        # Nobody can tell what a misheard fragment was, and we know the negations of English only.
-        if len(words) <= FRAGMENT_WORDS or options.second_reader_leads:
-            return True
+    # Nobody can tell what a misheard fragment was, and we know the negations of English only.
+    is_unknown = len(words) <= FRAGMENT_WORDS or options.language != ENGLISH
+    if options.is_free_text and is_unknown and not verdict.status.passes:
+        return True
     texts = [join(judged.segment.words), *(finding.heard or "" for finding in verdict.findings)]
     return any(map(is_negation, " ".join([*texts, *(word.rival or "" for word in words)]).split()))
 

@@ -242,7 +242,7 @@ class Options(Settings):
 
     @cached_property
     def bias(self) -> Hotwords | None:
-        """The hot words in force. A bonus must never carry speech into a grammar, so only free text has any."""
+        """The hot words in force. Only free text has any: no bonus may carry speech into a grammar."""
         if not self.is_free_text:
             return None
         return (self.hotwords or Hotwords(())).adding(COMMANDS) if self.spoken_punctuation else self.hotwords

@@ -7,10 +7,10 @@ import pytest
 import soundfile
 from hypothesis import settings
 
+from streamdef.__main__ import main
 from streamdef.audio import SAMPLE_RATE, to_samples
 from streamdef.audio.files import read_audio
 from streamdef.audio.sources import Replay
-from streamdef.cli import main
 from streamdef.cli.listen import SAMPLE
 from streamdef.models import loading
 from streamdef.settings import Settings
@@ -24,6 +24,12 @@ settings.load_profile("quick")
 def replays_do_not_wait(monkeypatch):
     """In this process. Tests of the pace start the real command."""
     monkeypatch.setattr(Replay, "_sleep_until", lambda *_: None)
+
+
+@pytest.fixture(autouse=True)
+def own_locks(monkeypatch, tmp_path_factory):
+    """No test's failed answers lock another's command, or the developer's."""
+    monkeypatch.setenv("STREAMDEF_STATE", str(tmp_path_factory.mktemp("state")))
 
 
 @pytest.fixture(scope="session")

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import numpy.typing as npt
 
-from streamdef.audio import Samples
+from streamdef.audio import Damage, Samples
 from streamdef.audio.convert import Converter
+from streamdef.errors import StreamdefError
 
 Audio = str | PathLike[str] | npt.ArrayLike
 BLOCK_SAMPLES = 2**16
@@ -19,7 +20,7 @@ def blocks_of(
     sample_rate: int,
     track: int | None = None,
     channel: int | None = None,
-    damage: list[str] | None = None,
+    damage: list[Damage] | None = None,
 ) -> Iterator[Samples]:
     if isinstance(audio, str | PathLike):
         from streamdef.audio.files import read_blocks  # FFmpeg is 25 MB that a microphone does without
@@ -33,11 +34,27 @@ def blocks_of(
 
 
 def samples_of(
-    audio: Audio, sample_rate: int, limit_s: float, track: int | None = None, channel: int | None = None
+    audio: Audio,
+    sample_rate: int,
+    limit_s: float,
+    track: int | None = None,
+    channel: int | None = None,
+    damage: list[Damage] | None = None,
 ) -> Samples:
     from streamdef.audio.files import joined, read_audio
 
     if isinstance(audio, str | PathLike):
-        return read_audio(Path(audio), limit_s, track, channel)
+        return read_audio(Path(audio), limit_s, track, channel, damage)
     too_long = f"this takes at most {limit_s:g} s of audio"
     return joined(blocks_of(audio, sample_rate, track, channel), limit_s, too_long)
+
+
+def whole_samples(
+    audio: Audio, sample_rate: int, limit_s: float, track: int | None = None, channel: int | None = None
+) -> Samples:
+    """For a result that is acted on, so a file that is cut or damaged is an error."""
+    damage: list[Damage] = []
+    samples = samples_of(audio, sample_rate, limit_s, track, channel, damage)
+    if damage:
+        raise StreamdefError(f"{audio!s}: a part of it is missing, so it gives no result")
+    return samples

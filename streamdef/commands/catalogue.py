@@ -15,6 +15,7 @@ from streamdef.commands.meaning import Command
 from streamdef.commands.pin import Pin
 from streamdef.commands.risks import Risk, find_risks
 from streamdef.commands.templates import Block, Sentences, Slot, compile_sentences
+from streamdef.common.storage import sha256_of
 from streamdef.decoding.grammar import Grammar
 from streamdef.errors import StreamdefError
 
@@ -30,6 +31,8 @@ class Catalogue:
     """By intent, the wordings that unlock, open, disarm, pay or buy."""
     has_challenges: bool
     """False only if no command can need a code or a PIN."""
+    checksum: str
+    """Of the file."""
     _sentences: Sentences
 
     @classmethod
@@ -55,7 +58,8 @@ class Catalogue:
                 key,
             )
         has_defaults = any(block.intent in risks and _has_default_guard(block) for block in blocks)
-        return cls(grammar, commands, risks, has_defaults or any(one.confirm for one in commands), sentences)
+        has_challenges = has_defaults or any(one.confirm for one in commands)
+        return cls(grammar, commands, risks, has_challenges, sha256_of(path), sentences)
 
     @property
     def has_pin(self) -> bool:

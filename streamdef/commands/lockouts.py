@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import portalocker
+from filelock import FileLock
 from pydantic import BaseModel
 
 from streamdef.common.storage import digest, state_folder, write_atomically
@@ -60,9 +60,9 @@ class Lockouts:
         folder = state_folder() / "locks"
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            with portalocker.Lock(folder / "turn", timeout=10, check_interval=0.01):
+            with FileLock(folder / "turn", timeout=10):
                 yield folder / f"{digest(key)}.json"
-        except (OSError, portalocker.LockException) as error:
+        except OSError as error:
             raise StreamdefError(
                 f"cannot count failed answers in {folder} ({first_line(error)}): "
                 "STREAMDEF_STATE names another folder"

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 import platformdirs
-import portalocker
 
 from streamdef.errors import StreamdefError
 
@@ -86,16 +85,21 @@ class InUseError(StreamdefError):
 
 @contextmanager
 def claimed(path: Path) -> Iterator[None]:
-    """Hold an output for this run alone. It is made if it is missing, and left as it is otherwise."""
-    if path.exists() and not path.is_file():  # a device or a pipe can have many writers
+    """Hold an output for this run alone. The lock is in the cache, so that none is left beside the file."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(cache_folder() / "writing" / digest(os.path.realpath(path)), timeout=0)
+    try:
+        if path.is_file() or not path.exists():  # a device or a pipe can have many writers
+            lock.acquire()
+    except Timeout:
+        raise InUseError(f"{path}: another run is writing to it: name another file") from None
+    except OSError:  # streamdef runs without a cache
+        pass
+    try:
         yield
-        return
-    with path.open("ab") as file:
-        try:
-            portalocker.lock(file, portalocker.LOCK_EX | portalocker.LOCK_NB)
-        except portalocker.AlreadyLocked:
-            raise InUseError(f"{path}: another run is writing to it: name another file") from None
-        yield
+    finally:
+        lock.release()
 
 
 def keep_backup(path: Path) -> None:

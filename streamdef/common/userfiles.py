@@ -89,7 +89,9 @@ def check_version(fields: dict[str, Any], newest: int, place: object) -> None:
         raise StreamdefError(f"{place}: format version {version!r}, but this streamdef reads up to {newest}")
 
 
-def validate(model: type[Model], fields: Mapping[str, Any], place: object = None, *, is_strict: bool = False) -> Model:
+def validate(
+    model: type[Model], fields: Mapping[str, Any], place: object = None, *, is_strict: bool = False
+) -> Model:
     try:
         return model.model_validate(fields, strict=is_strict)
     except ValidationError as error:

@@ -16,7 +16,7 @@ class Reading(Protocol):
         """Of each text, summed over its alignments."""
 
     def leads(self, rivals: Sequence[Sequence[Change]]) -> list[float]:
-        """The nats by which each change makes its own words likelier. The changes of a group share a place."""
+        """The nats by which each change makes its own words likelier. A group shares a place."""
 
 
 @dataclass(frozen=True)

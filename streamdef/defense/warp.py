@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from streamdef.audio import SAMPLE_RATE
+from streamdef.models.cores import one_thread
 
 MAX_OFFSET_SAMPLES = 1280  # one frame of the Conformer
 TEMPO_CHANGE = (0.02, 0.06)  # never near 0, which would keep a short clip on one frame grid
@@ -55,7 +56,8 @@ class Warp:
         polynomials, blocks = torch.tensor(_tap_polynomials(), dtype=samples.dtype, device=samples.device), []
         fraction = (position - whole - 0.5).to(samples.dtype)
         for at, x in zip(whole.split(BLOCK_SAMPLES), fraction.split(BLOCK_SAMPLES), strict=True):
-            warped, *coefficients = polynomials @ around.index_select(0, at).T
+            with one_thread():
+                warped, *coefficients = polynomials @ around.index_select(0, at).T
             for coefficient in coefficients:
                 warped = torch.addcmul(coefficient, warped, x)
             blocks.append(warped)

@@ -8,13 +8,14 @@ import numpy as np
 from torch import Tensor
 
 from streamdef.audio import SAMPLE_RATE
-from streamdef.common import usercode
 from streamdef.decoding.greedy import decode
 from streamdef.decoding.words import join
-from streamdef.defense import readings
 from streamdef.errors import StreamdefError
+from streamdef.lab import usercode
+from streamdef.lab.attacks import readings
 from streamdef.lab.attacks.losses import TowardsTarget
 from streamdef.lab.attacks.system import System, checked_samples, defended, following
+from streamdef.lab.own_model import register
 from streamdef.lab.wer import normalise
 from streamdef.models.base import MAX_WHOLE_S
 from streamdef.models.loading import load_model
@@ -54,7 +55,9 @@ class Victim:
             )
         if not isinstance(settings.get("speaker"), str | PathLike | None):
             raise StreamdefError("speaker: give the file of a profile")
-        settings["model"] = usercode.adopt(model) if callable(model) else model
+        if callable(model):
+            register(model := usercode.adopt(model))
+        settings["model"] = model
         settings["defense"] = following(then) if own else defense
         chosen = load_options(config, **settings)
         self._system, self._model = System(chosen, own), load_model(chosen)

@@ -8,6 +8,7 @@ from pydantic import create_model
 
 from streamdef.common.userfiles import validate
 from streamdef.decoding.hotwords import MAX_HOTWORDS
+from streamdef.decoding.phrases import wordings
 from streamdef.options import INTERPRETED, Options
 from streamdef.serve.refusal import Refusal, clients_fault
 from streamdef.settings import ByClient, Fields

@@ -55,8 +55,7 @@ def serve(chosen: Options, options: ServerOptions, sample: Path) -> None:
 
 def loaded(options: Options) -> list[Pipeline]:
     """They hold every model that a client can ask for, since all would wait for one that is loaded later."""
-    kinds = [{"written": True}, {"written": False, "language": "en"}]
-    return [Pipeline(options.changed(changes)) for changes in kinds]
+    return [Pipeline(options.replace(written=True)), Pipeline(options.replace(written=False, language="en"))]
 
 
 def measure_capacity(options: Options, speech: Samples) -> int:

@@ -108,7 +108,7 @@ class Segmenter:
                 self._open(utterance.start, utterance.words, utterance.judged_s)
 
     def mark_given(self, words: Sequence[Word]) -> None:
-        """These have had their verdict. Even if they were rejected, they get no second chance after a seam."""
+        """These have had their verdict. Even rejected ones get no second chance after a seam."""
         self._given_s = words[-1].end if words else self._given_s
 
     def feed(self, samples: Samples) -> Iterator[Step]:

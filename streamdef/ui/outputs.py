@@ -110,7 +110,7 @@ class WordsFile:
 
 
 class CommandsOnly:
-    """Records silence in place of all but commands, since a PIN may be said too early or among other words."""
+    """Records silence in place of all but commands: a PIN may be said too early, or among other words."""
 
     def __init__(self, write: Callable[[Samples], None]) -> None:
         self._write = write

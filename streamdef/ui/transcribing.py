@@ -50,7 +50,7 @@ class Batch:
             warn(f"{len(done)} of {len(names)} files were done before.", "dim")
         left = [name for name in names if name not in done]
         with cluster(scheduler if left else None) as executor:
-            opened = executor and hear_all(executor, self.options, self.track, self.channel, left)
+            opened = hear_all(executor, self.options, self.track, self.channel, left) if executor else None
             return [
                 *done.values(),
                 *(

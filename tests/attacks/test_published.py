@@ -9,7 +9,7 @@ from art.attacks.evasion.imperceptible_asr.imperceptible_asr import Psychoacoust
 from streamdef import Speaker, recognize_digits, research
 from streamdef.audio.files import read_audio
 from streamdef.audio.noise import snr_db
-from streamdef.audio.rooms import simulated_rooms
+from streamdef.lab.rooms import simulated_rooms
 from streamdef.cli.listen import SAMPLE
 from streamdef.decoding.words import Word
 from streamdef.digits.mfcc import mfcc

@@ -12,7 +12,7 @@ from art.attacks.evasion import ImperceptibleASR, ProjectedGradientDescent
 from art.attacks.evasion.imperceptible_asr.imperceptible_asr import PsychoacousticMasker
 
 from streamdef import Recognizer, StreamdefError, research
-from streamdef.common import usercode
+from streamdef.lab import usercode
 from streamdef.research.art import Estimator
 from tests.support import ToneModel, say, write_manifest
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from streamdef.decoding.greedy import decode
 from streamdef.decoding.transducer import TransducerReading
 from streamdef.decoding.words import join
-from streamdef.defense import readings
+from streamdef.lab.attacks import readings
 from streamdef.lab.attacks.losses import LossTerm
 from streamdef.lab.attacks.matched import SEEDED_VIEW
 from streamdef.lab.attacks.options import Attack, Attacker

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from streamdef.common.usercode import is_code
+from streamdef.lab.usercode import is_code
 from streamdef.settings import Choice, Fields
 
 DEFAULT_SNR_DB = 20.0

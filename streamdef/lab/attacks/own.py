@@ -4,8 +4,8 @@ from itertools import count
 
 from torch import Tensor
 
-from streamdef.common import usercode
 from streamdef.errors import StreamdefError
+from streamdef.lab import usercode
 from streamdef.lab.attacks.job import Aim
 from streamdef.lab.attacks.perturbation import Perturbation
 from streamdef.lab.attacks.readings import ReadWhole

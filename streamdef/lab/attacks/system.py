@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from streamdef.audio import Samples
-from streamdef.common import usercode
 from streamdef.errors import StreamdefError
 from streamdef.events import Transcript, Utterance
+from streamdef.lab import usercode
 from streamdef.options import Options
 from streamdef.recognizer import Recognizer
 from streamdef.settings import Defense

@@ -47,9 +47,9 @@ def replay(
         _play(clips, options, lead, format == Results.JSON)
         return
 
-    from streamdef.audio.rooms import simulated_rooms
     from streamdef.lab.attacks.system import System
     from streamdef.lab.evaluation.comparison import Comparison
+    from streamdef.lab.rooms import simulated_rooms
 
     system = System(options.replace(withhold=False))
     comparison = Comparison(system, draws, lead, simulated_rooms(rooms, unseen=True), listener)

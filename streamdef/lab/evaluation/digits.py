@@ -14,10 +14,10 @@ from streamdef.common.archive import checksum
 from streamdef.common.stages import Stage
 from streamdef.decoding.grammar import DIGITS, digit_strings, to_words
 from streamdef.decoding.words import join
+from streamdef.digit_files import MAX_S
 from streamdef.digits.acoustic import Spoken
 from streamdef.digits.model import DigitModel
 from streamdef.digits.rescore import segment
-from streamdef.digits.systems import MAX_S
 from streamdef.errors import StreamdefError
 from streamdef.lab.evaluation.corpus import read_corpus
 from streamdef.lab.evaluation.noisy import Condition

@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import Field
 
-from streamdef.common import usercode
 from streamdef.common.storage import sha256_of
 from streamdef.common.userfiles import check_version, read_toml, validate
 from streamdef.errors import StreamdefError
+from streamdef.lab import usercode
 from streamdef.lab.attacks.options import Attack
 from streamdef.lab.attacks.system import System, following
 from streamdef.lab.evaluation.corpus import Clip, read_corpus
@@ -116,6 +116,10 @@ def read_grid(path: Path, base: Options, data: Path | None, *, allows_code: bool
     for table in map(rooted, outline.defenses):
         name = validate(_Entry, {"name": table.pop("name", None)}, f"{path}: a defense").name
         admit(table, "defense", "model")
+        if usercode.is_code(table.get("model")):
+            from streamdef.lab.own_model import register  # with torch, which a faulty grid need not wait for
+
+            register(table["model"])
         defenses[name] = _system(table, base, f"{path}: {name}")
     columns = []
     for table in map(rooted, outline.attacks):

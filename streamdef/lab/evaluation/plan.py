@@ -9,17 +9,17 @@ import numpy as np
 
 from streamdef.audio import Samples
 from streamdef.audio.files import read_audio
-from streamdef.audio.rooms import simulated_rooms
-from streamdef.common import usercode
 from streamdef.common.storage import digest
 from streamdef.common.userfiles import read_lines
 from streamdef.errors import StreamdefError
+from streamdef.lab import usercode
 from streamdef.lab.attacks.job import ATTACK_LIMITS_S, Job
 from streamdef.lab.attacks.options import Attack, Attacker
 from streamdef.lab.attacks.perturbation import Room
 from streamdef.lab.attacks.system import System
 from streamdef.lab.evaluation import provenance
 from streamdef.lab.evaluation.corpus import Clip, read_corpus
+from streamdef.lab.rooms import simulated_rooms
 from streamdef.lab.wer import normalise
 from streamdef.options import Options
 from streamdef.settings import HARDWARE, Settings

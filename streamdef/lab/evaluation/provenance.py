@@ -6,8 +6,8 @@ from typing import Any
 
 from huggingface_hub import try_to_load_from_cache
 
-from streamdef.common import usercode
 from streamdef.common.storage import build
+from streamdef.lab import usercode
 from streamdef.lab.attacks.system import System
 from streamdef.models import hardware
 from streamdef.models.loading import CONFORMERS

@@ -17,7 +17,7 @@ from streamdef.lab.evaluation.corpus import Clip
 from streamdef.lab.evaluation.hearing import Hearing
 from streamdef.lab.evaluation.store import Store
 from streamdef.lab.wer import count_errors, is_hit, normalise, pooled
-from streamdef.models.whisper import load_whisper
+from streamdef.lab.whisper import load_whisper
 
 TRIES = 10
 Z_95 = 1.96

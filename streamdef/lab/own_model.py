@@ -1,13 +1,15 @@
 """A researcher's own CTC model."""
 
 import math
+from functools import cache, partial
 
 import torch
 from torch import Tensor
 
-from streamdef.common import usercode
 from streamdef.errors import StreamdefError
+from streamdef.lab import usercode
 from streamdef.models.base import Vocabulary, finite
+from streamdef.models.loading import ENGINE
 
 EDGE_FRAMES = 10
 """That padding, or its lack, may add or take."""
@@ -43,3 +45,14 @@ class OwnModel:
         if samples.requires_grad and not table.requires_grad:
             raise StreamdefError(f"{self._name} has no gradients, so it cannot be attacked")
         return finite(table.float().cpu().log_softmax(1), "posteriors")
+
+
+def register(name: str) -> None:
+    """Let the engine load the model that `name` makes. It is made once, when it is first used."""
+    ENGINE.providers[name] = partial(_made, name, usercode.named(name))
+
+
+@cache
+def _made(name: str, maker: object) -> OwnModel:
+    """By its maker too, since a name may be admitted anew."""
+    return OwnModel(name)
