@@ -95,9 +95,8 @@ class OpenAiApi:
             raise Refusal(f"{name}: {cause}", param=name) from None
         if form.stream and form.response_format not in ("json", "text"):
             raise Refusal("stream: this needs the response_format json or text", param="stream")
-        wanted: dict[str, Any] = form.model_dump(include={*CLIENT_FIELDS}, exclude_unset=True) | {
-            "written": True
-        }
+        wanted: dict[str, Any] = form.model_dump(include={*CLIENT_FIELDS}, exclude_unset=True)
+        wanted["written"] = True
         wanted |= {name: None for name in SERVERS_OWN - {"model"} if name in given}  # to be refused
         if languages := [wanted["language"]] if "language" in wanted else form.languages:
             wanted["language"] = (
