@@ -13,10 +13,13 @@ NEWEST_PYTHON ?= 3.15
 # An aarch64 Python with numba, for qemu (0.4 GB).
 ARM_ENV ?= .venv-arm
 
-.PHONY: run serve test test-arm test-k2 test-wheel lint
+# CI leaves a slow check out until a file that it covers has changed.
+PASSED = mkdir -p .ci/passed && .ci/covered $@ > .ci/passed/$@
+
+.PHONY: run serve test test-all test-arm test-k2 test-wheel lint
 
 run: $(VENV)/.installed
-	$(BIN)/streamdef listen --demo --written-when-ready $(ARGS)
+	$(BIN)/streamdef listen --demo --written $(ARGS)
 
 serve: $(VENV)/.installed-serve
 	$(BIN)/streamdef serve $(ARGS)
@@ -29,14 +32,19 @@ else
 	$(BIN)/pytest -m real_time
 endif
 
+test-all: lint test test-arm test-k2 test-wheel
+
 test-arm: $(VENV)/.installed-dev $(ARM_ENV)/.installed
 	STREAMDEF_ARM=$(abspath $(ARM_ENV)) $(BIN)/pytest tests/models/test_instruction_sets.py -k arm $(ARGS)
+	$(PASSED)
 
 test-k2: $(VENV)/.installed-dev $(K2_ENV)/.installed
 	STREAMDEF_K2_PYTHON=$(abspath $(K2_ENV))/bin/python $(BIN)/pytest tests/decoding -k k2_and_kaldi
+	$(PASSED)
 
 test-wheel:
 	.ci/wheel $(NEWEST_PYTHON)
+	$(PASSED)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
