@@ -53,6 +53,11 @@ class Gate:
             yield Draft(draft)
         self._draft = join(draft)
 
+    def late(self, options: Options, utterance: Utterance) -> Iterator[Commit]:
+        """A stream that acts gets its words in one commit, once they are released."""
+        if options.acts and utterance.words:
+            yield Commit(utterance.words)
+
     def __call__(self, options: Options, judged: Judged) -> tuple[Utterance, Turn]:
         """The utterance as it is given out, and what the dialogue may know of it."""
         hypothesis, verdict = judged.hypothesis, judged.verdict

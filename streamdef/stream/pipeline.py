@@ -7,7 +7,7 @@ from streamdef.audio import Damage, Samples
 from streamdef.commands.dialogue import Dialogue
 from streamdef.commands.lockouts import Lockouts
 from streamdef.decoding.words import Word
-from streamdef.events import Commit, Event, Utterance
+from streamdef.events import Event, Utterance
 from streamdef.gate import REACH_S, Gate, Judged
 from streamdef.models.cores import sharing
 from streamdef.options import Options
@@ -94,8 +94,7 @@ class Pipeline:
         if not segment.words and not judged.verdict.status.is_alarm:
             return
         utterance, turn = self._gate(options, judged)
-        if utterance.words and options.acts:
-            yield Commit(utterance.words)
+        yield from self._gate.late(options, utterance)
         yield from self._in_its_sentence(utterance, judged, options)
         if options.commands:
             yield from self._dialogue.hear(turn, self.segmenter.now_s, options.commands)
