@@ -2,15 +2,15 @@
 
 import json
 import re
-from collections.abc import Generator
-from dataclasses import asdict
+from collections.abc import Iterator
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import pytest
 import soundfile
 
 import streamdef
-from streamdef import Commit, Draft, Ready, Recognizer, Stream, StreamdefError, Transcript, Utterance, Word
+from streamdef import Commit, Draft, Ready, Recognizer, Stream, StreamdefError, Word
 from tests.audio.test_microphone import plug  # noqa: F401
 from tests.support import THIRD_SENTENCE, json_lines
 
@@ -42,17 +42,10 @@ def test_the_flags_and_their_choices(cli, command):
     assert set(SURFACE["flags"][command]) - shown == set()
 
 
-def test_results_can_be_made_by_position():
+def test_words_and_early_events_can_be_made_by_position():
     word = Word("one", 0.1, 0.2, 0.9)
-    values = [(word,), 0.1, 0.2, True, 2.0, "a", "b", "c", "d", "1", "e", "f", 3.0, True]
-    utterance = Utterance(*values)
-    assert [getattr(utterance, name) for name in UTTERANCE] == values
-    whole = Transcript((utterance,))
-    assert (whole.text, whole.words, whole.suspect) == ("one", (word,), True)
-    assert (whole.score, whole.rejected_text) == (2.0, "d")
     assert asdict(Ready("a", "b", "c")) == {"source": "a", "device": "b", "defense": "c"}
     assert [Draft((word,)).type, Commit(words=(word,)).type] == ["draft", "commit"]
-    assert len({utterance, Utterance(*values)}) == 1
 
 
 def test_a_recognizer_takes_every_setting(model, sentence, speech):
@@ -68,6 +61,8 @@ def test_a_recognizer_takes_every_setting(model, sentence, speech):
         recognizer.transcribe(audio=sentence, sample_rate=16_000),
     ):
         (utterance,) = transcript.utterances
+        assert all(hasattr(utterance, name) for name in UTTERANCE)
+        assert len({utterance, replace(utterance)}) == 1
         assert (transcript.text, transcript.suspect) == (THIRD_SENTENCE, False)
         assert (utterance.plain_text, utterance.score) == (THIRD_SENTENCE, transcript.score)
     log_probs, blank = recognizer.posteriors(audio=sentence, sample_rate=16_000)
@@ -86,7 +81,7 @@ def test_a_stream_and_a_microphone(model, sentence, plug):  # noqa: F811
 
     device = plug(sentence)
     heard = recognizer.listen(input="usb", duration=3.9)
-    assert isinstance(heard, Generator)
+    assert isinstance(heard, Iterator)
     assert next(heard).defense == "guard"
     assert [event.text for event in heard if event.type == "utterance"] == [THIRD_SENTENCE]
     for _ in recognizer.listen(0, 10):
@@ -119,5 +114,5 @@ def test_the_json_of_digits_and_speaker(cli):
         row
     )
     result = cli("speaker", "verify", number, "--profile", profile, "--threshold", 99, "--format", "json")
-    assert result.code == 0
+    assert result.code == 3
     assert {"file", "score", "accepted"} <= set(json.loads(result.out))

@@ -1,14 +1,16 @@
-"""One file of each format, as commit 2db7c56 stored it. Never write them again: users cannot."""
+"""One file of each format, as an earlier release stored it. Never write them again: users cannot."""
 
 import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+import soundfile
 
+from streamdef.common.storage import build
+from streamdef.lab.evaluation.report import render
 from tests.support import json_lines
-
-SAMPLE = Path(__file__).parents[2] / "streamdef/data/sample.flac"
 
 
 @pytest.fixture(autouse=True)
@@ -25,8 +27,9 @@ def holds(new, old):
     return new == old
 
 
-def test_a_config(model, cli):
-    (row,) = json_lines(cli("transcribe", SAMPLE, "--config", "config.toml", "--format", "json").out)
+def test_a_config(model, cli, prose, sentence):
+    soundfile.write("a.wav", np.concatenate([prose, sentence]), 16_000)
+    (row,) = json_lines(cli("transcribe", "a.wav", "--config", "config.toml", "--format", "json").out)
     assert row["text"] == "call five five five one two one two"
     assert "secret places" in row["rejected_text"]
 
@@ -41,12 +44,31 @@ def test_an_attack_folder_is_replayed_and_resumed(model, cli):
     assert holds(replayed, {name: row[name] for name in ("text", "target_text", "snr_db")})
 
 
-def test_a_grid_resumes_to_its_results(model, cli):
-    stored = json.loads(Path("run/results.json").read_text())
-    del stored["machine"]
-    result = cli("bench", "grid.toml", "--out", "run", "--format", "json")
-    assert holds(json.loads(result.out), stored)
+def test_a_grid_keeps_its_attacks_and_its_old_results_and_is_measured_again(model, cli):
+    stored, manifest = (
+        Path(name).read_text() for name in ("run/results.json", "run/attacks/adaptive/manifest.jsonl")
+    )
+    old, new = (
+        json.loads(stored),
+        json.loads(cli("bench", "grid.toml", "--out", "run", "--format", "json").out),
+    )
+    assert Path("run/results.json.~1~").read_text() == stored
+    assert Path("run/attacks/adaptive/manifest.jsonl").read_text() == manifest
+    assert holds(
+        new["cells"], [{name: cell[name] for name in ("attack", "defense", "runs")} for cell in old["cells"]]
+    )
+    assert {draw["build"] for cell in new["cells"] for draw in cell["replays"][0]["draws"]} == {build()}
     assert "A released grid" in Path("run/report.html").read_text()
+    assert "A released grid" in render(old)
+
+
+@pytest.mark.parametrize(
+    ("pin", "printed"), [("three four five two", "Unlock\n"), ("three four five one", "\n")]
+)
+def test_a_command_file_and_its_pin(tones, agreeing_hmms, cli, spoken, pin, printed):
+    assert cli("commands", "check", "commands.yaml").code == 0
+    result = cli("transcribe", spoken(f"one two, {pin}"), "--commands", "commands.yaml", "--seed", 0)
+    assert (result.out, "say your PIN" in result.err) == (printed, True)
 
 
 @pytest.mark.parametrize("system", ["vts", "svm", "augmented"])

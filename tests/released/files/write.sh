@@ -23,3 +23,14 @@ streamdef speaker enroll "$work"/m3-*.wav --out own-background.profile --backgro
 streamdef attack morning.flac --target "go" --steps 3 --out attacks
 streamdef bench grid.toml --out run
 rm run/report.html
+
+# By the streamdef of commit 01f2edf, which has commands.
+cat >commands.yaml <<END
+language: en
+intents:
+  Unlock:
+    data:
+      - sentences: ["one two"]
+        metadata:
+          pin: $(echo 3452 | streamdef commands pin)
+END
