@@ -19,10 +19,8 @@ def post(url: str, intent: streamdef.Intent) -> None:
     try:
         urllib.request.urlopen(request, timeout=TIMEOUT_S).close()
         print(f"Done: {intent.text}")
-    except (
-        OSError,
-        HTTPException,
-    ) as error:  # no second try: a command that comes late is not what was asked for
+    except (OSError, HTTPException) as error:
+        # No second try: a command that comes late is not what was asked for.
         print(f"Not done: {intent.text} ({error})")
 
 

@@ -16,7 +16,7 @@ PATIENCE_S = 15
 
 if len(sys.argv) != 2 or not PIN.isdecimal():
     sys.exit(__doc__)
-listener = streamdef.Recognizer(speaker=sys.argv[1], withhold=True).listen(phrases=COMMANDS)
+listener = streamdef.Recognizer(speaker=sys.argv[1]).listen(phrases=COMMANDS)
 command: streamdef.Utterance | None = None
 print("Say a command.")
 for event in listener:

@@ -3,6 +3,7 @@
 import re
 import runpy
 import sys
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
@@ -15,7 +16,7 @@ from streamdef import Recognizer, Speaker
 from streamdef.audio.sources import Replay
 from streamdef.cli.listen import SAMPLE
 from streamdef.lab.attacks.options import Method
-from streamdef.settings import Settings
+from streamdef.options import load_options
 from tests.support import THIRD_SENTENCE, json_lines, say
 
 ROOT = Path(__file__).parents[1]
@@ -49,9 +50,12 @@ def test_a_check(tones, add):
 
 
 def test_an_interpreter(tones, add):
-    add("interpreter", "fillers").FILLERS.add("two")
-    heard = Recognizer(seed=0).transcribe(say("one two three"))
-    assert (heard.text, heard.cleared) == ("one three", True)
+    add("interpreter", "wake_word").WAKE_WORDS.add("five")
+    heard = Recognizer(seed=0, withhold=True).transcribe(say("five one three, two four"))
+    assert [(u.text, u.cleared, u.rejected_text) for u in heard.utterances] == [
+        ("one three", True, None),
+        ("", False, "two four"),
+    ]
 
 
 def test_an_attack(tones, add, cli, spoken, tmp_path):
@@ -83,9 +87,7 @@ def test_the_kiosk(model, sentence, tmp_path, monkeypatch, capsys, pin, rate_hz,
     hush = np.random.default_rng(0).normal(0, 1e-4, 24_000).astype(np.float32)
     microphone = Replay("microphone", [sentence, hush, soxr.resample(sentence[14_400:], 16_000, rate_hz)])
     monkeypatch.setattr("streamdef.recognizer.Microphone", lambda *_: microphone)
-    monkeypatch.setattr(
-        "streamdef.settings.load_settings", lambda _, **given: Settings(seed=0).replace(**given)
-    )
+    monkeypatch.setattr("streamdef.recognizer.load_options", partial(load_options, seed=0))
     monkeypatch.setattr(sys, "argv", ["kiosk.py", str(tmp_path / "me")])
     monkeypatch.setenv("KIOSK_PIN", pin)
     runpy.run_path(ROOT / "examples/kiosk.py")
