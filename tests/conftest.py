@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 import soundfile
+import torch
 from hypothesis import settings
 
 from streamdef.__main__ import main
@@ -12,6 +13,10 @@ from streamdef.audio import SAMPLE_RATE, to_samples
 from streamdef.audio.files import read_audio
 from streamdef.audio.sources import Replay
 from streamdef.cli.listen import SAMPLE
+from streamdef.decoding.digit_string import DigitString
+from streamdef.defense import readings
+from streamdef.defense.probe import Probe
+from streamdef.digits.crosscheck import CrossCheck
 from streamdef.models import loading
 from streamdef.settings import Settings
 from tests.support import ToneModel, ToneReader, say
@@ -30,6 +35,15 @@ def replays_do_not_wait(monkeypatch):
 def own_locks(monkeypatch, tmp_path_factory):
     """No test's failed answers lock another's command, or the developer's."""
     monkeypatch.setenv("STREAMDEF_STATE", str(tmp_path_factory.mktemp("state")))
+
+
+@pytest.fixture(autouse=True)
+def own_threads():
+    """The option `threads` sets those of the whole process."""
+    threads = torch.get_num_threads()
+    yield
+    if torch.get_num_threads() != threads:
+        torch.set_num_threads(threads)
 
 
 @pytest.fixture(scope="session")
@@ -70,6 +84,42 @@ def tone_reader(tones, monkeypatch):
     toy = ToneReader()
     monkeypatch.setattr(loading.ENGINE, "second_reader", lambda *_: toy)
     return toy
+
+
+@pytest.fixture
+def two_faced(tones, monkeypatch):
+    """Whatever is said, the probes hear other words, as they do under an attack."""
+    monkeypatch.setattr(readings, "probe", lambda *_: torch.from_numpy(say("four five four five four five")))
+
+
+@pytest.fixture
+def swapped(tones, monkeypatch):
+    """The probes of some kinds hear "five" wherever "two" was said. Gives the lengths that they read."""
+
+    def swap(kinds=tuple(Probe)):
+        lengths = []
+
+        def probe(samples, kind, rng, warp):
+            lengths.append(len(samples))
+            if kind not in kinds:
+                return samples
+            frames = torch.nn.functional.pad(samples, (0, -len(samples) % 1280)).reshape(-1, 1280).clone()
+            is_two = tones.read(samples).argmax(1) == 1
+            frames[is_two] = torch.from_numpy(say("five")[4000:5280])
+            return frames.flatten()
+
+        monkeypatch.setattr(readings, "probe", probe)
+        return lengths
+
+    return swap
+
+
+@pytest.fixture
+def agreeing_hmms(monkeypatch):
+    """The HMMs know nothing of tones, so here they bear every answer out."""
+    monkeypatch.setattr(CrossCheck, "warm", lambda _: None)
+    monkeypatch.setattr(CrossCheck, "combined", lambda *_: DigitString(()))
+    monkeypatch.setattr(CrossCheck, "hmms_deny", lambda *_: False)
 
 
 @pytest.fixture

@@ -10,8 +10,10 @@ import torch
 
 from streamdef.audio import SAMPLE_RATE, to_samples
 from streamdef.decoding.words import Word
+from streamdef.events import Released
 from streamdef.models.base import Vocabulary
 from streamdef.models.tdt import Prediction
+from streamdef.verdict import Verdict
 
 STREAMDEF = [sys.executable, "-m", "streamdef"]
 SECOND_SENTENCE = "the sound is cut at secret places before the model hears it"
@@ -108,6 +110,12 @@ def timed(text, step_s=0.4):
         Word(word, round(n * step_s, 3), round((n + 0.75) * step_s, 3), 0.9)
         for n, word in enumerate(text.split(" "))
     ]
+
+
+def released(words, *findings, **fields):
+    """As the gate would give these words, for tests of what comes after it."""
+    verdict = Verdict.of(findings, has_words=True, is_guarded=True)
+    return Released(words=tuple(words), start=words[0].start, end=words[-1].end, judgement=verdict, **fields)
 
 
 def run(*arguments, **options):
