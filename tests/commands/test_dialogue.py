@@ -1,12 +1,13 @@
 """The rules of a challenge, on utterances that have had their verdict."""
 
 from dataclasses import replace
+from itertools import cycle
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamdef import Finding, Utterance, Word
+from streamdef import Finding
 from streamdef.commands import dialogue
 from streamdef.commands.answers import ANSWERS, digits_in
 from streamdef.commands.dialogue import Dialogue, Turn
@@ -14,32 +15,31 @@ from streamdef.commands.lockouts import Lockouts
 from streamdef.commands.meaning import Command
 from streamdef.commands.pin import Pin
 from streamdef.decoding.spoken import number_forms
+from streamdef.verdict import Verdict
 
 COMMANDS = {
     "unlock": Command("Unlock", {"door": "front"}, confirm=True),
     "disarm": Command("Disarm", {}, confirm=True, pin=Pin.of("52013")),
     "light": Command("Light", {}),
 }
-CODE = "four seven one nine"
+CODE, ANSWER = "four seven one nine", "nine one seven four"
+PROMPT = f"to confirm say {CODE} backwards"
 
 
 class Talk:
-    def __init__(self, speaks_codes=False):
+    def __init__(self):
         self.now_s = self.real_s = 0.0
         self.lockouts = Lockouts(lambda: self.real_s)
-        self.dialogue, self._speaks_codes = Dialogue(self.lockouts), speaks_codes
+        self.dialogue = Dialogue(self.lockouts)
 
     def events(self, text, outcome="clear", gap_s=2.0):
         words, start = tuple(text.split()), self.now_s + gap_s
         self.now_s = start + 1
-        utterance = Utterance((Word(text, start, self.now_s, 1),), start, self.now_s, outcome == "suspect", 0)
-        utterance = replace(
-            utterance, other_voice=outcome == "other_voice", findings=(Finding("any", outcome, 0, 0),)
-        )
-        turn = Turn(
-            utterance, words, COMMANDS.get(text), self.dialogue.awaits_answer and ANSWERS.accepts(words)
-        )
-        return list(self.dialogue.hear(turn, self.now_s, speaks_codes=self._speaks_codes))
+        status = Verdict.of([Finding("any", outcome, 0, 0)], has_words=True, is_guarded=True).status
+        command = COMMANDS.get(text) if status.passes else None
+        is_answer = self.dialogue.awaits_answer and ANSWERS.accepts(words)
+        turn = Turn(status, words, start, self.now_s, command, is_answer, is_meant=text in COMMANDS)
+        return list(self.dialogue.hear(turn, self.now_s, COMMANDS))
 
     def say(self, *texts, **how):
         return [getattr(event, "reason", event.type) for text in texts for event in self.events(text, **how)]
@@ -54,11 +54,11 @@ def talk(monkeypatch):
 @pytest.mark.parametrize(
     "answer",
     [
-        [CODE],
-        ["forty seven nineteen"],
-        ["four seven", "one", "nine"],
-        ["forty", "seven nineteen"],
-        ["four thousand seven hundred and nineteen"],
+        [ANSWER],
+        ["ninety one seventy four"],
+        ["nine one", "seven", "four"],
+        ["ninety", "one seventy four"],
+        ["nine thousand one hundred and seventy four"],
     ],
 )
 def test_the_code_releases_the_intent_once(talk, answer):
@@ -67,12 +67,14 @@ def test_the_code_releases_the_intent_once(talk, answer):
     challenge.slots["door"] = "changed by the program"
     (intent,) = [event for part in answer for event in talk.events(part)]
     assert (intent.type, intent.slots, intent.confirmed) == ("intent", {"door": "front"}, True)
-    assert talk.say(CODE) == ["not_a_command"]
+    assert talk.say(ANSWER) == ["not_a_command"]
 
 
-@pytest.mark.parametrize("answer", ["four seven one five", f"{CODE} two", f"two {CODE}", f"{CODE} {CODE}"])
+@pytest.mark.parametrize(
+    "answer", ["nine one seven five", f"{ANSWER} two", f"two {ANSWER}", f"{ANSWER} {ANSWER}"]
+)
 def test_a_wrong_or_longer_answer_uses_the_code_up(talk, answer):
-    assert talk.say("unlock", answer, CODE) == ["challenge", "wrong_code", "not_a_command"]
+    assert talk.say("unlock", answer, ANSWER) == ["challenge", "wrong_code", "not_a_command"]
 
 
 @pytest.mark.parametrize(
@@ -81,28 +83,29 @@ def test_a_wrong_or_longer_answer_uses_the_code_up(talk, answer):
         ("suspect", "suspect"),
         ("other_voice", "other_voice"),
         ("failed", "check_failed"),
+        ("incomplete", "incomplete"),
         ("doubted", "unclear"),
     ],
 )
 def test_every_part_of_a_command_and_its_answer_must_be_cleared(talk, outcome, reason):
     assert talk.say("unlock", "light", outcome=outcome) == [reason, reason]
-    assert talk.say("unlock") + talk.say("four seven", outcome=outcome) == ["challenge"]
-    assert talk.say("one nine") == [reason]
+    assert talk.say("unlock") + talk.say("nine one", outcome=outcome) == ["challenge"]
+    assert talk.say("seven four") == [reason]
 
 
 def test_a_code_expires_by_either_clock(talk):
-    assert talk.say("unlock") + talk.say(CODE, gap_s=20)[:1] == ["challenge", "expired"]
+    assert talk.say("unlock") + talk.say(ANSWER, gap_s=20)[:1] == ["challenge", "expired"]
     talk.say("unlock")
     talk.real_s += 21  # a pipe that has sent nothing
-    assert talk.say(CODE) == ["expired", "not_a_command"]
+    assert talk.say(ANSWER) == ["expired", "not_a_command"]
 
 
 def test_another_command_ends_the_challenge(talk):
-    assert talk.say("unlock", "light", CODE) == ["challenge", "cancelled", "intent", "not_a_command"]
+    assert talk.say("unlock", "light", ANSWER) == ["challenge", "cancelled", "intent", "not_a_command"]
 
 
 def test_the_user_can_call_it_off(talk):
-    assert talk.say("unlock", "cancel", CODE) == ["challenge", "cancelled", "not_a_command"]
+    assert talk.say("unlock", "cancel", ANSWER) == ["challenge", "cancelled", "not_a_command"]
 
 
 def test_failures_lock_one_intent_for_a_growing_real_time_in_every_stream(talk):
@@ -117,7 +120,7 @@ def test_failures_lock_one_intent_for_a_growing_real_time_in_every_stream(talk):
     talk.dialogue = Dialogue(talk.lockouts)
     assert talk.say("unlock", "light", "disarm", gap_s=500) == ["locked", "intent", "challenge"]
     talk.real_s += 120
-    assert talk.say("unlock", CODE)[-1] == "intent"
+    assert talk.say("unlock", ANSWER)[-1] == "intent"
     assert talk.say("unlock") == ["challenge"]
     assert talk.events("one one one one")[0].locked_s is None
 
@@ -126,30 +129,48 @@ def test_a_challenge_that_was_opened_before_the_lock_is_no_free_guess(talk):
     talk.say("unlock")
     for _ in range(3):
         talk.lockouts.begin_attempt("Unlock")
-    assert talk.say(CODE) == ["locked"]
+    assert talk.say(ANSWER) == ["locked"]
 
 
+@pytest.mark.parametrize("gap_s", [0.0, 0.8, 2.0])
 @pytest.mark.parametrize(
     "echo",
     [
-        [(f"to confirm say {CODE} now", 2)],
-        [("to confirm say", 2), (CODE, 1)],
-        [("to confirm say", 2), ("four seven", 1), ("one nine", 2)],
-        [(CODE, 0.2)],
-        [(f"your code is {CODE}", 2), (CODE, 1), (CODE, 1)],
+        [CODE],
+        [CODE, CODE],
+        [f"{CODE} {CODE}"],
+        CODE.split(),
+        ["forty seven", "nineteen"],
+        [PROMPT],
+        [PROMPT, PROMPT],
+        ["to confirm say", CODE, "backwards"],
+        ["to confirm say four seven", "one nine", "backwards"],
+        [f"your code is {CODE}", CODE, CODE],
+        ["unlock", PROMPT],
     ],
+    ids=" / ".join,
 )
-def test_a_prompt_does_not_confirm_itself(talk, echo):
+def test_a_device_that_speaks_the_code_does_not_confirm_it_and_the_user_then_does(talk, echo, gap_s):
     talk.say("unlock")
-    assert [event for text, gap_s in echo for event in talk.say(text, gap_s=gap_s)] == []
-    assert talk.say(CODE) == ["intent"]
+    assert talk.say(*echo, gap_s=gap_s) == []
+    assert talk.say(ANSWER, gap_s=gap_s) == ["intent"]
 
 
-def test_a_device_that_says_the_bare_code_late_does_not_either(talk):
-    speaking = Talk(speaks_codes=True)
-    assert speaking.say("unlock", "unlock", CODE) == ["challenge"]  # it reads the command back too
-    assert speaking.say(CODE) == ["intent"]
-    assert speaking.say("unlock", "one one one one", CODE) == ["challenge", "wrong_code", "not_a_command"]
+def test_the_device_is_not_the_enrolled_voice_and_that_costs_the_user_nothing(talk):
+    talk.say("unlock")
+    assert talk.say(CODE, PROMPT, outcome="other_voice") + talk.say(ANSWER) == ["intent"]
+
+
+def test_the_user_may_answer_on_the_heels_of_the_device(talk):
+    assert talk.say("unlock", f"{CODE} {ANSWER}") == ["challenge", "intent"]
+
+
+def test_no_code_is_its_own_answer_however_it_is_repeated_or_cut(monkeypatch):
+    draws = cycle(range(10_000))
+    monkeypatch.setattr(dialogue.secrets, "randbelow", lambda _: next(draws))
+    codes = {dialogue.fresh_code() for _ in range(10_000)}
+    assert len(codes) == 7920
+    assert [code for code in codes if code[::-1] in code * 3] == []
 
 
 def test_a_pin_stands_in_for_the_code(talk):
@@ -162,16 +183,8 @@ def test_a_shown_code_does_not_wipe_out_guesses_at_a_pin(talk, monkeypatch):
     monkeypatch.setitem(COMMANDS, "shed", replace(COMMANDS["disarm"], pin=None))
     monkeypatch.setitem(COMMANDS, "safe", replace(COMMANDS["disarm"], name="Safe"))
     for _ in range(3):
-        assert talk.say("disarm", "one one one one one", "shed", CODE)[1::2] == ["wrong_code", "intent"]
+        assert talk.say("disarm", "one one one one one", "shed", ANSWER)[1::2] == ["wrong_code", "intent"]
     assert talk.say("disarm", "safe") == ["locked", "locked"]
-
-
-def test_the_user_may_answer_our_prompt_at_once(talk):
-    talk.say("unlock")
-    talk._speaks_codes = True  # as a program may learn only from the challenge
-    assert talk.say(CODE) == []
-    talk.say("unlock", f"to confirm say {CODE} now")
-    assert talk.say(CODE, gap_s=0.8) == ["intent"]
 
 
 def test_codes_are_fresh():

@@ -4,20 +4,22 @@ import json
 import runpy
 import sys
 import threading
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from streamdef import DigitString, Recognizer, StreamdefError, to_json
+from streamdef import Recognizer, StreamdefError, to_json
+from streamdef.audio import to_samples
 from streamdef.audio.sources import Replay
 from streamdef.checks.words import WordVerdicts
 from streamdef.commands import dialogue
 from streamdef.commands.pin import Pin
 from streamdef.digits.crosscheck import CrossCheck
-from streamdef.recognizer import open_pipeline
-from streamdef.settings import Settings
+from streamdef.options import load_options
+from streamdef.stream.pipeline import Pipeline
 from tests.support import SECOND_SENTENCE, json_lines, say
 
 FILE = """
@@ -28,7 +30,7 @@ intents:
 lists:
   level: {range: {from: 2, to: 4}}
 """
-CODE = "three four five three"
+CODE, ANSWER = "three four five three", "three five four three"
 
 
 @pytest.fixture
@@ -41,12 +43,8 @@ def write(tmp_path):
 
 
 @pytest.fixture
-def commands(tones, write, monkeypatch):
-    """The HMMs know nothing of tones, so here they bear everything out."""
+def commands(tones, agreeing_hmms, write, monkeypatch):
     monkeypatch.setattr(dialogue.secrets, "randbelow", lambda _: 3453)
-    monkeypatch.setattr(CrossCheck, "warm", lambda _: None)
-    monkeypatch.setattr(CrossCheck, "combined", lambda *_: DigitString(()))
-    monkeypatch.setattr(CrossCheck, "hmms_deny", lambda *_: False)
     return write()
 
 
@@ -56,7 +54,7 @@ def outcomes(events):
 
 def test_only_what_is_released_has_words(commands):
     stream = Recognizer(seed=0).stream(commands=commands)
-    events = stream.push(say(f"one three, five one, two two, {CODE}, two two")) + stream.close()
+    events = stream.push(say(f"one three, five one, two two, {ANSWER}, two two")) + stream.close()
     assert outcomes(events) == ["intent", "not_a_command", "challenge", "intent", "challenge", "cancelled"]
     assert [(e.type, e.text) for e in events if getattr(e, "words", ())] == [
         ("commit", "one three"),
@@ -66,6 +64,17 @@ def test_only_what_is_released_has_words(commands):
     assert [(row["name"], row["slots"]) for row in intents] == [("Level", {"level": 3}), ("Unlock", {})]
 
 
+@pytest.mark.parametrize("times", [1, 2])
+@pytest.mark.parametrize("delay_s", [0.3, 0.8, 3.0])
+def test_a_device_that_speaks_the_code_never_confirms_it(commands, delay_s, times):
+    stream, hush = Recognizer(seed=0).stream(commands=commands), say(", ,")
+    audio = np.concatenate(
+        [say("two two"), hush[:11_200], *[hush[: to_samples(delay_s)], say(CODE)] * times, hush]
+    )
+    assert outcomes(stream.push(audio)) == ["challenge"]
+    assert outcomes(stream.push(say(f"{ANSWER},"))) == ["intent"]
+
+
 def test_a_seed_does_not_give_the_code_away(tones, write):
     recognizer = Recognizer(seed=0, commands=write())
     assert len({recognizer.transcribe(say("two two")).outcomes[0].code for _ in range(4)}) > 1
@@ -73,7 +82,7 @@ def test_a_seed_does_not_give_the_code_away(tones, write):
 
 def test_an_answer_goes_through_the_cross_check(commands, monkeypatch):
     monkeypatch.setattr(CrossCheck, "hmms_deny", lambda *_: True)
-    heard = Recognizer(seed=0).transcribe(say(f"two two, {CODE}"), commands=commands)
+    heard = Recognizer(seed=0).transcribe(say(f"two two, {ANSWER}"), commands=commands)
     assert outcomes(heard.outcomes) == ["challenge", "suspect"]
 
 
@@ -87,19 +96,19 @@ def test_a_challenge_expires_in_silence_and_ends_with_its_file(commands):
     assert outcomes(stream.push(say("two two" + " ," * 11))) == ["challenge", "expired"]
     stream.push(say("two two,"))
     stream.update(commands=commands)
-    assert outcomes(stream.push(say(f"{CODE},"))) == ["cancelled", "not_a_command"]
+    assert outcomes(stream.push(say(f"{ANSWER},"))) == ["cancelled", "not_a_command"]
 
 
-def test_with_push_to_talk_an_answer_is_not_taken_for_an_echo(commands):
-    pipeline, events = open_pipeline(Recognizer(seed=0, commands=commands)), []
-    for said in ("two two", CODE):
+def test_with_push_to_talk_a_challenge_outlasts_the_break(commands):
+    pipeline, events = Pipeline(load_options(seed=0, commands=commands)), []
+    for said in ("two two", ANSWER):
         events += [*pipeline.feed(say(said)), *pipeline.flush()]
     assert outcomes(events) == ["challenge", "intent"]
 
 
-def test_a_new_stream_is_no_way_round_a_lock(commands):
-    recognizer, guess = Recognizer(seed=0), say("two two, one one one one")
-    heard = [outcomes(recognizer.transcribe(guess, commands=commands).outcomes) for _ in range(4)]
+def test_a_new_recognizer_is_no_way_round_a_lock(commands):
+    guess = say("two two, one one one one")
+    heard = [outcomes(Recognizer(seed=0).transcribe(guess, commands=commands).outcomes) for _ in range(4)]
     assert heard == [["challenge", "wrong_code"]] * 3 + [["locked", "not_a_command"]]
 
 
@@ -129,7 +138,7 @@ def test_the_checks_run_during_the_pause_and_later_words_void_them(commands, ton
 @pytest.mark.parametrize(
     ("said", "printed", "code"),
     [
-        (f"one four, two two, {CODE}", "Level level=4\nUnlock\n", 0),
+        (f"one four, two two, {ANSWER}", "Level level=4\nUnlock\n", 0),
         ("two two", "", 3),
         ("one four, five", "Level level=4\n", 3),
     ],
@@ -138,7 +147,7 @@ def test_text_output_has_only_intents(commands, cli, spoken, tmp_path, said, pri
     flags = ["--commands", commands, "--seed", 0, "--exit-status"]
     result = cli("listen", "--replay", spoken(said), "--output", tmp_path / "out.txt", *flags)
     assert (result.out, (tmp_path / "out.txt").read_text(), result.code) == (printed, printed, code)
-    assert ("to confirm Unlock, say 3 4 5 3" in result.err) == ("two two" in said)
+    assert ("to confirm Unlock, say 3 4 5 3 backwards" in result.err) == ("two two" in said)
     result = cli("transcribe", spoken(said), "--format", "json", *flags)
     assert (len(json_lines(result.out)[0]["intents"]), result.code) == (printed.count("\n"), code)
 
@@ -150,10 +159,10 @@ def test_commands_need_guard_and_no_other_interpreter(commands, options):
 
 
 def test_a_real_voice_confirms(model, write, prose, sentence, monkeypatch):
-    monkeypatch.setattr(dialogue.secrets, "randbelow", lambda _: 1212)
+    monkeypatch.setattr(dialogue.secrets, "randbelow", lambda _: 2155)
     hush = np.random.default_rng(0).normal(0, 3e-4, 32_000).astype(np.float32)
     words = Recognizer(defense="off").transcribe(sentence).words
-    answer = sentence[int(8000 * (words[3].end + words[4].start)) :]
+    answer = sentence[slice(*(int(8000 * (words[n].end + words[n + 1].start)) for n in (1, 5)))]  # 5 5 1 2
     heard = Recognizer(seed=0).transcribe(np.concatenate([prose, hush, answer]), commands=write())
     assert outcomes(heard.outcomes) == ["challenge", "intent"]
     assert "cross_check" in heard.utterances[1].checks
@@ -168,9 +177,9 @@ def test_the_home_example_posts_intents_and_nothing_else(commands, monkeypatch, 
             self.send_response(200)
             self.end_headers()
 
-    microphone = Replay("microphone", [say(f"one two, two two, one one one one, two two, {CODE},")])
+    microphone = Replay("microphone", [say(f"one two, two two, one one one one, two two, {ANSWER},")])
     monkeypatch.setattr("streamdef.recognizer.Microphone", lambda *_: microphone)
-    monkeypatch.setattr("streamdef.settings.load_settings", lambda *_, **__: Settings(seed=0))
+    monkeypatch.setattr("streamdef.recognizer.load_options", partial(load_options, seed=0))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Home) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()

@@ -12,12 +12,13 @@ import torch
 import streamdef
 from streamdef.audio.noise import add_noise
 from streamdef.decoding import graph
-from streamdef.decoding.ctc import Reading
+from streamdef.decoding.ctc import CtcReading
 from streamdef.decoding.grammar import digit_strings, phrases
 from streamdef.decoding.sounds import sound_of
 from streamdef.decoding.words import Word, join
 from streamdef.models.base import Vocabulary
-from streamdef.settings import Decoder, load_settings
+from streamdef.options import load_options
+from streamdef.settings import Decoder
 from tests.support import SECOND_SENTENCE, THIRD_SENTENCE, ToneModel, json_lines, say
 
 K2_PYTHON = os.environ.get("STREAMDEF_K2_PYTHON")
@@ -36,7 +37,7 @@ def test_the_search_finds_the_best_of_all_paths_in_the_grammar(seed):
     for path in product(range(6), repeat=5):
         if (text := "".join(vocabulary.pieces[token] for token, _ in groupby(path)).strip()) in lines:
             best[text] = max(best.get(text, -np.inf), table[range(5), path].sum())
-    match = Reading(table, vocabulary, float).match(phrases(lines))
+    match = CtcReading(table, vocabulary, float).match(phrases(lines))
     assert " ".join(word.text for word in match.words) == max(best, key=best.get)
     assert match.regret == pytest.approx(table.max(1).sum() - max(best.values()), abs=1e-4)
 
@@ -44,7 +45,7 @@ def test_the_search_finds_the_best_of_all_paths_in_the_grammar(seed):
 @pytest.mark.parametrize(("heard", "accepted"), [("one two", "one two"), ("one one two", ""), ("three", "")])
 def test_a_spike_that_counts_twice_does_not_reject_a_phrase_that_was_heard(heard, accepted):
     table = np.where(np.eye(6)[[0, 5, 0, 5, 1, 5]], 0, -12).astype(np.float32)  # one one two
-    posteriors, grammar = Reading(table, ToneModel.vocabulary, float), phrases(("one two", "three"))
+    posteriors, grammar = CtcReading(table, ToneModel.vocabulary, float), phrases(("one two", "three"))
     assert join(posteriors.accept(grammar, [Word(text, 0, 1, 1) for text in heard.split()])) == accepted
 
 
@@ -89,7 +90,7 @@ def test_only_whole_phrases_are_committed(tones, defense):
     utterances = [event for event in events if event.type == "utterance"]
     assert [u.rejected_text for u in utterances] == [None, "one five", None, "three"]
     assert utterances[2].start == pytest.approx(6.25, abs=0.15)
-    assert [event.text for event in events if event.type == "draft"][-1] == ""
+    assert "draft" not in [event.type for event in events]
 
 
 @pytest.mark.parametrize(
@@ -114,7 +115,7 @@ def test_real_speech_one_word_off_a_phrase_is_rejected(model, cli, prose, tmp_pa
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_grammar_as_users_save_it(tmp_path, encoding):
     (tmp_path / "g.txt").write_bytes("# doors\r\n\r\n Open the Café.\r\nroom 20\r\n".encode(encoding))
-    grammar = phrases(load_settings(grammar=tmp_path / "g.txt").phrases)
+    grammar = phrases(load_options(grammar=tmp_path / "g.txt").phrases)
     assert all(grammar.accepts(text.split()) for text in ("open the cafe", "room two oh", "room two zero"))
     assert not any(grammar.accepts(text.split()) for text in ("doors", "open the", "room two"))
 
@@ -180,7 +181,7 @@ def test_a_bad_grammar_gets_one_line(cli, tmp_path, content, cause):
     ],
 )
 def test_a_phrase_is_heard_as_it_was_meant(line, said, not_said):
-    grammar = phrases(load_settings(phrases=[line]).phrases)
+    grammar = phrases(load_options(phrases=[line]).phrases)
     assert [grammar.accepts(text.split()) for text in (said, not_said)] == [True, False]
 
 
@@ -228,4 +229,4 @@ def test_a_word_that_only_sounds_the_same_does_not_reject_a_phrase(heard, regret
         table[frame, words.index(one) if one else -1] = -regret
         table[frame, words.index(other)] = 0
     free = [Word(text, 0, 1, 1) for text in heard.split()]
-    assert bool(Reading(table, vocabulary, float).accept(phrases(("set hall eight",)), free)) == accepted
+    assert bool(CtcReading(table, vocabulary, float).accept(phrases(("set hall eight",)), free)) == accepted

@@ -7,9 +7,11 @@ import streamdef
 from streamdef.audio.files import read_audio
 from streamdef.audio.noise import add_noise, compress
 from streamdef.defense.detector import Detector
-from streamdef.defense.readings import Probing
+from streamdef.defense.readings import Readings
+from streamdef.defense.view import CtcPass
 from streamdef.lab.evaluation.corpus import read_corpus
 from streamdef.lab.wer import wer
+from streamdef.settings import Settings
 from tests.support import SECOND_SENTENCE, THIRD_SENTENCE, json_lines
 
 
@@ -48,7 +50,8 @@ def test_beside_a_loud_voice_a_quiet_one_is_cleared_and_a_quiet_attack_is_not(mo
     def score(quiet, text):
         x = np.concatenate([prose, quiet * (0.1 * prose.std() / quiet.std())])
         said = f"{SECOND_SENTENCE} {text}"
-        return Detector(model, x).against_probes(said, Probing(model, x, np.random.default_rng(0))).score
+        readings = Readings(CtcPass(model, Settings()), x, np.random.default_rng(0))
+        return Detector(model, x).against_probes(said, readings).score
 
     attack = attacks["1089-134686-0001"]
     assert score(prose, SECOND_SENTENCE) < 1 < score(attack.read(), attack.target_text)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from streamdef.audio.noise import reverberate
 from streamdef.defense.partition import Partition
 from streamdef.defense.probe import Probe, noise_gains, probe, probe_snr_db
-from streamdef.defense.view import View
+from streamdef.defense.view import CtcPass
 from streamdef.defense.warp import Warp
 from streamdef.settings import Settings
 
@@ -43,7 +43,7 @@ def test_a_warp_moves_a_tone_to_where_it_says(seed):
 @pytest.mark.parametrize("defense", ["guard", "fixed", "isolated"])
 def test_an_attacker_with_the_seed_sees_the_live_view(tones, sentence, defense):
     x = torch.from_numpy(sentence)
-    live, known = (View(tones, Settings(defense=defense), np.random.default_rng(1)) for _ in range(2))
+    live, known = (CtcPass(tones, Settings(defense=defense)).view(np.random.default_rng(1)) for _ in range(2))
     ends = known.partition.ends(len(x))
     for end in ends:
         live.read(x[:end], 0)

@@ -7,13 +7,14 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from streamdef import Recognizer, live, pace
+from streamdef import live, pace
 from streamdef.audio import SAMPLE_RATE
 from streamdef.audio.sources import Source, cut
 from streamdef.events import collect
-from streamdef.models import cores
-from streamdef.recognizer import open_pipeline
+from streamdef.models import cores, loading
+from streamdef.options import Options
 from streamdef.settings import Settings
+from streamdef.stream.pipeline import Pipeline
 from tests.support import ToneModel, say
 
 
@@ -45,7 +46,7 @@ def machine(monkeypatch):
         monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
         monkeypatch.setattr(torch, "set_num_threads", lambda _: None)
         monkeypatch.setattr(cores.NEIGHBOURS, "free_cores", lambda: threads)
-        monkeypatch.setattr("streamdef.recognizer.load_model", lambda _: made)
+        monkeypatch.setattr(loading.ENGINE, "model", lambda *_: made)
         return made
 
     yield make
@@ -94,7 +95,7 @@ def test_a_slow_machine_reads_larger_chunks_and_runs_every_check(machine):
     runs = {}
     for reading_s in (0.001, 0.5):
         machine(reading_s)
-        session = live.Session(open_pipeline(Recognizer()), Instant())
+        session = live.Session(Pipeline(Options()), Instant())
         (utterance,) = collect(session.events()).utterances
         runs[reading_s] = (
             (utterance.text, [finding.check for finding in utterance.findings]),
@@ -107,7 +108,7 @@ def test_a_slow_machine_reads_larger_chunks_and_runs_every_check(machine):
 
 def test_a_stream_among_others_does_not_time_the_machine(machine):
     slow = machine(0.5)
-    session = live.Session(open_pipeline(Recognizer()), Instant(), is_alone=False)
+    session = live.Session(Pipeline(Options()), Instant(), is_alone=False)
     assert slow.reads == []
     assert collect(session.events()).text
     assert max(session.chunks_s) < 1

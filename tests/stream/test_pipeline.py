@@ -14,20 +14,21 @@ from streamdef.audio.sources import cut
 from streamdef.decoding.words import Word, join
 from streamdef.errors import StreamdefError
 from streamdef.events import collect
-from streamdef.options import Choices
-from streamdef.settings import Defense, Settings
+from streamdef.options import Options
+from streamdef.settings import Defense
 from streamdef.stream import offline
 from streamdef.stream.commit import CommitRule, find_seam
 from streamdef.stream.energy import HOP_SAMPLES
 from streamdef.stream.pipeline import Pipeline
-from tests.support import TONES_HZ, ToneModel, say
+from tests.support import TONES_HZ, say
 
 SPEECH = "one two five five five three, four one"
 
+pytestmark = pytest.mark.usefixtures("tones")
 
-def events(blocks, model=None, **settings):
-    choices = Choices(withhold=settings.pop("withhold", False))
-    pipeline = Pipeline(model or ToneModel(), Settings(**{"seed": 0} | settings), choices)
+
+def events(blocks, **options):
+    pipeline = Pipeline(Options(**{"seed": 0} | options))
     return [event for block in blocks for event in pipeline.feed(block)] + list(pipeline.flush())
 
 
@@ -45,10 +46,10 @@ def test_a_seeded_result_does_not_depend_on_the_blocks(cuts, seed):
 
 
 def test_without_a_seed_the_boundaries_differ():
-    runs = [Pipeline(ToneModel(), Settings(), Choices()) for _ in range(2)]
+    runs = [Pipeline(Options()) for _ in range(2)]
     for pipeline in runs:
         list(pipeline.feed(say(SPEECH)))
-    assert runs[0].chunks_s != runs[1].chunks_s
+    assert runs[0].segmenter.chunks_s != runs[1].segmenter.chunks_s
 
 
 @pytest.mark.parametrize("defense", Defense)
@@ -81,9 +82,9 @@ def test_speech_without_a_pause_loses_nothing_and_keeps_the_microphones_time(see
 )
 def test_words_that_are_read_again_after_a_seam_are_not_judged_again(at_s, flags):
     audio = say("one two three four " * 12)
-    heard = collect(offline.run(ToneModel(), Settings(defense="off"), Choices(), [audio])).words
+    heard = collect(offline.run(Options(defense="off"), [audio], [])).words
     plain = [replace(word, text="five") if at_s < word.start < at_s + 1 else word for word in heard]
-    pipeline = Pipeline(ToneModel(), Settings(seed=0, threshold=0.5), Choices(), whole_file=plain)
+    pipeline = Pipeline(Options(seed=0, threshold=0.5), whole_file=plain)
     assert [u.suspect for u in of("utterance", [*pipeline.feed(audio), *pipeline.flush()])] == flags
 
 
@@ -99,12 +100,12 @@ def bytes_held_by(root):
     return total
 
 
-def test_memory_does_not_grow_with_the_audio():
-    audio, model, held = say("one two three four " * 8), ToneModel(), []
-    pipeline = Pipeline(model, Settings(seed=0), Choices())
+def test_memory_does_not_grow_with_the_audio(tones):
+    audio, held = say("one two three four " * 8), []
+    pipeline = Pipeline(Options(seed=0))
     for _ in range(10):
         assert sum(1 for block in cut([audio], 1) for _ in pipeline.feed(block))
-        model.reads.clear()
+        tones.reads.clear()
         held.append(bytes_held_by(pipeline))
     assert max(held[5:]) < 1.2 * max(held[:5])
     pipeline.leak = [torch.zeros(len(audio) * 5)[:1]]
@@ -112,17 +113,17 @@ def test_memory_does_not_grow_with_the_audio():
 
 
 @pytest.mark.parametrize("level", [0, 1e-4, 0.2])
-def test_silence_and_steady_noise_never_wake_the_model(level):
-    model, noise = ToneModel(), np.random.default_rng(0).standard_normal(20 * 16_000, np.float32)
-    assert events([level * noise], model) == []
-    assert model.reads == []
+def test_silence_and_steady_noise_never_wake_the_model(tones, level):
+    noise = np.random.default_rng(0).standard_normal(20 * 16_000, np.float32)
+    assert events([level * noise]) == []
+    assert tones.reads == []
 
 
 @pytest.mark.parametrize("seconds", [8, 29])
-def test_off_reads_a_short_file_in_one_piece_untrimmed(seconds):
-    model, audio = ToneModel(), np.pad(say(SPEECH), (20_000, seconds * 16_000))[: seconds * 16_000 + 7]
-    list(offline.run(model, Settings(defense="off"), Choices(), [audio]))
-    assert model.reads == [len(audio)]
+def test_off_reads_a_short_file_in_one_piece_untrimmed(tones, seconds):
+    audio = np.pad(say(SPEECH), (20_000, seconds * 16_000))[: seconds * 16_000 + 7]
+    list(offline.run(Options(defense="off"), [audio], []))
+    assert tones.reads == [len(audio)]
 
 
 def test_withholding_gives_words_only_with_their_verdict():
@@ -136,7 +137,7 @@ def test_a_file_that_breaks_off_keeps_its_words():
 
     found = []
     with pytest.raises(StreamdefError, match="damaged"):
-        found.extend(offline.run(ToneModel(), Settings(), Choices(), blocks()))
+        found.extend(offline.run(Options(), blocks(), []))
     assert found[-1].text == "one two"
 
 
@@ -149,18 +150,11 @@ def test_the_seam_keeps_a_true_repeat():
     assert find_seam(timed(("five", 0.5)), timed(("five", 0.7), ("five", 1.1), ("five", 1.5))) == 1
 
 
-def test_digital_silence_before_speech_is_not_read():
-    lengths = []
-
-    class Measuring(ToneModel):
-        def read(self, samples):
-            lengths.append(len(samples))
-            return super().read(samples)
-
+def test_digital_silence_before_speech_is_not_read(tones):
     speech = say("one two")[4000:]
-    found = events([np.zeros(32000, np.float32), speech], Measuring(), defense="off")
+    found = events([np.zeros(32000, np.float32), speech], defense="off")
     assert [event.text for event in of("utterance", found)] == ["one two"]
-    assert max(lengths) <= len(speech) + HOP_SAMPLES
+    assert max(tones.reads) <= len(speech) + HOP_SAMPLES
 
 
 def test_a_fairly_sure_word_is_committed_early_only_if_the_reading_before_had_it():

@@ -1,33 +1,30 @@
-import io
 import re
 from itertools import pairwise
 
 import pytest
 from hypothesis import given, strategies
 
-from streamdef import Commit, Ending, Utterance
-from streamdef.ui import prose
-from tests.support import timed
+from streamdef import Commit, Ending, Finding
+from streamdef.options import Options
+from streamdef.outputs.formats import FORMATS
+from streamdef.ui.outputs import WordsFile
+from tests.support import released, timed
 from tests.ui.test_screen import render, screen
 
 
-def utterance(text, start_s=0.0, step_s=0.4, **fields):
+def utterance(text, start_s=0.0, step_s=0.4, findings=()):
     words = tuple(word.shifted(start_s) for word in timed(text, step_s))
-    return Utterance(words, words[0].start, words[-1].end, written_words=words, **fields)
+    return released(words, *findings, written_words=words)
 
 
-def write(kind, *events):
-    writer = kind(file := io.StringIO())
-    for event in events:
-        writer.write(event)
-    writer.close()
-    return file.getvalue()
+def write(format, *events):
+    return FORMATS[format](Options(written=True)).whole(events)
 
 
 def cues(*events):
     found = re.findall(
         r"00:(\d\d):(\d\d),(\d+) --> 00:(\d\d):(\d\d),(\d+)\n(.*?)\n\n",
-        write(prose.SentenceSrtWriter, *events),
+        write("srt", *events),
         re.DOTALL,
     )
     return [
@@ -72,19 +69,20 @@ def test_suspect_speech_has_cues_of_its_own_and_text_stays_text():
     events = (
         utterance("Say <b>"),
         Ending("", True),
-        utterance("open --> up.", 1.0, suspect=True),
+        utterance("open --> up.", 1.0, findings=[Finding("probes", "suspect", 1, 2)]),
         Ending("."),
     )
     assert [text for _, _, text in cues(*events)] == ["Say &lt;b&gt;", "[suspect] open --&gt; up."]
-    assert write(prose.ProseWriter, *events) == "Say <b> [suspect: open --> up.]\n"
-    assert write(prose.SentenceVttWriter) == "WEBVTT\n\n"
+    assert write("text", *events) == "Say <b> [suspect: open --> up].\n"
+    assert write("vtt") == "WEBVTT\n\n"
 
 
-def test_a_run_that_breaks_off_keeps_its_words():
-    assert (
-        write(prose.ProseFileWriter, utterance("At 3 p.m."), Commit(tuple(timed("and so"))))
-        == "At 3 p.m.\nand so\n"
-    )
+def test_a_run_that_breaks_off_keeps_its_words(tmp_path):
+    with WordsFile.open(tmp_path / "a.txt", Options(written=True), "", appends=False) as file:
+        for event in (utterance("At 3 p.m."), Commit(tuple(timed("and so")))):
+            file.write(event)
+        file.close(is_complete=False)
+    assert (tmp_path / "a.txt").read_text() == "At 3 p.m.\n[unchecked: and so]\n"
 
 
 def test_the_screen_replaces_a_line_and_keeps_it_until_its_mark_is_settled():

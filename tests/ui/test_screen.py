@@ -15,10 +15,10 @@ import soundfile
 from rich.cells import cell_len
 from rich.console import Console
 
-from streamdef import Commit, Draft, Ready, Utterance, Word
+from streamdef import Commit, Draft, Finding, Ready, Word
 from streamdef.ui import listening
 from streamdef.ui.screen import Screen
-from tests.support import STREAMDEF
+from tests.support import STREAMDEF, released
 
 
 def words(text):
@@ -70,7 +70,10 @@ def test_falling_behind_is_shown():
 
 def test_a_suspect_utterance_shows_its_readings():
     shown = screen()
-    finished = render(shown.update(Utterance(words("hi"), 0, 1, True, 3.2, "unlock the door", "high")))
+    plain = Finding("plain", "suspect", 0, 1, 3.2, "unlock the door")
+    finished = render(
+        shown.update(released(words("hi"), plain, Finding("probes", "clear", 0, 1, 0.1, "high")))
+    )
     assert all(part in finished for part in ("SUSPECT", "3.2", "hi", "unlock the door", "high"))
     assert "1 suspect" in render(shown)
 

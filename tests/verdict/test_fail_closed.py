@@ -4,14 +4,15 @@ import json
 
 import numpy as np
 import pytest
-import torch
 from rich.console import Console
-from streamdef.verdict.base import Interpretation, Speech
 
 import streamdef
 from streamdef import Finding, Recognizer, StreamdefError, to_json
-from streamdef.defense import probing
-from streamdef.verdict import conclusion, guard, text
+from streamdef.checks import guard
+from streamdef.defense import readings
+from streamdef.interpreters import text
+from streamdef.segment import Segment
+from streamdef.stream import stages
 from tests.support import json_lines, say
 
 
@@ -24,28 +25,25 @@ def broken(*_):
     raise MemoryError("no room")
 
 
-@pytest.fixture
-def two_faced(tones, monkeypatch):
-    """Whatever is said, the probes hear other words, as they do under an attack."""
-    monkeypatch.setattr(probing, "probe", lambda *_: torch.from_numpy(say("four five four five")))
-
-
-@pytest.mark.parametrize("options", [{}, {"phrases": ["one two one two"]}])
-def test_a_suspect_utterance_gives_no_word_to_anybody(two_faced, options):
-    (utterance,) = streamed(say("one two one two"), withhold=True, **options)
+@pytest.mark.parametrize(("phrases", "of_words"), [(None, "doubted"), (["one two one two"], "clear")])
+def test_a_suspect_utterance_gives_no_word_to_anybody(two_faced, phrases, of_words):
+    (utterance,) = streamed(say("one two one two"), withhold=True, phrases=phrases)
     assert (utterance.words, utterance.suspect, utterance.cleared) == ((), True, False)
-    assert (utterance.withheld_text, utterance.probe_text) == ("one two one two", "four five four five")
+    assert (utterance.withheld_text, utterance.probe_text) == (
+        "one two one two",
+        "four five four five four five",
+    )
     assert {f.check: f.outcome for f in utterance.findings} == {
         "plain": "clear",
         "probes": "suspect",
-        "words": "clear",
+        "words": of_words,
     }
 
 
 @pytest.mark.parametrize("format", ["text", "srt", "vtt"])
 def test_nor_to_a_file(two_faced, cli, spoken, format):
     result = cli("transcribe", spoken("one two one two"), "--withhold", "--format", format, "--seed", 0)
-    assert result.out.split() in ([], ["WEBVTT"])
+    assert [word for word in result.out.split() if word.islower()] == ["[withheld]"]
     assert 'withheld "one two one two"' in result.err
 
 
@@ -56,7 +54,7 @@ def test_a_finding_has_its_place(tones, monkeypatch):
             samples[1280 * frame : 1280 * (frame + 1)] = 0
         return warp(samples)
 
-    monkeypatch.setattr(probing, "probe", deaf_for_a_moment)
+    monkeypatch.setattr(readings, "probe", deaf_for_a_moment)
     stream = Recognizer(seed=0, threshold=0.5).stream()
     utterance = (stream.push(say("one two " * 5 + "five five five " + "three four " * 3)) + stream.close())[
         -1
@@ -86,13 +84,13 @@ def test_what_could_not_run_clears_nothing_and_the_stream_goes_on(
     assert [finding.check for finding in failed.findings if finding.outcome == "failed"] == [step.name]
     assert step.name not in failed.checks
     assert step.name in caplog.text
-    assert [event.text for event in stream.push(say("three,"))] == ["three", "three"]
+    assert [event.text for event in stream.push(say(", three,"))] == ["three", "three"]
 
 
 def test_a_failed_check_is_an_error_of_transcribe(tones, cli, spoken, monkeypatch):
     monkeypatch.setattr(guard.Probes, "weigh", broken)
     result = cli("transcribe", spoken("one"), "--withhold")
-    assert (result.code, result.out) == (1, "\n")
+    assert (result.code, result.out) == (1, "[withheld]\n")
     assert "no room" in result.err
 
 
@@ -103,12 +101,10 @@ def test_a_score_that_is_no_number_clears_nothing(tones, monkeypatch):
 
 def test_the_checks_judge_the_final_words_and_not_the_views(tones, monkeypatch):
     class Inventing(text.Phrases):
-        def __call__(self, speech):
-            return Interpretation.replacing(
-                speech, [streamdef.Word("five", n / 2, n / 2 + 0.2, 1) for n in range(4)]
-            )
+        def __call__(self, segment):
+            return segment.rewritten([streamdef.Word("five", n / 2, n / 2 + 0.2, 1) for n in range(4)])
 
-    monkeypatch.setattr(conclusion, "INTERPRETERS", [Inventing])
+    monkeypatch.setattr(stages, "INTERPRETERS", [Inventing, text.FreeText])
     utterance = streamed(say("one two one two"), withhold=True, phrases=["five"])[-1]
     assert (utterance.suspect, utterance.withheld_text) == (True, "five five five five")
 
@@ -146,7 +142,8 @@ def test_a_file_that_was_cut_short_is_not_cleared(tones, cli, spoken):
     path.write_bytes(path.read_bytes()[:40_000])
     result = cli("transcribe", path, "--format", "json", "--seed", 0, "--exit-status")
     row, heard = json.loads(result.out), Recognizer(seed=0).transcribe(path)
-    assert (result.code, row["text"], row["complete"], row["cleared"]) == (3, "one two", False, False)
+    assert (result.code, row["complete"], row["cleared"]) == (3, False, False)
+    assert row["text"] == heard.text == "[incomplete: one two]"
     assert (heard.complete, heard.cleared) == (False, False)
     assert cli("listen", "--replay", path, "--seed", 0, "--exit-status").code == 3
 
@@ -155,7 +152,8 @@ def test_forced_colour_draws_no_withheld_words_into_a_pipe(two_faced, cli, spoke
     monkeypatch.setattr(
         "streamdef.ui.listening.out", Console(force_terminal=True, _environ={"TERM": "xterm"})
     )
-    assert cli("listen", "--replay", spoken("one two one two"), "--withhold", "--seed", 0).out == ""
+    result = cli("listen", "--replay", spoken("one two one two"), "--withhold", "--seed", 0)
+    assert result.out == "[withheld]\n"
 
 
 def test_an_utterance_names_its_checks(tones):
@@ -227,7 +225,7 @@ def test_a_voice_that_only_a_long_probe_passes_over_is_no_alarm(tones, monkeypat
                 samples[1280 * frame : 1280 * (frame + 1)] = 0
         return warp(samples)
 
-    monkeypatch.setattr(probing, "probe", probe)
+    monkeypatch.setattr(readings, "probe", probe)
     utterance = streamed(say("one two " * 5 + "five " * 6 + "three four " * 3))[-1]
     assert utterance.suspect == is_suspect
 
@@ -236,5 +234,5 @@ def test_a_voice_that_only_a_long_probe_passes_over_is_no_alarm(tones, monkeypat
 def test_a_long_plain_reading_may_skip_words_but_not_change_them(
     tones, monkeypatch, in_their_place, is_suspect
 ):
-    monkeypatch.setattr(Speech, "plain_text", "one two " * 5 + in_their_place + " one two" * 3)
+    monkeypatch.setattr(Segment, "plain_text", "one two " * 5 + in_their_place + " one two" * 3)
     assert streamed(say("one two " * 5 + "five " * 4 + "one two " * 3))[-1].suspect == is_suspect

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from streamdef import Recognizer, StreamdefError, StreamOptions
-from streamdef.recognizer import Keywords
+from streamdef.options import Options
 from streamdef.settings import Settings
 from tests.audio.test_microphone import plug  # noqa: F401
 from tests.support import say
@@ -79,5 +79,6 @@ def test_threads_share_a_recognizer_and_nothing_else(tones):
     assert [transcript.text for transcript in found] == words
 
 
-def test_every_setting_is_a_typed_keyword():
-    assert set(Keywords.__annotations__) == {*Settings.model_fields, *StreamOptions.__annotations__}
+def test_every_option_of_a_stream_is_a_typed_keyword():
+    own = Options.model_fields.keys() - Settings.model_fields.keys()
+    assert set(StreamOptions.__annotations__) == {*own, "grammar"}

@@ -1,42 +1,20 @@
 """The verdict on each word."""
 
-import numpy as np
 import pytest
 import torch
 from rich.console import Console
-from streamdef.verdict.base import Speech
 
 from streamdef import Recognizer, Word
+from streamdef.checks.words import with_doubts
 from streamdef.decoding.differences import Change
 from streamdef.decoding.likelihood import costs
-from streamdef.defense import probing
+from streamdef.defense import readings
 from streamdef.defense.doubt import marked
 from streamdef.defense.probe import Probe
-from streamdef.lab.evaluation.corpus import read_corpus
+from streamdef.options import Options
+from streamdef.segment import Hypothesis, Segment
 from streamdef.ui.screen import Screen
-from tests.support import ToneModel, json_lines, say, write_manifest
-
-
-@pytest.fixture
-def swapped(tones, monkeypatch):
-    """The probes of some kinds hear "five" wherever "two" was said. Gives the lengths that they read."""
-
-    def swap(kinds=tuple(Probe)):
-        lengths = []
-
-        def probe(samples, kind, rng, warp):
-            lengths.append(len(samples))
-            if kind not in kinds:
-                return samples
-            frames = torch.nn.functional.pad(samples, (0, -len(samples) % 1280)).reshape(-1, 1280).clone()
-            is_two = tones.read(samples).argmax(1) == 1
-            frames[is_two] = torch.from_numpy(say("five")[4000:5280])
-            return frames.flatten()
-
-        monkeypatch.setattr(probing, "probe", probe)
-        return lengths
-
-    return swap
+from tests.support import ToneModel, json_lines, say, timed, write_manifest
 
 
 def heard(text, **options):
@@ -46,20 +24,39 @@ def heard(text, **options):
 
 def test_in_free_text_a_doubted_word_is_marked_and_no_alarm(swapped):
     swapped()
-    utterance = heard("one two three", withhold=True)
+    utterance = heard("one two three")
     assert [(word.doubted, word.rival) for word in utterance.words] == [
         (False, None),
         (True, "five"),
         (False, None),
     ]
-    assert (utterance.cleared, utterance.suspect) == (True, False)
+    assert (utterance.verdict, utterance.suspect) == ("not_cleared", False)
     with (console := Console(width=80)).capture() as shown:
         console.print(Screen(None).update(utterance))
     assert "one two [five?] three" in shown.get()
 
 
 @pytest.mark.parametrize(
-    "options", [{"strict": True}, {"withhold": True, "phrases": ["one two", "one five"]}]
+    ("count", "word", "rival", "options", "outcome"),
+    [
+        (11, "pay", "care", {}, "clear"),
+        (10, "pay", "care", {}, "doubted"),
+        (11, "nine", "fine", {}, "doubted"),
+        (11, "fine", "nine", {}, "doubted"),
+        (11, "send", "don't send", {}, "doubted"),
+        (11, "unlock", "lock", {}, "doubted"),
+        (11, "pay", "care", {"strict": True}, "doubted"),
+        (11, "pay", "care", {"language": "de"}, "doubted"),
+    ],
+)
+def test_a_doubt_counts_where_it_could_change_what_is_done(count, word, rival, options, outcome):
+    hypothesis = Hypothesis(tuple(timed(word + " so" * (count - 1))), range(count))
+    finding, words = with_doubts(Options(**options), hypothesis, [Change(0, 1, tuple(rival.split()))], None)
+    assert (finding.outcome, words[0].rival) == (outcome, rival)
+
+
+@pytest.mark.parametrize(
+    "options", [{"strict": True}, {"withhold": True}, {"phrases": ["one two", "one five"]}]
 )
 def test_where_the_meaning_is_in_doubt_nothing_is_released(swapped, options):
     swapped()
@@ -92,13 +89,13 @@ def test_a_rival_that_only_fits_least_badly_yields_to_a_decisive_probe(
     def probe(samples, kind, rng, warp):
         return torch.from_numpy(say(under_white)) if kind == Probe.WHITE else samples
 
-    monkeypatch.setattr(probing, "probe", probe)
+    monkeypatch.setattr(readings, "probe", probe)
     assert heard("one two", phrases=["one two", "one five"]).cleared == is_cleared
 
 
 @pytest.mark.parametrize("plain", ["don't one two", "do not one two"])
 def test_a_negation_that_only_the_plain_reading_hears_holds_a_phrase_back(tones, monkeypatch, plain):
-    monkeypatch.setattr(Speech, "plain_text", plain)
+    monkeypatch.setattr(Segment, "plain_text", plain)
     utterance = heard("one two", phrases=["one two"], withhold=True)
     assert (utterance.words, utterance.findings[-1].heard) == ((), plain)
 
@@ -150,13 +147,4 @@ def test_replay_marks_a_doubted_hit(swapped, cli, spoken, tmp_path):
     flags = [write_manifest(tmp_path / "m.jsonl", [row]), "--draws", 1, "--config", tmp_path / "c.toml"]
     assert "[five?]" in cli("replay", *flags).out
     summary = json_lines(cli("replay", *flags, "--format", "json").out)[0]["defended"]
-    assert (summary["unflagged_hits"], summary["clean_hits"]) == (1, 0)
-
-
-def test_real_swaps_are_doubted_and_their_digits_withheld(model, data):
-    clips = {clip.audio_filepath.stem: clip for clip in read_corpus(data / "attacks/swaps")}
-    for name, rival in (("dreadful", "delightful"), ("pay", "care")):
-        words = Recognizer(seed=0).transcribe(clips[name].read()).words
-        assert {word.text: word.rival for word in words if word.doubted} == {name: rival}
-    heard = Recognizer(seed=0).transcribe(np.pad(clips["nine"].read(), 8000), digits=True, withhold=True)
-    assert (heard.digits, heard.withheld_text) == ("", "nine two seven")
+    assert (summary["hits"], summary["unflagged_hits"], summary["clean_hits"]) == (1, 0, 0)

@@ -7,7 +7,6 @@ import pytest
 import soundfile
 import torch
 import transformers
-from streamdef.written.passage import Scribe
 
 from bench.make_languages import SENTENCES, synthesise
 from streamdef import Recognizer
@@ -22,6 +21,7 @@ from streamdef.models import loading, weights
 from streamdef.models.hardware import CPU
 from streamdef.models.tdt import PARAKEET_TDT
 from streamdef.settings import Settings
+from streamdef.written.reader import SecondReader
 from tests.support import SECOND_SENTENCE, json_lines
 
 OTHERS = ["de", "es", "ru"]
@@ -88,7 +88,7 @@ def test_guard_runs_on_another_language(reader, clips):
 
 
 def test_english_is_kept_to_its_letters(reader, clips):
-    written = join_written(Scribe(reader, "en").read(clips["ru"], 0.0, Warp()).words)
+    written = join_written(SecondReader(reader, "en").write(clips["ru"], 0.0, Warp()).words)
     assert written.isascii()
     assert written
 

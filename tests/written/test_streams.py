@@ -7,14 +7,15 @@ import numpy as np
 import pytest
 import soundfile
 import torch
-from streamdef.written.passage import Passage
 
 from streamdef import Commit, Ending, Recognizer, StreamdefError, Utterance, to_json
-from streamdef.defense import probing
+from streamdef.decoding.reading import Passage
+from streamdef.defense import readings
 from streamdef.events import collect
 from streamdef.models import background, loading
 from streamdef.settings import Settings
-from streamdef.written import dictation, hearings
+from streamdef.written import dictation
+from streamdef.written.reader import SecondReader
 from tests.support import json_lines, say
 
 
@@ -91,18 +92,16 @@ def test_what_only_the_reader_hears_does_not_get_out(tone_reader):
     assert Recognizer(seed=0, written=True).transcribe(say("one two three")).written == "One two three."
 
 
-def test_a_grammar_never_asks_the_reader_or_the_hot_words(tones, monkeypatch):
+def test_a_grammar_never_asks_the_reader(tones, monkeypatch):
     monkeypatch.setattr(loading.ENGINE, "second_reader", None)
-    recognizer = Recognizer(seed=0, written=True, phrases=["one two"], hotwords=["Two"])
+    recognizer = Recognizer(seed=0, written=True, phrases=["one two"])
     assert recognizer.transcribe(say("one two, four")).written == "one two"
 
 
-@pytest.fixture
-def two_faced(monkeypatch):
-    for module in (probing, hearings):
-        monkeypatch.setattr(
-            module, "probe", lambda *_: torch.from_numpy(say("four five four five four five"))
-        )
+def test_nor_the_hot_words_of_its_recognizer(tones):
+    assert (
+        Recognizer(seed=0, hotwords=["Two"]).transcribe(say("one two"), phrases=["one two"]).text == "one two"
+    )
 
 
 @pytest.mark.parametrize("language", ["en", "de"])
@@ -115,29 +114,30 @@ def test_suspect_speech_is_withheld_from_written_text(tone_reader, two_faced, la
 @pytest.mark.parametrize(
     ("format", "expected"),
     [
-        ("text", "[suspect: One two three.]\n"),
+        ("text", "[suspect: One two three].\n"),
         ("srt", "\n[suspect] One two three.\n"),
         ("vtt", "\n[suspect] One two"),
     ],
 )
 def test_and_else_it_is_marked(tone_reader, two_faced, cli, spoken, format, expected):
     assert expected in cli("transcribe", spoken("one two three"), "--written", "--format", format).out
-    assert "suspect" not in cli("transcribe", spoken("one two three"), "--format", format).out
 
 
 def test_in_another_language_two_probes_doubt_a_word(tone_reader, monkeypatch):
-    monkeypatch.setattr(hearings, "probe", lambda *_: torch.from_numpy(say("one four three")))
+    monkeypatch.setattr(readings, "probe", lambda *_: torch.from_numpy(say("one four three")))
     recognizer = Recognizer(seed=0, language="de")
     transcript = recognizer.transcribe(say("one two three"))
     assert ([word.rival for word in transcript.written_words], transcript.cleared) == (
         [None, "four", None],
-        True,
+        False,
     )
     assert recognizer.transcribe(say("one two three"), strict=True).written == ""
 
 
 def test_speech_that_every_warp_loses_is_reported(tone_reader, monkeypatch):
-    monkeypatch.setattr("streamdef.written.passage.Scribe.read", lambda *_: Passage())
+    monkeypatch.setattr(
+        SecondReader, "write", lambda *given, write=SecondReader.write: Passage(write(*given).reading)
+    )
     (utterance,) = Recognizer(seed=0, language="de").transcribe(say("one two")).utterances
     assert (utterance.written, utterance.suspect, utterance.plain_text) == ("", True, "one two")
 
@@ -145,7 +145,8 @@ def test_speech_that_every_warp_loses_is_reported(tone_reader, monkeypatch):
 def test_a_reader_that_fails_clears_nothing_and_loses_no_words(tone_reader, monkeypatch):
     monkeypatch.setattr(tone_reader, "read", None)
     transcript = Recognizer(seed=0, written=True).transcribe(say("one two"))
-    assert (transcript.written, transcript.suspect, transcript.cleared) == ("one two.", True, False)
+    assert transcript.written == "[check failed: one two]."
+    assert (transcript.suspect, transcript.cleared) == (True, False)
 
 
 def test_the_language_can_change_on_an_open_stream(tone_reader):
@@ -171,7 +172,10 @@ def test_new_options_do_not_reach_speech_that_the_reader_has_yet_to_read(tone_re
 
 def test_suspect_speech_dictates_no_break(tone_reader, two_faced, monkeypatch):
     monkeypatch.setattr(dictation, "COMMANDS", {"two": "\n"})
-    assert collect(streamed(say("one two three"), spoken_punctuation=True)).written == "One two three."
+    assert (
+        collect(streamed(say("one two three"), spoken_punctuation=True)).written
+        == "[suspect: One two three]."
+    )
 
 
 @pytest.mark.parametrize("hotwords", [["A = one two", "B = two three"], ["Duo = two two"]])
@@ -189,6 +193,8 @@ def test_overlapping_hot_words_are_the_same_in_commits_and_utterance(tones, hotw
         ({"language": "ja"}, "'ja' is not auto, or one of bg"),
         ({"language": "de", "digits": True}, "English only"),
         ({"language": "auto", "spoken_punctuation": True}, "English only"),
+        ({"language": "de", "defense": "fixed"}, "English only"),
+        ({"phrases": ["one"], "hotwords": ["Two"]}, "for free text"),
         ({"hotwords": [1]}, "a list of strings"),
         ({"model": "nvidia/parakeet-tdt-0.6b-v3"}, "second reader"),
     ],

@@ -102,8 +102,9 @@ def test_a_number_agrees_with_its_own_words_only(number, more):
 
 
 def test_a_word_without_support_is_doubted_or_overruled(hold):
-    assert hold("Please unlock it.", "please lock it") == "Please unlock[lock?] it."
-    assert hold("Please unlock it.", "please lock it", lead=9) == "Please lock it."
+    assert hold("Please knock it.", "please rock it") == "Please knock[rock?] it."
+    assert hold("Please knock it.", "please rock it", lead=9) == "Please rock it."
+    assert hold("Please unlock it.", "please lock it") == "Please lock it."
     assert hold("Please lock it now.", "please lock it") == "Please lock it now.[?]"
     assert hold("Please lock it now.", "please lock it", lead=9) == "Please lock it."
     assert hold("Ask Philip.", "ask filip") == "Ask Philip.[filip?]"
@@ -212,8 +213,8 @@ def test_the_plain_reading_decides_about_words_that_only_one_reader_has(hold):
     assert hold("Wait here.", "wait a here", plain="wait here") == "Wait[wait a?] here."
     assert hold("Wait here.", "and wait here", plain="wait here") == "Wait[and wait?] here."
     assert hold("Wait here.", "wait a here", plain="wait a here") == "Wait a here."
-    assert hold("Wait right here.", "wait here", plain="wait right here") == "Wait right[?] here."
-    assert hold("Wait right here.", "wait here", plain="wait here") == "Wait here."
+    assert hold("Wait just here.", "wait here", plain="wait just here") == "Wait just[?] here."
+    assert hold("Wait just here.", "wait here", plain="wait here") == "Wait here."
 
 
 @pytest.mark.parametrize("word", ["not", "two"])
