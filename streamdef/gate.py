@@ -40,6 +40,11 @@ class Gate:
         self._gap_end_s = -math.inf
         """Of the latest speech that was withheld, and that could reverse what follows it."""
 
+    def wait(self, idle_s: float) -> None:
+        """Nothing has been sent for so long. The audio's clock has stood still, but that is a pause too."""
+        if idle_s >= REACH_S:
+            self._gap_end_s = -math.inf
+
     def early(
         self, options: Options, final: Sequence[Word], draft: Sequence[Word]
     ) -> Iterator[Commit | Draft]:

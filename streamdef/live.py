@@ -131,7 +131,7 @@ class Session:
         if self._is_alone and (was_hearing or self.is_hearing):
             self._learn(block_s, time.perf_counter() - began - lent_s, has_verdict)
         if self._has_gone_quiet:
-            yield from self.pipeline.flush()
+            yield from self.pipeline.flush(self._source.idle_s)
         kept, busy_s = np.exp(-block_s / RTF_MEMORY_S), time.perf_counter() - began
         self._recent_audio_s = kept * self._recent_audio_s + block_s
         self._recent_busy_s = kept * self._recent_busy_s + busy_s

@@ -48,9 +48,13 @@ class Pipeline:
         """Lazy, so that a commit is out before the verdict is computed. Read it to its end."""
         return self._events(self.segmenter.feed(samples))
 
-    def flush(self, *, is_last: bool = False) -> Iterator[Event]:
-        """End the utterance here. Any audio that follows is taken as a new recording, on the same clock."""
+    def flush(self, idle_s: float = 0.0, *, is_last: bool = False) -> Iterator[Event]:
+        """End the utterance here. Any audio that follows is taken as a new recording, on the same clock.
+
+        `idle_s` is for how long the source has sent nothing.
+        """
         yield from self._events(self.segmenter.flush())
+        self._gate.wait(idle_s)
         yield from self._dialogue.wait(self.segmenter.now_s, self.options.commands)
         yield from self._sentences.close() if is_last else self._sentences.end()
 

@@ -7,11 +7,14 @@ import pytest
 import soundfile
 
 from streamdef import Recognizer
+from streamdef.audio.sources import Source
 from streamdef.checks.guard import Probes
 from streamdef.defense.detector import Evidence
 from streamdef.events import collect
+from streamdef.live import Session
 from streamdef.options import Options
 from streamdef.outputs.formats import FORMATS
+from streamdef.stream.pipeline import Pipeline
 from tests.support import TONES_HZ, json_lines, say
 
 WORDS = ["do", "not", "send", "the", "money"]
@@ -96,6 +99,22 @@ def test_so_nothing_is_left_to_act_on(order, do_not_is_withheld, cli, tmp_path):
     soundfile.write(tmp_path / "a.wav", order("do not, send the money"), 16_000)
     result = cli("listen", "--replay", tmp_path / "a.wav", "--withhold", "--seed", 0)
     assert (result.code, result.out) == (3, "[withheld]\n[withheld]\n")
+
+
+@pytest.mark.parametrize(("idle_s", "text"), [(1.0, ""), (5.0, "send the money")])
+def test_with_push_to_talk_the_pause_counts_though_nothing_is_sent(order, do_not_is_withheld, idle_s, text):
+    class Button(Source):
+        name, backlog_s, idle_s = "button", 0.0, 0.0
+
+        def blocks(self):
+            for said in ("do not", "send the money"):
+                yield (audio := order(said))[:0]
+                self.idle_s = 0.0
+                yield audio
+                self.idle_s = idle_s
+
+    session = Session(Pipeline(Options(seed=0, withhold=True)), Button(), is_alone=False)
+    assert [utterance.text for utterance in collect(session.events()).utterances] == ["", text]
 
 
 def test_shown_speech_after_it_keeps_its_own_verdict(order, do_not_is_withheld):
