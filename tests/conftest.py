@@ -16,7 +16,6 @@ from streamdef.cli.listen import SAMPLE
 from streamdef.decoding.digit_string import DigitString
 from streamdef.defense import readings
 from streamdef.defense.probe import Probe
-from streamdef.digits.crosscheck import CrossCheck
 from streamdef.models import loading
 from streamdef.settings import Settings
 from tests.support import ToneModel, ToneReader, say
@@ -117,6 +116,8 @@ def swapped(tones, monkeypatch):
 @pytest.fixture
 def agreeing_hmms(monkeypatch):
     """The HMMs know nothing of tones, so here they bear every answer out."""
+    from streamdef.digits.crosscheck import CrossCheck
+
     monkeypatch.setattr(CrossCheck, "warm", lambda _: None)
     monkeypatch.setattr(CrossCheck, "combined", lambda *_: DigitString(()))
     monkeypatch.setattr(CrossCheck, "hmms_deny", lambda *_: False)

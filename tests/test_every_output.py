@@ -9,11 +9,12 @@ import json
 import re
 import threading
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple, get_args
 
 import pytest
+import typer
 
 import streamdef
 from streamdef import Recognizer, to_json
@@ -107,8 +108,8 @@ READERS = {
 class Play:
     """One recording under one set of options. Each public method drives an output, and says what it gave."""
 
-    def __init__(self, cli, monkeypatch, path, **options):
-        self._cli, self._monkeypatch, self._path = cli, monkeypatch, path
+    def __init__(self, cli, ports, monkeypatch, path, **options):
+        self._cli, self._ports, self._monkeypatch, self._path = cli, ports, monkeypatch, path
         self._options = {"config": path.with_name("config.toml"), **options}
 
     def listen(self, format, commands=False):
@@ -208,14 +209,13 @@ class Play:
 
     @contextmanager
     def _server(self, commands=False):
-        sockets = [bound("127.0.0.1", 0) for _ in range(2)]
-        client = Client(*(one.getsockname()[1] for one in sockets))
+        client, *sockets = self._ports
+        sockets = [one.dup() for one in sockets]
         server = Server(Service(load_options(**self._chosen(commands)), ServerOptions(), 1), *sockets)
         (thread := threading.Thread(target=server.run, daemon=True)).start()
         try:
             yield client
         finally:
-            client.http.close()
             server.stop()
             thread.join()
 
@@ -294,8 +294,21 @@ def cases():
                 yield name, fault, use
 
 
+@pytest.fixture(scope="module")
+def ports():
+    """A client, and the sockets on which each case starts a server of its own."""
+    with bound("127.0.0.1", 0) as http, bound("127.0.0.1", 0) as wyoming:
+        client = Client(http.getsockname()[1], wyoming.getsockname()[1])
+        client.http.headers["Connection"] = "close"
+        yield client, http, wyoming
+
+
+built_once = cache(typer.main.get_command)
+
+
 @pytest.fixture
-def play(fault, use, tone_reader, cli, spoken, request, monkeypatch):
+def play(fault, use, tone_reader, cli, ports, spoken, request, monkeypatch):
+    monkeypatch.setattr(typer.main, "get_command", built_once)
     path, options = spoken(SAID), {}
     config = ["seed = 0", f"withhold = {str(use == 'act').lower()}"]
     match fault:
@@ -311,10 +324,10 @@ def play(fault, use, tone_reader, cli, spoken, request, monkeypatch):
         case "a failed check":
             monkeypatch.setattr(Probes, "weigh", lambda *_: 1 / 0)
     path.with_name("config.toml").write_text("\n".join(config))
-    return Play(cli, monkeypatch, path, **options)
+    return Play(cli, ports, monkeypatch, path, **options)
 
 
-@pytest.mark.parametrize(("name", "fault", "use"), cases())
+@pytest.mark.parametrize(("name", "fault", "use"), [*cases()])
 def test_what_is_not_cleared_is_marked_when_shown_and_withheld_when_acted_on(name, fault, use, play):
     output = OUTPUTS[name]
     assert output, f"{name} needs a driver"
