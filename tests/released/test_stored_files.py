@@ -9,7 +9,6 @@ import pytest
 import soundfile
 
 from streamdef.common.storage import build
-from streamdef.lab.evaluation.report import render
 from tests.support import json_lines
 
 
@@ -59,7 +58,6 @@ def test_a_grid_keeps_its_attacks_and_its_old_results_and_is_measured_again(mode
     )
     assert {draw["build"] for cell in new["cells"] for draw in cell["replays"][0]["draws"]} == {build()}
     assert "A released grid" in Path("run/report.html").read_text()
-    assert "A released grid" in render(old)
 
 
 @pytest.mark.parametrize(

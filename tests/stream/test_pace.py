@@ -5,6 +5,7 @@ import sys
 from types import SimpleNamespace
 
 import pytest
+import soundfile
 import torch
 
 from streamdef import live, pace
@@ -114,7 +115,9 @@ def test_a_stream_among_others_does_not_time_the_machine(machine):
     assert max(session.chunks_s) < 1
 
 
-def test_the_benchmark_gives_a_factor_and_delays(model, cli):
+def test_the_benchmark_gives_a_factor_and_delays(model, cli, sentence, tmp_path, monkeypatch):
+    soundfile.write(tmp_path / "a.wav", sentence, SAMPLE_RATE)
+    monkeypatch.setattr("streamdef.cli.devices.SAMPLE", tmp_path / "a.wav")
     result = cli("devices", "--benchmark")
     lines = {line[:18].strip(): line[18:] for line in result.out.splitlines()}
     assert result.code == 0

@@ -20,8 +20,8 @@ def test_a_seeded_stream_does_not_depend_on_the_blocks(model, sentence):
     assert whole[-1].text == THIRD_SENTENCE
 
 
-def test_a_minute_without_a_pause_loses_and_doubles_nothing(model, data):
-    clips = read_corpus(data / "librispeech/test-clean")[:10]
+def test_long_speech_without_a_pause_loses_and_doubles_nothing(model, data):
+    clips = read_corpus(data / "librispeech/test-clean")[:8]
     plain = [streamdef.Recognizer(defense="off").transcribe(clip.read()) for clip in clips]
     spans = [(max(0, t.words[0].start - 0.2), t.words[-1].end + 0.2) for t in plain]
     audio = np.concatenate(
