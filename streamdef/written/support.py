@@ -12,7 +12,7 @@ from streamdef.decoding.hotwords import Hotwords
 from streamdef.decoding.marks import SIGNS, bare, capitalised, mark_between, split_mark, with_mark
 from streamdef.decoding.reading import Reading
 from streamdef.decoding.spoken import said
-from streamdef.decoding.stakes import has_opposite, is_at_stake
+from streamdef.decoding.stakes import are_opposites, is_at_stake
 from streamdef.decoding.words import Word, join
 from streamdef.written.dictation import COMMANDS
 from streamdef.written.pairing import Pair, pair_up
@@ -184,11 +184,9 @@ def _is_at_stake(run: Sequence[Word], heard: Sequence[Word]) -> bool:
     """A number, a negation or an opposite changes a meaning by itself."""
     if any(sign.isdigit() or sign in SIGNS for word in run for sign in word.text):
         return True
-    written, checked = (
-        sorted(word for word in said(join(words)) if is_at_stake(word) or has_opposite(word))
-        for words in (run, heard)
-    )
-    return written != checked
+    written, checked = said(join(run)), said(join(heard))
+    is_reversed = any(are_opposites(one, other) for one in written for other in checked)
+    return is_reversed or sorted(filter(is_at_stake, written)) != sorted(filter(is_at_stake, checked))
 
 
 def _timed(run: Sequence[Word], heard: Sequence[Word]) -> list[Word]:
