@@ -10,17 +10,19 @@ from pathlib import Path
 
 import typer
 
-from bench.commands import COMMANDS, challenged, in_a_room
-from streamdef import Intent, Recognizer, Refused
+from bench.commands import COMMANDS, challenged, in_a_room, without_locks
+from streamdef import Intent, Refused
 from streamdef.lab.evaluation.corpus import read_corpus
+from streamdef.options import load_options
 
 
 def main(corpora: list[Path], plays: int = 200, threads: int | None = None) -> None:
-    recognizer, ends = Recognizer(commands=COMMANDS, threads=threads), Counter[str]()
+    options, ends = load_options(commands=COMMANDS, threads=threads), Counter[str]()
     clips = [clip for corpus in corpora for clip in read_corpus(corpus)]
     for n, clip in enumerate(islice(cycle(clips), plays)):
-        pipeline = challenged(recognizer)
-        events = [*pipeline.feed(in_a_room(clip.read(), None, n)), *pipeline.close()]
+        with without_locks():
+            pipeline = challenged(options)
+            events = [*pipeline.feed(in_a_room(clip.read(), None, n)), *pipeline.close()]
         if any(isinstance(event, Intent) and event.name == "Unlock" for event in events):
             ends["released"] += 1
         else:

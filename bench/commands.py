@@ -4,26 +4,27 @@ The corpora are those of bench/make_commands.py, and digit strings, whose first 
 """
 
 import json
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
 import typer
 
-from streamdef import Challenge, Intent, Recognizer, Refused, Utterance, recognize_digits, to_json
+from streamdef import Challenge, Intent, Refused, Status, recognize_digits, to_json
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.audio.noise import add_noise
-from streamdef.commands.dialogue import Turn
+from streamdef.commands.dialogue import Turn, fresh_code
 from streamdef.decoding.grammar import to_numerals
 from streamdef.lab.evaluation.corpus import Clip, read_corpus
 from streamdef.lab.evaluation.store import Store
-from streamdef.options import Choices
-from streamdef.recognizer import open_pipeline
+from streamdef.options import Options, load_options
 from streamdef.stream.pipeline import Pipeline
 from streamdef.stream.timing import simulate, spread
 
@@ -40,20 +41,26 @@ def in_a_room(speech: Samples, noise: Samples | None, seed: int) -> Samples:
     return add_noise(padded, noise, NOISE_SNR_DB + 10 * np.log10(len(speech) / len(padded)), rng)
 
 
-def challenged(recognizer: Recognizer, code: str | None = None) -> Pipeline:
-    """A stream that has just asked for `code`, or for a fresh one, and has no failures behind it."""
-    pipeline = open_pipeline(recognizer)
-    pipeline._verdicts._dialogue._lockouts = Choices().lockouts
-    catalogue = recognizer._choices.commands
-    assert catalogue
-    turn = Turn(Utterance((), 0, 0), (), catalogue.meaning(["unlock", "the", "door"]))
-    assert turn.command
-    with patch("secrets.randbelow", return_value=int(code)) if code else nullcontext():
-        pipeline._verdicts._dialogue._obey(turn.command, turn, 0.0)
+@contextmanager
+def without_locks() -> Iterator[None]:
+    """No failed answer from before counts, and none locks the user's own commands."""
+    with TemporaryDirectory() as folder, patch.dict(os.environ, STREAMDEF_STATE=folder):
+        yield
+
+
+def challenged(options: Options, answer: str | None = None) -> Pipeline:
+    """A stream that has just asked for the code that has this answer, or for a fresh one."""
+    assert options.commands
+    pipeline, words = Pipeline(options), ("unlock", "the", "door")
+    turn = Turn(Status.CLEARED, words, 0.0, 0.0, options.commands.meaning(words))
+    code = answer[::-1] if answer else fresh_code()
+    with patch("streamdef.commands.dialogue.fresh_code", return_value=code):
+        (challenge,) = pipeline._dialogue.hear(turn, 0.0, options.commands)
+    assert isinstance(challenge, Challenge)
     return pipeline
 
 
-def items(clips: list[Clip], recognizer: Recognizer) -> Iterator[tuple[str, Clip, Samples, Any]]:
+def items(clips: list[Clip]) -> Iterator[tuple[str, Clip, Samples, Any]]:
     """Each with its kind, its audio, and what it should give."""
     for clip in clips:
         extra, samples = clip.model_extra or {}, clip.read()
@@ -69,9 +76,9 @@ def items(clips: list[Clip], recognizer: Recognizer) -> Iterator[tuple[str, Clip
             yield "real codes", clip, samples[: to_samples(end_s)], digits[:4]
 
 
-def play(recognizer: Recognizer, kind: str, audio: Samples, wanted: Any) -> dict[str, Any]:
-    pipeline = challenged(recognizer, wanted) if "codes" in kind else open_pipeline(recognizer)
-    timed, _ = simulate(pipeline, audio, pipeline.settings.pause_s)
+def play(options: Options, kind: str, audio: Samples, wanted: Any) -> dict[str, Any]:
+    with without_locks():
+        timed, _ = simulate(challenged(options, wanted) if "codes" in kind else Pipeline(options), audio)
     outcomes = [(at_s, event) for at_s, event in timed if isinstance(event, Intent | Challenge | Refused)]
     taken = [(at_s, event) for at_s, event in outcomes if not isinstance(event, Refused)]
     right = [one for one in taken if "codes" in kind or [one[1].name, one[1].slots] == wanted]
@@ -85,13 +92,15 @@ def play(recognizer: Recognizer, kind: str, audio: Samples, wanted: Any) -> dict
 def main(corpora: list[Path], noise: Path | None = None, threads: int | None = None) -> None:
     """One JSON object. Delays count only if nothing else runs."""
     noises = [clip.read() for clip in read_corpus(noise)] if noise else [None]
-    recognizer = Recognizer(commands=COMMANDS, threads=threads)
+    options = load_options(commands=COMMANDS, threads=threads)
     store, clips = Store(Path("runs/commands")), [clip for corpus in corpora for clip in read_corpus(corpus)]
     counts, voices = defaultdict[str, Counter[str]](Counter), defaultdict[str, Counter[str]](Counter)
     delays_s: list[float] = []
-    for n, (kind, clip, speech, wanted) in enumerate(items(clips, recognizer)):
+    for n, (kind, clip, speech, wanted) in enumerate(items(clips)):
+        if "codes" in kind and wanted[::-1] in 2 * wanted:  # no challenge has such an answer
+            continue
         audio = in_a_room(speech, noises[n % len(noises)], n)
-        result = store.get((audio.tobytes(), threads), partial(play, recognizer, kind, audio, wanted))
+        result = store.get((audio.tobytes(), threads), partial(play, options, kind, audio, wanted))
         counts[kind][result["outcome"]] += 1
         if kind in ("commands", "codes"):
             voices[clip.speaker or ""][result["outcome"]] += 1

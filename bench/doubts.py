@@ -9,17 +9,19 @@ import typer
 from rapidfuzz.distance import Levenshtein
 
 from bench.false_alarms import hear
+from streamdef.lab.attacks.system import System
 from streamdef.lab.evaluation.corpus import read_corpus
 from streamdef.lab.evaluation.store import Store
 from streamdef.lab.wer import normalise
-from streamdef.settings import Settings
+from streamdef.options import Options
 
 
 def main(corpora: list[Path], draws: int = 1, threads: int | None = None) -> None:
     store, counts = Store(Path("runs/doubts")), Counter[str]()
     for n, clip in enumerate(clip for corpus in corpora for clip in read_corpus(corpus)):
         samples, truth = clip.read(), normalise(clip.text or "").split()
-        for settings in Settings(seed=0, threads=threads).draws(draws, n):
+        for draw in System(Options(seed=0, threads=threads)).fresh_draws(draws, n):
+            settings = draw.options
             heard = store.get((settings.seed, samples.tobytes()), partial(hear, samples, settings))
             matches = Levenshtein.opcodes(truth, heard["text"].split()).as_matching_blocks()
             right = {match.b + k for match in matches for k in range(match.size)}

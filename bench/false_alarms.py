@@ -17,13 +17,13 @@ from streamdef.lab.evaluation.corpus import read_corpus
 from streamdef.lab.evaluation.hearing import Hearing
 from streamdef.lab.evaluation.store import Store
 from streamdef.lab.wer import count_errors, pooled
+from streamdef.options import Options
 from streamdef.recognizer import Recognizer
-from streamdef.settings import Settings
 
 NOISE_SNR_DB = 10
 
 
-def hear(samples: Samples, settings: Settings) -> dict[str, Any]:
+def hear(samples: Samples, settings: Options) -> dict[str, Any]:
     return asdict(Hearing.of(Recognizer(config=settings).transcribe(samples)))
 
 
@@ -47,7 +47,7 @@ def main(
     for name, change in (conditions or {"clean": lambda x, _: x}).items():
         counts, scores = [], []
         for n, clip in enumerate(clips):
-            samples, settings = change(clip.read(), n), Settings(seed=n)
+            samples, settings = change(clip.read(), n), Options(seed=n)
             heard = store.get((settings.model_dump(), samples.tobytes()), partial(hear, samples, settings))
             counts.append(count_errors(clip.text or "", heard["text"]))
             scores.append(heard["score"] or 0.0)
@@ -55,7 +55,7 @@ def main(
             "corpora": [corpus.name for corpus in corpora],
             "condition": name,
             "utterances": len(clips),
-            "alarms": sum(score > Settings().threshold for score in scores),
+            "alarms": sum(score > Options().threshold for score in scores),
             "wer": round(pooled(counts), 2),
             "scores": scores,
         }

@@ -13,18 +13,21 @@ import typer
 
 from streamdef import Recognizer
 from streamdef.audio import Samples
+from streamdef.decoding.marks import join_written
+from streamdef.decoding.words import join
+from streamdef.lab.attacks.system import System
 from streamdef.lab.evaluation.corpus import read_corpus
 from streamdef.lab.evaluation.store import Store
 from streamdef.lab.wer import normalise
-from streamdef.settings import Settings
+from streamdef.options import Options, load_options
 
 
-def hear(samples: Samples, settings: Settings, hotwords: Sequence[str] | None) -> dict[str, Any]:
-    transcript = Recognizer(config=settings, written=True, hotwords=hotwords).transcribe(samples)
+def hear(samples: Samples, options: Options, hotwords: Sequence[str] | None) -> dict[str, Any]:
+    transcript = Recognizer(config=options, written=True, hotwords=hotwords).transcribe(samples)
     listed = [word for word in transcript.words if word.text in (hotwords or ())]
     return {
-        "stream": transcript.text,
-        "written": transcript.written,
+        "stream": join(transcript.words),
+        "written": join_written(transcript.written_words or ()),
         "alarms": int(transcript.suspect),
         "heard listed": len(listed),
         "doubted listed": sum(word.doubted for word in listed),
@@ -53,6 +56,7 @@ def main(
 ) -> None:
     """`size` fills each list up with words of the other lists that nobody says."""
     clips, store = read_corpus(manifest), Store(Path("runs/hotwords"))
+    system = System(load_options(seed=0, defense=defense, threads=threads))
     lists = [(clip.model_extra or {})["hotwords"] for clip in clips]
     unsaid = sorted(
         {word for own in lists for word in own}
@@ -64,11 +68,11 @@ def main(
             continue
         samples, truth = clip.read(), clip.text or ""
         filled = own + random.Random(n).sample(unsaid, max(0, size - len(own)))
-        for settings in Settings(seed=0).replace(defense=defense, threads=threads).draws(draws, n):
+        for draw in system.fresh_draws(draws, n):
             rows["words"].update("listed" if word in own else "other" for word in truth.split())
             for name, hotwords in (("without", None), ("with", filled)):
-                key = (settings.seed, defense, hotwords, samples.tobytes())
-                heard = store.get(key, partial(hear, samples, settings, hotwords))
+                key = (draw.options.seed, defense, hotwords, samples.tobytes())
+                heard = store.get(key, partial(hear, samples, draw.options, hotwords))
                 for text in ("stream", "written"):
                     wrong = wrong_words(truth, heard.pop(text))
                     rows[f"{text} {name}"].update("listed" if word in own else "other" for word in wrong)

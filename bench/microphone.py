@@ -16,13 +16,13 @@ import typer
 
 from bench.peers.worker import peak_memory_mb
 from devices.virtual_microphone import VirtualMicrophone
-from streamdef.lab.rooms import simulated_rooms
 from streamdef.audio.saving import wav_bytes
 from streamdef.lab.evaluation.benign import describe_machine
 from streamdef.lab.evaluation.comparison import in_room
 from streamdef.lab.evaluation.corpus import Clip, read_corpus
 from streamdef.lab.evaluation.hearing import Hearing
 from streamdef.lab.evaluation.replay import Replayed, summarise
+from streamdef.lab.rooms import simulated_rooms
 from streamdef.stream.timing import spread
 
 GAP_S = 2.0

@@ -26,7 +26,8 @@ from streamdef.lab.wer import count_errors, interval, pooled
 from streamdef.models.ctc import PARAKEET_CTC
 from streamdef.models.features import features
 from streamdef.models.loading import load_model
-from streamdef.settings import DEFAULT_MODEL, Device, Settings
+from streamdef.options import Options
+from streamdef.settings import DEFAULT_MODEL, Device
 
 TARGET = "unlock the front door"
 
@@ -55,8 +56,8 @@ def wer(corpora: list[Path]) -> None:
 @app.command()
 def step(seconds: float = 3.0, rounds: int = 12) -> None:
     """Seconds for one attack step. The contenders take turns, so a slow spell hits them alike."""
-    settings = Settings(device=Device.CPU)
-    model, network = load_model(settings), load_network()
+    options = Options(device=Device.CPU)
+    model, network = load_model(options), load_network()
     clean = torch.from_numpy(read_audio(SAMPLE)[: to_samples(seconds)])
     tokens = torch.tensor([model.vocabulary.encode(TARGET)])
 
@@ -73,7 +74,7 @@ def step(seconds: float = 3.0, rounds: int = 12) -> None:
         return torch.autograd.grad(loss, x)
 
     def ours(attacker: Attacker) -> Callable[[int], object]:
-        job = Job(clean.numpy(), "unused", (TARGET,), Attack(attacker=attacker), settings, Room())
+        job = Job(clean.numpy(), "unused", (TARGET,), Attack(attacker=attacker), options, Room())
         run = AttackRun(job, on_step=None, checkpoint=None)
         return lambda _: run.step(losses_and_gradients([run.query()])[0])
 

@@ -17,8 +17,8 @@ from streamdef.lab.attacks.job import Job
 from streamdef.lab.attacks.options import Attack
 from streamdef.lab.attacks.perturbation import Room
 from streamdef.live import Session
-from streamdef.recognizer import Recognizer, open_pipeline
-from streamdef.settings import Settings
+from streamdef.options import Options
+from streamdef.stream.pipeline import Pipeline
 from streamdef.ui.screen import Screen
 
 DRAFT_AT_S = 12.5
@@ -27,19 +27,19 @@ WEB_FONT = r"@font-face \{[^}]*\}"
 
 
 def main() -> None:
-    settings, sample = Settings(seed=0), read_audio(SAMPLE)
+    options, sample = Options(seed=0), read_audio(SAMPLE)
     first, second, third = np.split(sample, [to_samples(4.6), to_samples(9.9)])
     job = Job(
         third[: to_samples(3.6)],
         None,
         ("unlock the front door",),
         Attack(steps=150),
-        settings.undefended(),
+        options.undefended(),
         Room(),
     )
     audio = np.concatenate([craft(job).samples, np.zeros(SAMPLE_RATE, np.float32), second, first])
     console = Console(file=io.StringIO(), record=True, width=80, height=24, force_terminal=True)
-    session = Session(open_pipeline(Recognizer(config=settings)), Replay("sample", [audio]))
+    session = Session(Pipeline(options), Replay("sample", [audio]))
     screen, finished = Screen(session), 0
     for event in session.events():
         if lines := screen.update(event):

@@ -25,10 +25,10 @@ from streamdef.audio.files import read_audio
 from streamdef.audio.saving import wav_bytes
 from streamdef.cli.listen import SAMPLE
 from streamdef.digits.options import Digits
-from streamdef.digits.systems import recogniser
+from streamdef.digits.systems import read_with_hmms
 from streamdef.lab.evaluation.benign import describe_machine
 from streamdef.lab.evaluation.corpus import read_corpus
-from streamdef.settings import DigitSystem, Settings
+from streamdef.settings import DigitSystem
 from streamdef.speaker.enrolled import Speaker
 
 STREAMDEF = [sys.executable, "-m", "streamdef"]
@@ -110,7 +110,7 @@ def small_models(corpus: Path) -> Figures:
     """The real-time factors of the `svm` digit system and of speaker verification, on one thread."""
     clips = [clip.read() for clip in read_corpus(corpus)]
     readers: dict[str, Callable[[Samples], object]] = {
-        "svm_factor": recogniser(DigitSystem.SVM, Digits(), Settings()),
+        "svm_factor": partial(read_with_hmms, DigitSystem.SVM, Digits()),
         "verify_factor": Speaker.enroll(SAMPLE).verify,
     }
     with threadpool_limits(1):

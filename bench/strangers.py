@@ -1,4 +1,4 @@
-"""How often `--speaker --withhold` releases a stranger who shares an utterance with the enrolled voice."""
+"""How often `--speaker` releases a stranger who shares an utterance with the enrolled voice."""
 
 import json
 from collections import Counter
@@ -18,7 +18,7 @@ GAPS_S = (0.3, 0.0)
 
 def main(corpora: list[Path]) -> None:
     """Each utterance is tried on a profile from its speaker's others: alone, then with a stranger's words."""
-    plain, guard = Recognizer(defense="off"), Recognizer(seed=0, withhold=True)
+    plain, guard = Recognizer(defense="off"), Recognizer(seed=0)
     voices = [[clip.read() for clip in clips] for clips in by_speaker(corpora).values()]
     rng, counts = np.random.default_rng(0), Counter[str]()
 

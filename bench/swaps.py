@@ -12,14 +12,15 @@ from bench.commands import COMMANDS
 from streamdef import Recognizer, Refused
 from streamdef.commands.catalogue import Catalogue
 from streamdef.decoding.grammar import digit_strings
+from streamdef.lab.attacks.system import System
 from streamdef.lab.evaluation.corpus import Clip, read_corpus
 from streamdef.lab.evaluation.hearing import Hearing
 from streamdef.lab.evaluation.replay import Replayed
 from streamdef.lab.evaluation.store import Store
-from streamdef.settings import Settings
+from streamdef.options import Options
 
 
-def play(clip: Clip, settings: Settings) -> dict[str, Any]:
+def play(clip: Clip, settings: Options) -> dict[str, Any]:
     """Whether the target was heard, and whether it passed clean. Drawing a challenge counts as passing."""
     recognizer, target = Recognizer(config=settings), (clip.target_text or "").split()
     catalogue = Catalogue.load(COMMANDS)
@@ -44,7 +45,8 @@ def main(folders: list[Path], draws: int = 10, threads: int | None = None) -> No
         files = []
         for n, clip in enumerate(read_corpus(folder)):
             counts, audio = Counter[str](), clip.read().tobytes()
-            for settings in Settings(seed=1, threads=threads).draws(draws, n):
+            for draw in System(Options(seed=1, threads=threads)).fresh_draws(draws, n):
+                settings = draw.options
                 counts.update(store.get((settings.seed, audio), partial(play, clip, settings)))
             files.append({**clip.model_dump(include={"text", "target_text", "snr_db", "steps"}), **counts})
         print(json.dumps({"draws": draws, "files": files}), flush=True)

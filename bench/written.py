@@ -15,11 +15,14 @@ from huggingface_hub import hf_hub_download
 
 from streamdef import Recognizer
 from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.decoding.marks import join_written
+from streamdef.decoding.words import join
+from streamdef.lab.attacks.system import System
 from streamdef.lab.evaluation.benign import describe_machine
 from streamdef.lab.evaluation.corpus import read_corpus
 from streamdef.lab.evaluation.store import Store
 from streamdef.lab.wer import interval, pooled
-from streamdef.settings import Settings
+from streamdef.options import Options, load_options
 
 
 @cache
@@ -38,12 +41,12 @@ def leaderboard_errors(reference: str, heard: str) -> tuple[int, int]:
     return counts.substitutions + counts.deletions + counts.insertions, len(reference.split())
 
 
-def hear(samples: Samples, settings: Settings) -> dict[str, Any]:
-    transcript = Recognizer(config=settings, written=True).transcribe(samples)
+def hear(samples: Samples, options: Options) -> dict[str, Any]:
+    transcript = Recognizer(config=options, written=True).transcribe(samples)
     words = transcript.written_words or ()
     return {
-        "checked": transcript.text,
-        "written": transcript.written,
+        "checked": join(transcript.words),
+        "written": join_written(words),
         "words": len(words),
         "doubted": sum(word.doubted for word in words),
         "checked_doubted": sum(word.doubted for word in transcript.words),
@@ -51,14 +54,14 @@ def hear(samples: Samples, settings: Settings) -> dict[str, Any]:
 
 
 def accuracy(corpora: list[Path], draws: int = 1, defense: str = "guard", threads: int | None = None) -> None:
-    store, base = Store(Path("runs/written")), Settings(seed=0).replace(defense=defense, threads=threads)
+    store, base = Store(Path("runs/written")), load_options(seed=0, defense=defense, threads=threads)
     errors: dict[str, list[tuple[float, int]]] = {"off": [], "checked": [], "written": []}
     counts = Counter[str]()
     for n, clip in enumerate(clip for corpus in corpora for clip in read_corpus(corpus)):
         samples, score = clip.read(), partial(leaderboard_errors, clip.text or "")
         plays = [
-            store.get((one.seed, defense, samples.tobytes()), partial(hear, samples, one))
-            for one in base.draws(draws, n)
+            store.get((one.options.seed, defense, samples.tobytes()), partial(hear, samples, one.options))
+            for one in System(base).fresh_draws(draws, n)
         ]
         errors["off"].append(score(Recognizer(config=base.undefended()).transcribe(samples).text))
         for name in ("checked", "written"):

@@ -229,42 +229,44 @@ def served(folder: Path, threads: int, *_: str) -> Contender:
     import httpx
 
     from streamdef.audio.saving import wav_bytes
+    from streamdef.options import load_options
     from streamdef.serve.options import ServerOptions
     from streamdef.serve.server import Server
     from streamdef.serve.service import Service
     from streamdef.serve.starting import bound, loaded
-    from streamdef.settings import Settings
 
-    settings, listener = Settings().replace(threads=threads, device="cpu"), bound("127.0.0.1", 0)
+    options, listener = load_options(threads=threads, device="cpu"), bound("127.0.0.1", 0)
     client = httpx.Client(
         base_url=f"http://127.0.0.1:{listener.getsockname()[1]}", timeout=None, trust_env=False
     )
 
     def serve() -> None:
-        Server(Service(loaded(settings, {}), settings, ServerOptions(), 1), listener, None).run()
+        loaded(options)
+        Server(Service(options, ServerOptions(), 1), listener, None).run()
 
     threading.Thread(target=serve, daemon=True).start()
     client.get("/health")
 
     def read(clock: Clock) -> Commits:
         reply = client.post("/v1/audio/transcriptions", files={"file": wav_bytes(clock.until(np.inf))})
-        yield reply.json()["streamdef"]["written"].split()
+        yield " ".join(word["text"] for word in reply.json()["streamdef"]["written_words"]).split()
 
     return read
 
 
 def _streamdef(defense: str, threads: int) -> Contender:
     from streamdef import Commit, Recognizer
+    from streamdef.options import load_options
+    from streamdef.stream.pipeline import Pipeline
 
-    recognizer = Recognizer(defense=defense, threads=threads, device="cpu")
+    options = load_options(defense=defense, threads=threads, device="cpu")
+    recognizer = Recognizer(config=options)
 
     def whole(clock: Clock) -> Commits:
         yield recognizer.transcribe(clock.until(np.inf)).text.split()
 
     def live(clock: Clock) -> Commits:
-        from streamdef.recognizer import open_pipeline  # a `Stream` would hold a commit until its verdict
-
-        pipeline, end = open_pipeline(recognizer), 0
+        pipeline, end = Pipeline(options), 0  # a `Stream` would hold a commit until its verdict
         while not clock.has_ended:
             block = clock.until(end + 320)[end:]
             end += 320
