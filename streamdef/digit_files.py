@@ -1,23 +1,28 @@
 """Read a recording as one digit string, whatever its pauses."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from numbers import Real
 from os import PathLike
 from typing import Any
 
-from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.audio.inputs import Audio, whole_samples
 from streamdef.decoding.digit_string import DigitString
 from streamdef.decoding.grammar import digit_strings
+from streamdef.decoding.words import Word
 from streamdef.digits.options import Digits
 from streamdef.digits.systems import read_with_hmms
 from streamdef.errors import StreamdefError
-from streamdef.events import Transcript, collect
+from streamdef.events import Transcript, Utterance, collect
 from streamdef.options import Options, load_options
 from streamdef.settings import DigitSystem
 
 MAX_S = 60.0
-LONGEST_PAUSE_S = 5.0
+PAUSE_S = 5.0
+PIECE_S, GAP_S = 19.0, 4.0
+"""A piece within these is one utterance. A seam would cut a digit, and the HMMs would dispute its half."""
 
 
 def recognize_digits(
@@ -58,31 +63,44 @@ def read_digits(system: DigitSystem, options: Options, samples: Samples) -> Digi
     assert options.digits
     if not system.needs_conformer:
         return read_with_hmms(system, options.digits, samples)
-    if system == DigitSystem.COMBINED:
-        return _through_the_gate(options.replace(pause_s=LONGEST_PAUSE_S), options.digits, samples)
     from streamdef.interpreters.digits import recognisers_of
+    from streamdef.models.cores import sharing
 
     recognisers = recognisers_of(options)
-    return recognisers.alone(samples, recognisers.read(samples))
+    with sharing(options):
+        reading = recognisers.read(samples)
+    if system == DigitSystem.CONFORMER:
+        return recognisers.alone(samples, reading)
+    cuts_s = _cuts_s(reading.words(), 0.0, len(samples) / SAMPLE_RATE)
+    return _through_the_gate(options.replace(pause_s=PAUSE_S), options.digits, samples, cuts_s)
 
 
-def _through_the_gate(options: Options, digits: Digits, samples: Samples) -> DigitString:
+def _cuts_s(words: Sequence[Word], start_s: float, end_s: float) -> list[float]:
+    """In the widest gaps between words, as far as a string is too long or too slow for one utterance."""
+    gaps = [(two.start - one.end, n) for n, (one, two) in enumerate(pairwise(words), 1)]
+    width_s, n = max(gaps, default=(0.0, 0))
+    if not gaps or (width_s <= GAP_S and end_s - start_s <= PIECE_S):
+        return []
+    cut_s = words[n].start - width_s / 2
+    return [*_cuts_s(words[:n], start_s, cut_s), cut_s, *_cuts_s(words[n:], cut_s, end_s)]
+
+
+def _through_the_gate(options: Options, digits: Digits, samples: Samples, cuts_s: list[float]) -> DigitString:
     from streamdef.stream import offline
 
-    def heard(wanted: Digits) -> Transcript:
-        return collect(offline.run(options.replace(digits=wanted), [samples], []))
-
-    # No one utterance holds all of a string that is long or slow. So any digits are taken, and then counted.
-    if len((transcript := heard(digits)).utterances) > 1 and (digits.length or digits.luhn):
-        transcript = heard(replace(digits, length=None, luhn=False))
-    utterances, words = transcript.utterances, transcript.words
-    is_whole = transcript.verdict.passes and digit_strings(digits.length, digits.luhn).accepts(
-        w.text for w in words
-    )
+    if cuts_s:  # no piece holds all of the string, so any digits are taken, and then counted
+        options = options.replace(digits=replace(digits, length=None, luhn=False))
+    utterances, words = list[Utterance](), list[Word]()
+    for start_s, end_s in pairwise([0.0, *cuts_s, MAX_S]):
+        piece = collect(offline.run(options, [samples[to_samples(start_s) : to_samples(end_s)]], []))
+        utterances += piece.utterances
+        words += [word.shifted(start_s) for word in piece.words]
+    verdict, grammar = Transcript(tuple(utterances)).verdict, digit_strings(digits.length, digits.luhn)
+    is_whole = verdict.passes and grammar.accepts(word.text for word in words)
     return DigitString(
-        words if is_whole else (),
-        transcript.suspect,
+        tuple(words) if is_whole else (),
+        verdict.is_alarm,
         " ".join(one.conformer_text or "" for one in utterances),
         " ".join(one.hmm_text or "" for one in utterances),
-        rejected=bool(utterances) and not is_whole and not transcript.suspect,
+        rejected=bool(utterances) and not is_whole and not verdict.is_alarm,
     )

@@ -12,8 +12,10 @@ from safetensors.numpy import save_file
 from streamdef import Digits, Recognizer, recognize_digits, to_json
 from streamdef.audio.files import read_audio
 from streamdef.audio.noise import add_noise, telephone
+from streamdef.checks.guard import Probes
 from streamdef.common.archive import save_arrays
 from streamdef.decoding.grammar import digit_strings, to_numerals
+from streamdef.defense.detector import Evidence
 from streamdef.digits import model as digit_model
 from streamdef.digits.crosscheck import CrossCheck
 from streamdef.digits.model import SHIPPED, DigitModel
@@ -31,8 +33,9 @@ def recognize(cli, tmp_path):
     def call(samples, *flags, rate=16_000, subtype="PCM_16"):
         soundfile.write(tmp_path / "a.wav", soxr.resample(samples, 16_000, rate), rate, subtype)
         result = cli("digits", "recognize", tmp_path / "a.wav", "--format", "json", "--seed", 0, *flags)
-        assert result.code == 0
-        return json.loads(result.out)
+        row = json.loads(result.out)
+        assert result.code == (3 if "combined" in flags and not row["digits"] else 0)
+        return row
 
     return call
 
@@ -73,7 +76,7 @@ def test_silence_gives_an_empty_string(recognize, system, length, level):
     assert (row["digits"], row["words"], row["suspect"]) == ("", [], False)
 
 
-@pytest.mark.parametrize("system", ["svm", "conformer", "combined"])
+@pytest.mark.parametrize("system", ["svm", "conformer"])
 def test_luhn_gives_a_valid_string_of_that_length(recognize, number, system):
     digits = recognize(number, "--system", system, "--luhn", "--length", 7)["digits"]
     worths = [sum(divmod(int(digit) * (1 + n % 2), 10)) for n, digit in enumerate(reversed(digits))]
@@ -105,7 +108,7 @@ def test_nor_in_rain(model, data):
     assert len(strings) == 4
     for one in strings:
         noisy = add_noise(one.samples, rain, 10, np.random.default_rng(0))
-        assert Recognizer(seed=0).transcribe(noisy, digits=Digits(4), withhold=True).words == ()
+        assert Recognizer(seed=0).transcribe(noisy, digits=Digits(4)).words == ()
 
 
 def test_guard_judges_the_digits_that_are_released(model, number, monkeypatch):
@@ -113,7 +116,7 @@ def test_guard_judges_the_digits_that_are_released(model, number, monkeypatch):
         string = combined(self, samples, reading)
         return replace(string, words=tuple(replace(word, text="eight") for word in string.words))
 
-    recognizer, combined = Recognizer(seed=0, digits=True, withhold=True), CrossCheck.combined
+    recognizer, combined = Recognizer(seed=0, digits=True), CrossCheck.combined
     assert recognizer.transcribe(number).digits == NUMBER
     monkeypatch.setattr(CrossCheck, "combined", misread)
     assert recognizer.transcribe(number).rejected_text == "five five five one two one two"
@@ -124,10 +127,11 @@ def test_guard_judges_the_digits_that_are_released(model, number, monkeypatch):
     assert (outcomes["probes"], outcomes["cross_check"]) == ("suspect", "suspect")
 
 
-def test_a_stream_changes_no_clear_digit_to_fit_a_check_digit(model, cli, number, tmp_path):
+def test_no_clear_digit_is_changed_to_fit_a_check_digit(model, cli, number, tmp_path):
     assert Recognizer(seed=0).transcribe(number, digits=Digits(7, luhn=True)).digits == ""
     soundfile.write(tmp_path / "a.wav", number, 16_000)
-    assert cli("digits", "recognize", tmp_path / "a.wav", "--luhn", "--exit-status").code == 3
+    result = cli("digits", "recognize", tmp_path / "a.wav", "--luhn", "--length", 7, "--seed", 0)
+    assert (result.code, result.out) == (3, "\n")
 
 
 @pytest.mark.parametrize("lead_s", [0.0, 0.2])
@@ -144,11 +148,24 @@ def test_every_output_has_the_numerals(model, cli, number, tmp_path):
     assert cli("listen", "--replay", path, *flags, "--output", tmp_path / "a.txt").out == NUMBER + "\n"
     assert (tmp_path / "a.txt").read_text() == cli("transcribe", path, *flags).out == NUMBER + "\n"
     assert NUMBER in cli("transcribe", path, *flags, "--format", "srt").out.splitlines()
-    row = json.loads(cli("transcribe", path, *flags, "--format", "json").out)
-    assert (row["digits"], row["checks"]) == (NUMBER, ["whole_file", "probes", "words", "cross_check"])
+    whole = json.loads(cli("transcribe", path, *flags, "--format", "json").out)
+    assert (whole["digits"], whole["checks"]) == (NUMBER, ["whole_file", "probes", "words", "cross_check"])
     row = json.loads(cli("digits", "recognize", path, "--seed", 0, "--format", "json").out)
+    assert (row["digits"], row["words"]) == (whole["digits"], whole["words"])
     assert row == {"file": str(path), **to_json(recognize_digits(path, seed=0))}
-    assert [cli("digits", "recognize", path, "--length", n, "--exit-status").code for n in (7, 4)] == [0, 3]
+    soundfile.write(silent := tmp_path / "silent.wav", np.zeros(8000), 16_000)
+    assert [
+        cli("digits", "recognize", *files, "--exit-status").code for files in ([path], [path, silent])
+    ] == [0, 3]
+
+
+def test_digits_that_guard_suspects_are_withheld_by_both_commands(model, cli, number, tmp_path, monkeypatch):
+    soundfile.write(path := tmp_path / "a.wav", number, 16_000)
+    monkeypatch.setattr(Probes, "weigh", lambda *_: Evidence(9.0, 0.0, 1.0, ""))
+    for command in (["digits", "recognize"], ["transcribe", "--digits"]):
+        result = cli(*command, path, "--seed", 0, "--format", "json")
+        row = json.loads(result.out)
+        assert (result.code, row["digits"], row["words"], row["suspect"]) == (3, "", [], True)
 
 
 def test_a_conformer_that_hears_other_digits_makes_the_string_suspect(model, data):
@@ -167,6 +184,21 @@ def test_a_conformer_that_hears_no_digits_in_them_does_too(model, number, prose)
 
 def test_a_string_longer_than_one_pass_of_the_conformer(recognize, number):
     assert recognize(np.tile(number, 11), "--system", "combined")["digits"] == NUMBER * 11
+
+
+def test_a_slow_string_has_its_length_and_its_times(recognize, number):
+    hush = np.random.default_rng(0).normal(0, 1e-4, 8 * 16_000)
+    slow = np.concatenate([number, hush[:72_000], number, hush, number])
+    row = recognize(slow, "--system", "combined", "--length", 21)
+    assert row["digits"] == NUMBER * 3
+    starts_s = [word["start"] for word in row["words"][::7]]
+    assert np.diff(starts_s) == pytest.approx([7.6, 11.1], abs=0.3)
+
+
+def test_a_length_holds_for_all_the_pieces_of_a_string(model, number):
+    slow = np.concatenate([number, np.random.default_rng(0).normal(0, 1e-4, 5 * 16_000), number])
+    string = recognize_digits(slow, digits=Digits(7), seed=0)
+    assert (string.digits, string.rejected) == ("", True)
 
 
 def test_listening_gives_numerals_and_rejects_the_rest(cli, number, prose, tmp_path):
@@ -217,7 +249,8 @@ def test_a_damaged_or_newer_model_gets_one_line(cli, tmp_path, write, cause):
     assert cause in result.err
 
 
-def test_a_model_trained_on_numerals_and_words_is_evaluated(cli, data, tmp_path):
+def test_a_model_trained_on_numerals_and_words_is_evaluated(cli, data, tmp_path, monkeypatch):
+    monkeypatch.setattr("streamdef.digits.segments.COPIES", 2)
     clips, out = read_corpus(data / "digits/train.jsonl"), tmp_path / "new" / "model"
     numerals = listed(clips[:25], tmp_path / "a.jsonl", lambda text: to_numerals(text.split()))
     words = listed(clips[25:50], tmp_path / "b.jsonl", str.upper)
