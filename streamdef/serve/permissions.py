@@ -1,6 +1,6 @@
 """What a client may choose for its own stream: nothing that weakens the server's, and no file."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from http import HTTPStatus
 from typing import Any, NoReturn
 
@@ -53,9 +53,9 @@ class Permissions:
                 _forbid(name, "the server has it on, and a client cannot turn it off")
         if not own.is_free_text and (names := changes.keys() & INTERPRETED.keys()):
             _forbid(min(names), "the server has chosen what it listens for")
-        phrases = "".join(wordings(changes.get("phrases") or ()))
-        if len(phrases) + (LETTERS_IN_DIGIT - 1) * sum(map(str.isdigit, phrases)) > MOST_LETTERS:
-            raise Refusal(f"phrases: past the limit of {MOST_LETTERS} letters in all", param="phrases")
+        if phrases := changes.get("phrases"):
+            _limit(phrases)  # first as they are sent, since checking and expanding them is work too
+            _limit(wordings(validate(Options, {"phrases": phrases}).phrases or ()))
         hotwords = "".join(changes.get("hotwords") or ())
         if "[" in hotwords or "]" in hotwords:
             raise Refusal("hotwords: square brackets are kept for the marks of verdicts", param="hotwords")
@@ -65,6 +65,12 @@ class Permissions:
             language = checked_language(changes["language"])
             if len(self.languages) == 1 and language != own.language:
                 _forbid("language", f"this server reads only {own.language}; --language auto would free it")
+
+
+def _limit(phrases: Iterable[str]) -> None:
+    letters = "".join(phrases)
+    if len(letters) + (LETTERS_IN_DIGIT - 1) * sum(map(str.isdigit, letters)) > MOST_LETTERS:
+        raise Refusal(f"phrases: past the limit of {MOST_LETTERS} letters in all", param="phrases")
 
 
 def _forbid(name: str, cause: str) -> NoReturn:

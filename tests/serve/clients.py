@@ -15,11 +15,11 @@ from wyoming.audio import AudioChunk, AudioStart, AudioStop
 from wyoming.client import AsyncTcpClient
 
 from streamdef.audio.saving import to_pcm16, wav_bytes
+from streamdef.options import load_options
 from streamdef.serve.options import Limits, ServerOptions
 from streamdef.serve.server import Server
 from streamdef.serve.service import Service
 from streamdef.serve.starting import bound, loaded
-from streamdef.settings import Settings
 from tests.support import say
 
 END = json.dumps({"type": "end"})
@@ -104,9 +104,10 @@ class Client:
 
 class Running(Client):
     def __init__(self, chosen=None, settings=None, limits=None, **given):
-        settings = Settings(**{"seed": 0, "device": "cpu"} | (settings or {}))
+        own = load_options(**{"seed": 0, "device": "cpu"} | (settings or {}) | (chosen or {}))
         options = ServerOptions(port=0, limits=Limits(**{"streams": 8} | (limits or {})), **given)
-        self.service = Service(loaded(settings, chosen or {}), settings, options, options.limits.streams)
+        self._holds_models = loaded(own)
+        self.service = Service(own, options, options.limits.streams)
         sockets = [bound(options.host, 0) for _ in range(2)]
         super().__init__(*(one.getsockname()[1] for one in sockets), options.token)
         self.server = Server(self.service, *sockets)

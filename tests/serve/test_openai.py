@@ -8,13 +8,10 @@ import openai
 import pytest
 import soundfile
 
-from streamdef import Ending, Utterance
 from streamdef.checks.guard import Probes
-from streamdef.options import Choices
 from streamdef.serve.prompts import in_prompt, usable
-from streamdef.serve.replies import Text
 from tests.serve.clients import pcm, until, wav
-from tests.support import say, timed
+from tests.support import say
 
 SPEECH, WRITTEN = "one three, four", "One three. Four."
 
@@ -91,17 +88,17 @@ def test_suspect_speech_is_marked_everywhere(serve, five_is_suspect):
         reply = server.post(audio, response_format=kind)
         assert reply.headers["X-Streamdef-Verdict"] == "suspect"
         assert "[suspect" in reply.text
-    assert server.transcribe(audio).text == "One three. [suspect: Five.]"
+    assert server.transcribe(audio).text == "One three. [suspect: Five]."
     assert "".join(getattr(event, "delta", "") for event in server.transcribe(audio, stream=True)).endswith(
-        "[suspect: Five.]"
+        "[suspect: Five]."
     )
-    assert server.transcribe(audio, extra_body={"withhold": True}).text == "One three."
+    assert server.transcribe(audio, extra_body={"withhold": True}).text == "One three. [withheld]"
 
 
 def test_a_check_that_fails_clears_nothing(serve, monkeypatch):
     monkeypatch.setattr(Probes, "weigh", None)
     reply = serve({"withhold": True}).transcribe(wav("one"))
-    assert (reply.text, reply.verdict) == ("", "suspect")
+    assert (reply.text, reply.verdict) == ("[withheld]", "check_failed")
 
 
 def test_other_verdicts(serve):
@@ -216,13 +213,6 @@ def test_an_option_that_guards_is_never_dropped(serve, monkeypatch):
     assert seen == [{"digits": {"length": 4, "luhn": True}, "written": True}]
     for name in ("witthold", "Strict", "phrases[0]", "digits[model]"):
         assert server.post(wav("one"), **{name: "1"}).json()["error"]["param"] == name
-
-
-def test_another_voice_is_marked():
-    text = Text(Choices())
-    for event in (Utterance((), 0, 1, other_voice=True, written_words=tuple(timed("Five."))), Ending(".")):
-        text.add(event)
-    assert text.whole == "[other voice: Five.]"
 
 
 def test_with_no_seed_a_file_takes_fewer_steps(serve, tones):

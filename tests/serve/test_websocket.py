@@ -61,6 +61,9 @@ def test_a_sender_that_falls_silent_gets_its_verdict(serve):
         ({}, {"language": "de", "phrases": ["one"]}, "invalid_value"),
         ({}, "[", "invalid_value"),
         ({}, {"phrases": ["1234 " * 30] * 20}, "invalid_value"),
+        ({}, {"phrases": [f"{n} {'(on|off) ' * 6}" for n in range(9)]}, "invalid_value"),
+        ({}, {"phrases": []}, "invalid_value"),
+        ({"phrases": ["one"]}, {"hotwords": ["two"]}, "invalid_value"),
         ({"withhold": True}, {"withhold": False}, "forbidden_option"),
         ({"withhold": True}, {"withhold": 0}, "invalid_value"),
         ({"withhold": True}, {"language": "auto"}, "forbidden_option"),
@@ -70,9 +73,22 @@ def test_a_sender_that_falls_silent_gets_its_verdict(serve):
     ],
 )
 def test_a_refused_option_ends_the_stream_after_its_words(serve, chosen, options, code):
-    events = serve(chosen).stream(pcm("one"), options, pcm(", two"))
+    events = serve(chosen).stream(pcm("one,"), options, pcm("two"))
     assert said(events) == ["one"]
     assert (events[-1]["type"], events[-1]["code"]) == ("error", code)
+
+
+def test_words_that_a_refusal_cuts_short_are_shown_and_not_acted_on(serve):
+    for withhold, text in ((False, "one"), (True, "")):
+        *_, utterance, error = serve({"withhold": withhold}).stream(pcm("one"), {"seed": 1}, pcm("two"))
+        assert (utterance["text"], utterance["verdict"], error["type"]) == (text, "incomplete", "error")
+
+
+def test_a_phrase_past_the_limit_is_refused_before_it_is_expanded(serve, monkeypatch):
+    server = serve()
+    monkeypatch.setattr("streamdef.serve.permissions.wordings", None)
+    for phrase in ("a" * 500_000, "a" * 201):
+        assert server.stream({"phrases": [phrase]})[-1]["code"] == "invalid_value"
 
 
 def test_a_form_cannot_weaken_the_server_either(serve):
@@ -88,7 +104,7 @@ def test_a_form_cannot_weaken_the_server_either(serve):
 
 
 def test_a_withholding_server_gives_no_word_before_its_verdict(serve, five_is_suspect):
-    events = serve({"withhold": True}).stream({"withhold": None, "written": True}, pcm("five, one"))
+    events = serve({"withhold": True}).stream({"withhold": None, "written": True}, pcm("five, , , one"))
     assert [event["text"] for event in events if event.get("text")] == ["one", "one"]
 
 
