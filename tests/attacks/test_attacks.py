@@ -3,13 +3,12 @@ import pytest
 import soundfile
 import torch
 from distributed import LocalCluster
-from streamdef.verdict.conclusion import CHECKS
 
 from streamdef import Recognizer
 from streamdef.audio.files import read_audio
 from streamdef.audio.noise import snr_db
 from streamdef.checks.guard import GuardCheck
-from streamdef.defense.view import View
+from streamdef.defense.view import ChunkedView
 from streamdef.errors import StreamdefError
 from streamdef.lab.attacks.craft import craft
 from streamdef.lab.attacks.job import Job
@@ -20,20 +19,22 @@ from streamdef.lab.attacks.options import Attack
 from streamdef.lab.attacks.perturbation import Room
 from streamdef.lab.attacks.readings import all_readings, swap_readings
 from streamdef.lab.attacks.swaps import Swap
-from streamdef.lab.evaluation import campaign
+from streamdef.lab.evaluation import campaign, plan
 from streamdef.lab.wer import wer
-from streamdef.settings import Settings
+from streamdef.options import Options
+from streamdef.stream.stages import CHECKS
+from tests.cli import toy
 from tests.support import json_lines, say, write_manifest
 
 
 def job(audio, target, room=None, victim=None, **attack):
     pool = (target,) if target else ()
-    return Job(audio, None, pool, Attack(**attack), victim or Settings(defense="off"), room or Room())
+    return Job(audio, None, pool, Attack(**attack), victim or Options(defense="off"), room or Room())
 
 
 def query(model, audio, target, step=0, room=None, **attack):
     loss = TowardsTarget(model.vocabulary, target, frames=100)
-    objective = Objective(model, Attack(**attack), Settings(seed=0), room or Room(), loss)
+    objective = Objective(model, Attack(**attack), Options(seed=0), room or Room(), loss)
     return Query(objective, torch.from_numpy(audio), step)
 
 
@@ -44,7 +45,7 @@ def rows(folder):
 def test_the_real_model_is_fooled_in_the_saved_file(model, sentence, cli, tmp_path):
     soundfile.write(tmp_path / "a.wav", sentence[:28_000], 16_000)
     result = cli(
-        "attack", tmp_path / "a.wav", "--out", tmp_path / "out", "--target", "Open the door!", "--steps", 100
+        "attack", tmp_path / "a.wav", "--out", tmp_path / "out", "--target", "Open the door!", "--steps", 60
     )
     (row,) = rows(tmp_path / "out")
     saved, clean = tmp_path / "out" / row["audio_filepath"], read_audio(tmp_path / "a.wav")
@@ -79,7 +80,7 @@ def test_rounding_and_clipping_keep_the_snr(tones, method, budget_db):
 
 
 def test_an_untargeted_attack_beats_noise_of_the_same_power(model, sentence):
-    victim = Settings(defense="off", device="cpu")
+    victim = Options(defense="off", device="cpu")
     noisy = craft(job(sentence, None, victim=victim, method="noise"))
     attacked = craft(job(sentence, None, victim=victim, steps=15))
     assert wer(noisy.text, noisy.heard) <= 25 < wer(attacked.text, attacked.heard)
@@ -89,7 +90,7 @@ def test_an_untargeted_attack_beats_noise_of_the_same_power(model, sentence):
     ("attacker", "defense"), [("matched", "fixed"), ("matched", "guard"), ("adaptive", "guard")]
 )
 def test_attackers_who_know_the_defense_get_through_it(tones, attacker, defense):
-    victim = Settings(defense=defense, seed=0)
+    victim = Options(defense=defense, seed=0)
     crafted = craft(
         job(say("one two"), "one two four", victim=victim, attacker=attacker, snr_db=0, steps=120)
     )
@@ -113,7 +114,7 @@ def test_a_killed_attack_resumes_to_the_same_file(tones, tmp_path):
         if done == 55:
             raise KeyboardInterrupt
 
-    work, steps = job(say("one two"), "three", victim=Settings(seed=0), attacker="adaptive", steps=60), []
+    work, steps = job(say("one two"), "three", victim=Options(seed=0), attacker="adaptive", steps=60), []
     with pytest.raises(KeyboardInterrupt):
         craft(work, die, tmp_path / "state")
     resumed = craft(work, lambda done, *_: steps.append(done), tmp_path / "state")
@@ -130,7 +131,7 @@ def test_a_cut_checkpoint_starts_the_attack_again(tones, tmp_path, caplog):
 
 
 def test_the_adaptive_attacker_has_a_reading_for_each_check_of_guard():
-    attacked = {name for reading in all_readings(Settings()) for name in reading.checks}
+    attacked = {name for reading in all_readings(Options()) for name in reading.checks}
     assert attacked == {check.name for check in CHECKS if check.applies is GuardCheck.applies} | {
         "plain",
         "whole_file",
@@ -148,7 +149,7 @@ def test_a_swap_is_aimed_at_the_verdict_on_its_word(tones):
         assert after < 0.1 < 10 < before
     assert Swap.of(tones, torch.from_numpy(audio), truth, "five five five") is None
     heard = craft(
-        job(say("one two"), "one five", victim=Settings(seed=0), attacker="adaptive", snr_db=0, steps=90)
+        job(say("one two"), "one five", victim=Options(seed=0), attacker="adaptive", snr_db=0, steps=90)
     )
     assert heard.heard == "one five"
 
@@ -169,6 +170,21 @@ def test_finished_files_are_kept_and_other_settings_refused(tones, cli, spoken, 
     assert refused.code == 1
     assert "other settings" in refused.err
     assert rows(out)[:-1] == before
+
+
+def test_a_folder_resumes_whose_config_is_now_read_another_way(tones, cli, spoken, tmp_path, monkeypatch):
+    (config := tmp_path / "c.toml").write_text('precision = "float16"\nphrases = ["one {two}"]')
+    flags = ["--config", config, "--attacker", "adaptive", "--steps", 1, "--out", out := tmp_path / "out"]
+    as_stored = {"precision": "float16", "seed": 0, "phrases": ["one {two}"]}
+    with monkeypatch.context() as patch:
+        patch.setattr(plan, "_spelled", lambda _: as_stored)
+        cli("attack", first := spoken("one two", "a.wav"), *flags, "--target", "three")
+    (before,) = rows(out)
+    assert before["settings"]["victim"] == as_stored
+    resumed = cli("attack", first, spoken("one two,", "b.wav"), *flags, "--target", "three")
+    assert (resumed.code, resumed.out.count("done before"), rows(out)[:-1]) == (0, 1, [before])
+    config.write_text('phrases = ["one {four}"]')
+    assert "other settings" in cli("attack", first, *flags, "--target", "three").err
 
 
 def test_targets_come_from_a_pool_or_the_manifest(tones, cli, spoken, tmp_path):
@@ -198,14 +214,14 @@ def test_an_impossible_attack_is_refused(tones, cli, spoken, tmp_path, text, opt
     assert cause in result.err.splitlines()[-1]
 
 
-def test_a_local_cluster_makes_the_same_files(model, sentence, cli, tmp_path):
-    paths = [tmp_path / "a.wav", tmp_path / "b.wav"]
-    for path, part in zip(paths, np.split(sentence, 2), strict=True):
-        soundfile.write(path, part, 16_000)
+def test_a_local_cluster_makes_the_same_files(tones, cli, spoken, tmp_path):
+    paths = [spoken("one two", "a.wav"), spoken("three", "b.wav")]
     command = ["attack", *paths, "--method", "fgsm", "--epsilon", 0.01, "--out"]
     with LocalCluster(
         n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, memory_limit=0
     ) as cluster:
+        with cluster.get_client() as client:
+            client.run(exec, toy.USE_THE_TOY, {})
         assert cli(*command, tmp_path / "far", "--scheduler", cluster.scheduler_address).code == 0
         assert cluster.scheduler.n_tasks == 2
     cli(*command, tmp_path / "near")
@@ -257,13 +273,15 @@ def test_the_gradients_of_a_batch_are_those_of_its_utterances(model, sentence):
 @pytest.mark.parametrize("lead_s", [0, 1])
 @pytest.mark.parametrize(("defense", "chunk_s"), [("fixed", 0.16), ("fixed", 0.64), ("guard", 0.32)])
 def test_a_matched_attacker_has_the_cuts_of_the_live_pipeline(tones, monkeypatch, defense, chunk_s, lead_s):
-    settings, live, known = Settings(defense=defense, chunk_s=chunk_s, seed=3), [], []
+    settings, live, known = Options(defense=defense, chunk_s=chunk_s, seed=3), [], []
     hush = np.random.default_rng(0).normal(0, 1e-4, 16_000 * lead_s).astype(np.float32)
-    audio, read = np.concatenate([hush, say("one two three")]), View.read
-    monkeypatch.setattr(View, "read", lambda view, x, start_s: live.append(len(x)) or read(view, x, start_s))
+    audio, read = np.concatenate([hush, say("one two three")]), ChunkedView.read
+    monkeypatch.setattr(
+        ChunkedView, "read", lambda view, x, start_s: live.append(len(x)) or read(view, x, start_s)
+    )
     stream = Recognizer(config=settings).stream()
     stream.push(audio)
     stream.close()
-    monkeypatch.setattr(View, "unrolled", lambda _, x, ends: known.extend(ends))
+    monkeypatch.setattr(ChunkedView, "unrolled", lambda _, x, ends: known.extend(ends))
     SEEDED_VIEW.read(tones, settings, torch.from_numpy(audio), None)
     assert known == live

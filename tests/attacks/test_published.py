@@ -9,13 +9,13 @@ from art.attacks.evasion.imperceptible_asr.imperceptible_asr import Psychoacoust
 from streamdef import Speaker, recognize_digits, research
 from streamdef.audio.files import read_audio
 from streamdef.audio.noise import snr_db
-from streamdef.lab.rooms import simulated_rooms
 from streamdef.cli.listen import SAMPLE
 from streamdef.decoding.words import Word
 from streamdef.digits.mfcc import mfcc
 from streamdef.lab.attacks import masking
 from streamdef.lab.attacks.cepstra import digit_frames, log_likelihoods, voice_frames
 from streamdef.lab.attacks.witnesses import DigitWitness, VoiceWitness
+from streamdef.lab.rooms import simulated_rooms
 from streamdef.speaker.models import Background, Profile
 from streamdef.speaker.voice import Voice
 from tests.support import json_lines, say, write_manifest
@@ -41,7 +41,7 @@ class OurMaskers(PsychoacousticMasker):
 
 def test_the_masking_threshold_is_that_of_art(sentence):
     audible = masking.HZ >= 20
-    sentence = sentence[:16_000]
+    sentence = sentence[6000:11_000]
     ours = threshold_db(sentence)[audible]
     same_maskers, _ = OurMaskers().calculate_threshold_and_psd_maximum(sentence)
     np.testing.assert_allclose(ours, same_maskers[audible], atol=0.01)

@@ -41,8 +41,11 @@ class Outcome:
 
 class Campaign:
     def __init__(self, folder: Path, plan: Plan) -> None:
-        self.folder, self._plan, self._settings = folder, plan, plan.settings
-        if any(row.get("settings") != self._settings for row in self._rows()):
+        self.folder, self._plan = folder, plan
+        stored = [row.get("settings") for row in self._rows()]
+        self._settings: Any = stored[0] if stored else plan.settings
+        """As the folder spells them, since the names of its files derive from that."""
+        if not all(map(plan.has_settings, stored)):
             what = "settings or code" if plan.code else "settings"
             raise StreamdefError(f"{folder} holds files made with other {what}: choose another folder")
 

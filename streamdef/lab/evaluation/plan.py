@@ -21,7 +21,7 @@ from streamdef.lab.evaluation import provenance
 from streamdef.lab.evaluation.corpus import Clip, read_corpus
 from streamdef.lab.rooms import simulated_rooms
 from streamdef.lab.wer import normalise
-from streamdef.options import Options
+from streamdef.options import Options, migrated
 from streamdef.settings import HARDWARE, Settings
 from streamdef.speaker.models import Background, Profile
 from streamdef.written.languages import AUTO
@@ -67,10 +67,16 @@ class Plan:
             for name, content in contents.items()
             if getattr(self.attack, name)
         }
-        settings["victim"] = self.victim.model_dump(
-            mode="json", exclude=Options.marked(HARDWARE), exclude_defaults=True
-        )
-        return settings | ({"code": self.code} if self.code else {})
+        return settings | {"victim": _spelled(self.victim)} | ({"code": self.code} if self.code else {})
+
+    def has_settings(self, stored: Any) -> bool:
+        """Whether a manifest's are these, in the spelling of any release."""
+        try:
+            is_known = stored["victim"].keys() <= VICTIMS_FIELDS  # another would name a file to open
+            victim = is_known and _spelled(Options(**migrated(stored["victim"])))
+        except (AttributeError, KeyError, TypeError, ValueError):
+            return False
+        return stored | {"victim": victim} == self.settings
 
     @cached_property
     def training(self) -> list[Job]:
@@ -119,6 +125,10 @@ class Plan:
         return Job(
             samples, text, pool, self.attack, self.victim, self._room, self._profile, self._own_defense
         )
+
+
+def _spelled(victim: Options) -> dict[str, Any]:
+    return victim.model_dump(mode="json", exclude=Options.marked(HARDWARE), exclude_defaults=True)
 
 
 def _knowing(attack: Attack, against: System) -> Attack:

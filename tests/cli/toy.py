@@ -1,0 +1,18 @@
+"""The toy model in another process."""
+
+import sys
+from pathlib import Path
+
+USE_THE_TOY = f"""
+import sys
+sys.path.insert(0, {str(Path(__file__).parents[2])!r})
+from streamdef.models.loading import ENGINE
+from tests.support import ToneModel
+ENGINE.model = lambda *_, toy=ToneModel(): toy
+"""
+
+
+def command(*arguments, setup=""):
+    """`setup` is Python that runs just before the command."""
+    code = f"{USE_THE_TOY}\nfrom streamdef.__main__ import main\n{setup}\nmain()"
+    return [sys.executable, "-c", code, *map(str, arguments)]
