@@ -18,14 +18,14 @@ def checksum(arrays: Arrays) -> str:
     return digest(*(part for name, x in sorted(arrays.items()) for part in ([name, x.shape], x.tobytes())))
 
 
-def save_arrays(path: Path, kind: str, version: int, arrays: Arrays) -> None:
+def save_arrays(path: Path, kind: str, version: int, arrays: Arrays, *, is_private: bool = False) -> None:
     """Floats are kept in 32 bits."""
     kept = {
         n: np.ascontiguousarray(x, np.float32 if x.dtype.kind == "f" else None) for n, x in arrays.items()
     }
     header = {"kind": kind, "version": str(version), "checksum": checksum(kept)}
     try:
-        write_keeping_backup(path, save(kept, header))
+        write_keeping_backup(path, save(kept, header), is_private=is_private)
     except OSError as error:
         raise StreamdefError(f"{path}: {error.strerror}") from error
 

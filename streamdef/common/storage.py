@@ -124,21 +124,24 @@ def keep_backup(path: Path) -> None:
         return
 
 
-def write_keeping_backup(path: Path, data: bytes) -> None:
+def write_keeping_backup(path: Path, data: bytes, *, is_private: bool = False) -> None:
     """For a file whose name the user chose, or that they may have edited."""
+    if is_private and path.is_file():  # and so its backup too
+        path.chmod(0o600)
     if path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data:
         return
     keep_backup(path)
-    write_atomically(path, data)
+    write_atomically(path, data, is_private=is_private)
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes, *, is_private: bool = False) -> None:
     if path.exists() and not path.is_file():  # a device or a pipe is written to, never replaced
         path.write_bytes(data)
         return
     path = Path(os.path.realpath(path))  # and a link stays a link
     scratch = path.with_name(f".{path.name}.{os.getpid()}")
     try:
+        scratch.touch(0o600 if is_private else 0o666)
         scratch.write_bytes(data)
         if path.exists():
             shutil.copymode(path, scratch)

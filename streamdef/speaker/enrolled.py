@@ -21,7 +21,7 @@ class Speaker:
     """Made by `enroll` or `load`. It needs no Conformer, and no download."""
 
     def __init__(self, profile: Profile, background: Background, threshold: float | None = None) -> None:
-        self._profile, self._verifier = profile, Verifier(background, [profile])
+        self._profile, self._background, self._verifier = profile, background, Verifier(background, [profile])
         self.threshold = THRESHOLD if threshold is None else threshold
         self.path: Path | None = None
         """Of the profile that it was loaded from."""
@@ -68,6 +68,11 @@ class Speaker:
         speaker.path = Path(profile)
         return speaker
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Each job for a cluster carries a copy, so it leaves out what a worker can make or has."""
+        own = None if self._background.name == Background.load().name else self._background
+        return _remade, (self._profile, own, self.threshold)
+
     @property
     def checksum(self) -> str:
         """A name for all that its scores depend on."""
@@ -88,6 +93,10 @@ class Speaker:
         """Score up to ten minutes of one voice. The arguments are those of `Recognizer.transcribe`."""
         score = score_voice(self, Voice.of(whole_samples(audio, sample_rate, MAX_S, track, channel)))
         return Verification(score, score is not None and score >= self.threshold)
+
+
+def _remade(profile: Profile, background: Background | None, threshold: float) -> Speaker:
+    return Speaker(profile, background or Background.load(), threshold)
 
 
 def score_voice(speaker: Speaker, voice: Voice) -> float | None:

@@ -74,9 +74,7 @@ class Profile:
 
     def save(self, path: Path) -> None:
         """For its owner alone: whoever has a profile can craft a voice that passes for it."""
-        save_arrays(path, PROFILE, PROFILE_VERSION, self.arrays())
-        if path.is_file():
-            path.chmod(0o600)
+        save_arrays(path, PROFILE, PROFILE_VERSION, self.arrays(), is_private=True)
 
     @classmethod
     def load(cls, path: Path, background: Background) -> "Profile":

@@ -1,4 +1,5 @@
 import json
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -88,19 +89,16 @@ def test_a_profile_for_another_background_model_gets_one_line(cli, profile, tmp_
     assert "not a speaker profile" in cli("speaker", "verify", SAMPLE, "--profile", tmp_path / "other").err
 
 
-@pytest.mark.parametrize("withhold", [False, True])
-def test_listening_marks_or_withholds_another_voice(model, cli, saved, profile, sentence, stranger, withhold):
+def test_listening_withholds_another_voice(model, cli, saved, profile, sentence, stranger):
     hush = np.random.default_rng(0).normal(0, 1e-4, 24_000)
     command = ["listen", "--replay", saved("a", np.concatenate([sentence, hush, stranger])), "--seed", 0]
-    events = json_lines(
-        cli(*command, "--speaker", profile, "--format", "jsonl", *["--withhold"] * withhold).out
-    )
+    events = json_lines(cli(*command, "--speaker", profile, "--format", "jsonl").out)
     own, other = (event for event in events if event["type"] == "utterance")
     assert (own["other_voice"], other["other_voice"]) == (False, True)
     assert own["speaker_score"] > other["speaker_score"]
-    assert (bool(other["withheld_text"]), bool(other["words"])) == (withhold, not withhold)
+    assert (bool(other["withheld_text"]), bool(other["words"])) == (True, False)
     committed = [word for event in events if event["type"] == "commit" for word in event["words"]]
-    assert committed == own["words"] + other["words"]
+    assert committed == own["words"] != []
 
 
 @pytest.mark.parametrize("order", ["owner, stranger", "stranger, owner", "long owner, stranger"])
@@ -110,12 +108,12 @@ def test_a_stranger_beside_the_owner_is_held(model, profile, prose, stranger, or
         owner = np.tile(owner, 5)[: round(18.6 * 16_000)]
     gap = np.random.default_rng(0).normal(0, 1e-4, 4800).astype(np.float32)
     parts = [intruder, gap, owner] if order.startswith("stranger") else [owner, gap, intruder]
-    recognizer = Recognizer(seed=0, speaker=profile, withhold=True)
+    recognizer = Recognizer(seed=0, speaker=profile)
     mixed = recognizer.transcribe(np.concatenate(parts))
     assert mixed.other_voice
     # The model is unsure of this voice, so which words it hears depends on the CPU's rounding.
     assert set(mixed.withheld_text.split()) - set(SECOND_SENTENCE.split())
-    assert set(mixed.text.split()) <= set(SECOND_SENTENCE.split())
+    assert {word.text for word in mixed.words} <= set(SECOND_SENTENCE.split())
     assert recognizer.transcribe(owner).cleared
 
 
@@ -126,14 +124,14 @@ def test_the_right_voice_is_not_cleared_without_guard(model, profile, prose):
 
 def test_a_speaker_check_that_fails_accepts_nobody(tones, profile, monkeypatch):
     monkeypatch.setattr("streamdef.speaker.stretches.score_voice", lambda *_: 1 / 0)
-    heard = Recognizer(seed=0).transcribe(say("one two"), speaker=profile, withhold=True)
+    heard = Recognizer(seed=0).transcribe(say("one two"), speaker=profile)
     assert (heard.text, heard.other_voice, heard.checks) == ("", True, ("whole_file", "probes", "words"))
 
 
 def test_python_enrols_and_verifies_as_the_commands_do(cli, saved, sentence, stranger, tmp_path):
     Speaker.enroll(read_audio(SAMPLE)[:158_000]).save(tmp_path / "me")
     for samples, code in ((sentence, 0), (stranger, 3)):
-        flags = ["--profile", tmp_path / "me", "--format", "json", "--exit-status"]
+        flags = ["--profile", tmp_path / "me", "--format", "json"]
         result = cli("speaker", "verify", path := saved("a", samples), *flags)
         verification = Speaker.load(tmp_path / "me").verify(samples)
         expected = to_json(verification)
@@ -141,9 +139,10 @@ def test_python_enrols_and_verifies_as_the_commands_do(cli, saved, sentence, str
         assert (result.code, json.loads(result.out)) == (code, {"file": str(path), **expected})
 
 
-def test_transcribe_marks_another_voice(model, cli, saved, profile, stranger):
+def test_transcribe_withholds_another_voice(model, cli, saved, profile, stranger):
     result = cli("transcribe", saved("a", stranger), "--speaker", profile, "--format", "json", "--seed", 0)
-    assert json.loads(result.out)["other_voice"] is True
+    row = json.loads(result.out)
+    assert (result.code, row["other_voice"], row["words"], row["text"]) == (3, True, [], "")
     assert "another voice" in result.err
 
 
@@ -180,3 +179,16 @@ def test_noise_is_taken_out_of_a_voice_and_a_clean_one_is_left_alone(sentence):
     truth = features(cepstra(np.log(clean.bands)))[noisy.is_speech]
     before, after = (np.square(frames - truth).mean() for frames in (noisy.frames, clean_frames(noisy, gmm)))
     assert after < 0.8 * before
+
+
+def test_a_profile_and_its_backup_are_for_their_owner_alone(profile):
+    assert profile.stat().st_mode & 0o777 == 0o600
+    profile.chmod(0o644)
+    Speaker.enroll(SAMPLE).save(profile)
+    assert [path.stat().st_mode & 0o777 for path in profile.parent.glob("me*")] == [0o600] * 2
+
+
+def test_a_copy_for_a_cluster_is_small_and_verifies_alike(profile, sentence):
+    speaker = Speaker.load(profile, threshold=99)
+    assert len(sent := pickle.dumps(speaker)) < 2**20
+    assert pickle.loads(sent).verify(sentence) == speaker.verify(sentence)
