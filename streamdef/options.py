@@ -122,6 +122,7 @@ class Options(Settings):
     phrases: Annotated[
         tuple[str, ...] | None,
         PlainValidator(_phrases),
+        PlainSerializer(lambda phrases: phrases and list(phrases)),
         ByClient(Annotated[list[str], Field(max_length=MOST_CLIENT_PHRASES)]),
         Flag("--grammar", "Accept only these phrases, one on each line, and reject the rest.", "FILE", Path),
     ] = None

@@ -51,8 +51,8 @@ class Note:
             write_atomically(_place(output), json.dumps({"version": NOTE_VERSION, **asdict(self)}).encode())
 
     def is_of_same_audio(self, other: Self) -> bool:
-        """It may have been changed, or moved, but not both."""
-        return self.part == other.part and (self.path == other.path or self.stamp == other.stamp)
+        """It may have changed. Size and time prove nothing: two recordings can share both."""
+        return (self.path, self.part) == (other.path, other.part)
 
     def finishes(self, wanted: Self) -> bool:
         return self.status is not None and replace(self, status=None, has_released=False) == wanted

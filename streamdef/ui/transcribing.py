@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from itertools import chain, count, islice
 from pathlib import Path
@@ -13,7 +13,7 @@ from streamdef.audio.files import duration_s, file_blocks
 from streamdef.common.cluster import cluster
 from streamdef.common.storage import InUseError, check_apart, claimed, digest, keep_backup
 from streamdef.errors import StreamdefError
-from streamdef.events import Commit, Event, Utterance
+from streamdef.events import Commit, Event, Released, Utterance
 from streamdef.options import Options
 from streamdef.outputs.formats import FORMATS, suffix_of
 from streamdef.outputs.text import TextWriter
@@ -35,6 +35,8 @@ class Batch:
     out_dir: Path | None
     track: int | None
     channel: int | None
+    _owners: dict[Path, Note] = field(default_factory=dict, init=False)
+    """Of this run's outputs, in case there is no cache for the notes."""
 
     def run(
         self, names: Sequence[str], inputs: Sequence[Path], scheduler: str | None, *, resumes: bool
@@ -64,7 +66,7 @@ class Batch:
         assert self.out_dir
         for number in count(1):
             output = self.out_dir / (Path(name).stem + f"-{number}" * (number > 1) + suffix_of(self.format))
-            if not (owner := Note.read(output)) or owner.is_of_same_audio(note):
+            if not (owner := self._owners.get(output) or Note.read(output)) or owner.is_of_same_audio(note):
                 yield output
 
     def _earlier(self, name: str, wanted: Note) -> Tally | None:
@@ -106,7 +108,9 @@ class Batch:
                         tally.add(event)
                         if isinstance(event, Commit | Utterance) and event.words:
                             bar.update(task, completed=event.words[-1].end)
-                        remark_on(event, f"{name}: ")
+                        # The damage has had its own line, and words that are shown carry their mark.
+                        if not (isinstance(event, Released) and event.verdict == Status.INCOMPLETE):
+                            remark_on(event, f"{name}: ")
                     is_read = True
                 finally:
                     put(writer.close(is_complete=is_read and not damage))
@@ -136,6 +140,7 @@ class Batch:
                     break
             if output.stem != Path(name).stem:
                 warn(f"{name}: its name is taken by other audio, so it goes into {output}", "dim")
+            self._owners[output] = note
             note.write(output)
             keep_backup(output)
             file = stack.enter_context(output.open("w", encoding="utf-8"))

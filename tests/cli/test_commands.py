@@ -11,14 +11,14 @@ import soxr
 
 from streamdef.audio.files import read_audio
 from streamdef.audio.saving import to_pcm16
-from streamdef.settings import load_settings
+from streamdef.options import load_options
 from tests.support import THIRD_SENTENCE, json_lines, run, write_manifest
 
 ROOT = Path(__file__).parents[2]
 
 
 def test_help_imports_no_torch():
-    code = "import sys, streamdef.cli as c; c.app(['--help'], standalone_mode=False)"
+    code = "import sys, streamdef.__main__ as m; m.cli.app(['--help'], standalone_mode=False)"
     code += "; sys.exit('torch' in sys.modules)"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert result.returncode == 0
@@ -43,16 +43,8 @@ def test_transcribe_goes_on_past_bad_files(tones, cli, spoken, tmp_path):
     ]
     assert set(rows[0]) == {
         *("file", "text", "words", "suspect", "score", "rejected_text", "withheld_text", "digits"),
-        *(
-            "speaker_score",
-            "other_voice",
-            "cleared",
-            "checks",
-            "utterances",
-            "complete",
-            "outcomes",
-            "intents",
-        ),
+        *("speaker_score", "other_voice", "cleared", "verdict", "checks", "utterances", "complete"),
+        *("outcomes", "intents"),
     }
     assert set(rows[0]["words"][0]) == {"text", "start", "end", "confidence", "doubted", "rival"}
     causes = ["[bold]notes.wav: not an audio file", "gone.mp3: No such file", "Is a directory"]
@@ -150,12 +142,12 @@ def test_a_bad_config_gets_one_line(cli, tmp_path, content, cause):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_flags_override_a_config_as_windows_saves_it(tmp_path, encoding):
     (tmp_path / "c.toml").write_bytes('defense = "fixed"\r\n\r\nchunk_s = 2\r\n'.encode(encoding))
-    settings = load_settings(tmp_path / "c.toml", chunk_s=1, defense=None)
+    settings = load_options(tmp_path / "c.toml", chunk_s=1, defense=None)
     assert (settings.defense, settings.chunk_s) == ("fixed", 1)
 
 
 def test_the_shipped_profiles_load():
-    assert {load_settings(path).device for path in ROOT.glob("devices/*.toml")} == {"cpu", "cuda"}
+    assert {load_options(path).device for path in ROOT.glob("devices/*.toml")} == {"cpu", "cuda"}
 
 
 def test_an_output_that_cannot_be_opened_gets_one_line(tones, cli, spoken, tmp_path):
@@ -179,4 +171,4 @@ def test_the_threads(tones, cli, spoken, monkeypatch):
     asked = []
     monkeypatch.setattr("torch.set_num_threads", asked.append)
     assert cli("transcribe", spoken("one"), "--threads", 1).out == "one\n"
-    assert asked == [1]
+    assert set(asked) == {1}

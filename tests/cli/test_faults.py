@@ -18,14 +18,21 @@ from streamdef.audio.saving import to_pcm16
 from streamdef.cli.listen import SAMPLE
 from streamdef.lab.wer import wer
 from streamdef.models.ctc import PARAKEET_CTC
-from tests.support import SECOND_SENTENCE, STREAMDEF, json_lines, run, say
+from tests.cli import toy
+from tests.support import SECOND_SENTENCE, json_lines, run, say
 
 needs_dev_full = pytest.mark.skipif(not os.access("/dev/full", os.W_OK), reason="there is no /dev/full")
 
 
+@pytest.fixture
+def speech(spoken):
+    """Far longer than any test waits."""
+    return spoken("one two three four five, " * 20)
+
+
 @contextmanager
 def listening(*arguments):
-    command = [*STREAMDEF, "listen", "--format", "jsonl", "--seed", "0", *map(str, arguments)]
+    command = toy.command("listen", "--format", "jsonl", "--seed", 0, *arguments)
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(command, text=True, **pipes) as process:
         try:
@@ -42,9 +49,8 @@ def until_a_commit(process):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-@pytest.mark.real_time
-def test_a_signal_finishes_the_words_and_the_file(model, tmp_path, number):
-    with listening("--replay", SAMPLE, "--output", tmp_path / "a.json") as process:
+def test_a_signal_finishes_the_words_and_the_file(speech, tmp_path, number):
+    with listening("--replay", speech, "--output", tmp_path / "a.json") as process:
         events = until_a_commit(process)
         process.send_signal(number)
         events += json_lines(process.stdout.read())
@@ -55,9 +61,8 @@ def test_a_signal_finishes_the_words_and_the_file(model, tmp_path, number):
 
 
 @pytest.mark.parametrize("name", ["a.txt", "a.json", "a.srt"])
-@pytest.mark.real_time
-def test_a_closed_pipe_keeps_the_output_file(model, tmp_path, name):
-    with listening("--replay", SAMPLE, "--output", tmp_path / name) as process:
+def test_a_closed_pipe_keeps_the_output_file(speech, tmp_path, name):
+    with listening("--replay", speech, "--output", tmp_path / name) as process:
         first = until_a_commit(process)[-1]["text"]
         process.stdout.close()
         assert process.wait() == 1
@@ -89,13 +94,12 @@ def test_a_full_disk_under_the_output_still_shows_the_words(tones, cli, spoken):
     assert result.err.splitlines()[1:] == ["streamdef: /dev/full: No space left on device"]
 
 
-@pytest.mark.real_time
-def test_a_disk_that_fills_under_the_recording_keeps_the_words(model, tmp_path):
-    limited = "import resource as r, streamdef.cli as c; r.setrlimit(r.RLIMIT_FSIZE, [10**5] * 2); c.main()"
-    flags = ["listen", "--replay", SAMPLE, "--seed", "0", "--record", tmp_path / "a.wav"]
-    result = subprocess.run([sys.executable, "-c", limited, *flags], capture_output=True, text=True)
+def test_a_disk_that_fills_under_the_recording_keeps_the_words(speech, tmp_path):
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, [40_000] * 2)"
+    flags = ["--replay", speech, "--seed", 0, "--record", tmp_path / "a.wav"]
+    result = subprocess.run(toy.command("listen", *flags, setup=limit), capture_output=True, text=True)
     assert result.returncode == 1
-    assert result.stdout.startswith("this is a synthetic voice")
+    assert result.stdout.startswith("one two")
     assert len(result.stderr.splitlines()) == 2
     assert "is the disk full?" in result.stderr
 
@@ -161,7 +165,7 @@ def test_a_truncated_file_keeps_its_words_and_gets_one_line(tones, cli, spoken, 
         (24, "I", 0, ""),
         (22, "H", 60_000, ""),
         (22, "H", 0, ""),
-        (40, "I", 2**31, "one two\n"),
+        (40, "I", 2**30, "[incomplete: one two]\n"),
     ],
     ids=["rate", "no rate", "channels", "no channels", "length"],
 )

@@ -12,13 +12,16 @@ from pathlib import Path
 import pytest
 import soundfile
 import soxr
-from streamdef.ui.writers import EventWriter, LineWriter
 
 from streamdef.audio.files import read_audio
 from streamdef.audio.saving import to_pcm16
 from streamdef.cli.listen import SAMPLE
 from streamdef.common.storage import write_keeping_backup
-from tests.support import STREAMDEF, json_lines, say, write_manifest
+from streamdef.outputs.json import EventWriter
+from streamdef.stream.pipeline import Pipeline
+from streamdef.ui.status import Tally
+from tests.cli import toy
+from tests.support import json_lines, say, write_manifest
 
 
 @pytest.fixture(autouse=True)
@@ -62,6 +65,43 @@ def test_notes_are_added_to(tones, cli, spoken, old):
     assert Path("notes.txt").read_text() == "old notes\none\n"
     assert not Path("notes.txt.~1~").exists()
     assert "--append needs" in cli("listen", "--replay", SAMPLE, "--output", "a.srt", "--append").err
+
+
+@pytest.fixture
+def meanwhile(cli, monkeypatch):
+    """Run a second command just before the first one ends. The list gets its result."""
+
+    def arrange(*arguments):
+        close, results = Pipeline.close, []
+
+        def run_it_and_close(pipeline):
+            monkeypatch.setattr(Pipeline, "close", close)
+            results.append(cli(*arguments))
+            return close(pipeline)
+
+        monkeypatch.setattr(Pipeline, "close", run_it_and_close)
+        return results
+
+    return arrange
+
+
+@pytest.mark.parametrize("flags", [["--output", "notes.txt"], ["--output", "b.txt", "--record", "talk.wav"]])
+def test_a_second_listener_into_the_same_file_is_refused(tones, cli, spoken, meanwhile, flags):
+    second = meanwhile("listen", "--replay", spoken("five", "b.wav"), *flags)
+    own = ["--output", "notes.txt", "--record", "talk.wav", "--seed", 0]
+    assert cli("listen", "--replay", spoken("one, two", "a.wav"), *own).code == 0
+    assert (second[0].code, "another run is writing to it" in second[0].err) == (1, True)
+    assert {path.name for path in files()} == {"a.wav", "b.wav", "notes.txt", "talk.wav"}
+    assert Path("notes.txt").read_text() == "one\ntwo\n"
+
+
+@pytest.mark.parametrize(("name", "text"), [("call.flac", "five"), ("call.wav", "one two")])
+def test_a_second_run_into_the_same_folder_gets_another_name(tones, cli, spoken, meanwhile, name, text):
+    flags = ["--out-dir", "out", "--defense", "off"]
+    second = meanwhile("transcribe", spoken(text, name), *flags)
+    assert cli("transcribe", spoken("one two", "call.wav"), *flags).code == second[0].code == 0
+    texts = {path.name: path.read_text() for path in Path("out").iterdir()}
+    assert texts == {"call.txt": "one two\n", "call-2.txt": f"{text}\n"}
 
 
 def test_edited_subtitles_are_kept(tones, cli, spoken):
@@ -118,30 +158,30 @@ def test_saving_keeps_links_and_permissions_and_makes_no_backup_of_the_same():
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_during_transcribe_saves_the_words_so_far(tones, cli, spoken, monkeypatch, number):
-    def write(writer, event, write=LineWriter.write):
-        write(writer, event)
+    def add(tally, event):
         if event.type == "utterance":
             signal.raise_signal(number)
 
-    monkeypatch.setattr(LineWriter, "write", write)
+    monkeypatch.setattr(Tally, "add", add)
     assert cli("transcribe", spoken("one two, three"), "--out-dir", ".").code != 0
     assert Path("speech.txt").read_text() == "one two\n"
 
 
-@pytest.mark.real_time
-def test_a_terminal_that_closes_under_the_screen_leaves_whole_files(model):
+def test_a_terminal_that_closes_under_the_screen_leaves_whole_files(spoken):
     terminal, screen = os.openpty()
+    speech = spoken("one two three four five, " * 20)
+    flags = ["--replay", speech, "--seed", 0, "--output", "a.json", "--record", "a.wav"]
+    command = toy.command("listen", *flags)
     own_terminal = "import os, sys; os.login_tty(1); os.execv(sys.argv[1], sys.argv[1:])"
-    flags = ["listen", "--replay", SAMPLE, "--seed", "0", "--output", "a.json", "--record", "a.wav"]
-    command, env = [sys.executable, "-c", own_terminal, *STREAMDEF, *flags], os.environ | {"TERM": "xterm"}
+    command, env = [sys.executable, "-c", own_terminal, *command], os.environ | {"TERM": "xterm"}
     with subprocess.Popen(command, stdout=screen, env=env) as process:
         os.close(screen)
         shown = b""
-        while b"voice" not in shown:
+        while b"three" not in shown:
             shown += os.read(terminal, 4096)
         os.close(terminal)
         process.wait(120)
-    assert json.loads(Path("a.json").read_text())["text"].startswith("this is a synthetic voice")
+    assert json.loads(Path("a.json").read_text())["text"].startswith("one two three")
     assert soundfile.info("a.wav").duration > 1
 
 
@@ -162,12 +202,12 @@ def test_push_to_talk_gets_each_verdict_while_the_pipe_is_open(tones, cli, pipe,
         audio = soxr.resample(say(commands.pop(0))[4000:-4000], 16_000, 8000)  # no silence around it
         pipe.write(to_pcm16(audio).tobytes())
 
-    def write(writer, event, write=EventWriter.write):
-        write(writer, event)
+    def add(writer, event, add=EventWriter.add):
         if event.type == "utterance":
             send() if commands else pipe.close()
+        return add(writer, event)
 
-    monkeypatch.setattr(EventWriter, "write", write)
+    monkeypatch.setattr(EventWriter, "add", add)
     send()
     flags = ["--input", "-", "--rate", 8000, "--withhold", "--format", "jsonl", "--seed", 0, "--duration", 60]
     events = json_lines(cli("listen", *flags).out)

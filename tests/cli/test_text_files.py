@@ -16,7 +16,7 @@ from streamdef.errors import StreamdefError
 from streamdef.lab.evaluation import plots
 from streamdef.lab.evaluation.corpus import read_corpus
 from streamdef.lab.evaluation.store import Store
-from streamdef.settings import load_settings
+from streamdef.options import load_options
 from tests.support import write_manifest
 
 
@@ -89,7 +89,7 @@ def test_audio_is_no_text(spoken):
 
 def test_a_config_in_any_letter_case_and_with_its_version_in_quotes(tmp_path):
     (tmp_path / "c.toml").write_text('version = "1"\ndefense = "Fixed"\ndevice = "CPU"')
-    settings = load_settings(tmp_path / "c.toml")
+    settings = load_options(tmp_path / "c.toml")
     assert (settings.defense, settings.device) == ("fixed", "cpu")
 
 
