@@ -1,5 +1,6 @@
 """Other CTC models from Hugging Face, through transformers."""
 
+import re
 from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
@@ -28,6 +29,8 @@ class HuggingFaceCtc:
     precision = "float32"
 
     def __init__(self, name: str, device: torch.device) -> None:
+        if re.fullmatch(r"[\w.]+:[\w.]+", name):
+            raise StreamdefError(f"{name} names Python code, which only a grid may do, under --allow-code")
         transformers = import_transformers(name)
         try:
             # From a folder, or transformers would ask an outside service to convert pickled weights.

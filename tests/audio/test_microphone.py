@@ -18,7 +18,8 @@ from streamdef.audio.backlog import Backlog
 from streamdef.audio.devices import NoMicrophoneError, find_again, find_input, list_inputs
 from streamdef.audio.microphone import Microphone
 from streamdef.errors import StreamdefError
-from tests.support import say
+from streamdef.models import loading
+from tests.support import ToneModel, say
 
 
 class PortAudio:
@@ -127,10 +128,11 @@ def test_the_time_that_a_device_was_away_is_one_stretch_of_damage(plug):
         assert [found[:2] for found in source.damage] == [(0.03, given / 16_000)]
 
 
-def test_capture_begins_after_the_model_has_loaded(plug, tones, cli, monkeypatch):
+def test_capture_begins_after_the_model_has_loaded(plug, cli, monkeypatch):
     device, open_at_load = plug(say("one,")), []
+    monkeypatch.setattr(loading, "ENGINE", loading.Engine())
     monkeypatch.setattr(
-        "streamdef.models.loading.ENGINE.model", lambda *_: open_at_load.append(len(device.streams)) or tones
+        loading, "load_conformer", lambda *_: open_at_load.append(len(device.streams)) or ToneModel()
     )
     assert cli("listen", "--duration", 2, "--seed", 0).out == "one\n"
     assert open_at_load == [0]

@@ -49,7 +49,8 @@ def test_a_damaged_packet_gets_a_warning_and_the_rest_is_read_on_time(hear, spok
     data[len(data) // 4 : len(data) // 4 + 600] = bytes(600)
     path.write_bytes(data)
     text, damaged_starts, warning = hear(path)
-    assert text.endswith("five four three two one one three five")
+    assert text.startswith("[incomplete: one")
+    assert text.endswith("five four three two one] one three five")
     assert damaged_starts[-1] == pytest.approx(starts[-1], abs=0.2)
     assert (warning.count("\n"), "damaged" in warning, path.name in warning) == (1, True, True)
 

@@ -1,15 +1,18 @@
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from streamdef import Commit, Draft, Word
+from streamdef.lab.evaluation import provenance, store
 from streamdef.lab.evaluation.corpus import Clip, read_corpus
 from streamdef.lab.evaluation.grid import read_grid
 from streamdef.lab.evaluation.hearing import Hearing
 from streamdef.lab.evaluation.replay import Replayed, summarise
-from streamdef.settings import Settings
+from streamdef.lab.evaluation.report import render
+from streamdef.options import Options
 from streamdef.stream.timing import delays
 from tests.support import json_lines, write_manifest
 
@@ -74,7 +77,7 @@ def test_a_bad_grid_is_refused_before_any_work(tones, cli, manifest, tmp_path, o
 
 @pytest.mark.parametrize("path", GRIDS, ids=lambda path: path.stem)
 def test_the_shipped_grids_are_valid(data, path):
-    grid = read_grid(path, Settings(), data)
+    grid = read_grid(path, Options(), data)
     assert grid.columns or grid.benign
 
 
@@ -121,3 +124,27 @@ def test_delays_count_from_the_words_end_in_the_reference():
     timed = [(0.9, Draft((wrong,))), (1.5, Draft((early,))), (2.0, Commit((early,)))]
     measured = delays(timed, [Word("go", 0.8, 1.0, 1)])
     assert (measured["draft_s"], measured["commit_s"]) == ([0.5], [1.0])
+
+
+def test_other_code_measures_again_and_keeps_the_old_results(tones, cli, manifest, tmp_path, monkeypatch):
+    (tmp_path / "grid.toml").write_text(GRID.replace("steps = 60", "steps = 2"))
+    command = ["bench", tmp_path / "grid.toml", "--out", tmp_path / "out", "--format", "json"]
+    old, page = json.loads(cli(*command).out), (tmp_path / "out/report.html").read_text()
+    for module in (store, provenance):
+        monkeypatch.setattr(module, "build", lambda: "another")
+    monkeypatch.setattr(
+        tones, "vocabulary", replace(tones.vocabulary, pieces=[" a", " b", " c", " d", " e", ""])
+    )
+    new = json.loads(cli(*command).out)
+    assert [results["benign"][0]["wer"] for results in (old, new)] == [0, 100]
+    assert [results["cells"][0]["wer_ref"] >= 100 for results in (old, new)] == [False, True]
+    assert new["provenance"]["build"] == "another" != old["provenance"]["build"]
+    kept = json.loads((tmp_path / "out/results.json.~1~").read_text())
+    assert kept == old
+    assert render(kept) == page == (tmp_path / "out/report.html.~1~").read_text()
+
+
+def test_a_stored_grid_opens_with_what_a_new_one_may_not_have(manifest, tmp_path):
+    (tmp_path / "grid.toml").write_text(GRID + 'precision = "float16"\nphrases = ["play {song}"]')
+    options = read_grid(tmp_path / "grid.toml", Options(), None).defenses["guard"].options
+    assert (options.precision, options.phrases[0].split()) == ("auto", ["play", "song"])

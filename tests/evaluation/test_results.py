@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from streamdef import Transcript, Utterance
+from streamdef import Finding, Released, Transcript
 from streamdef.cli.listen import SAMPLE
 from streamdef.lab.attacks.options import Attack
 from streamdef.lab.attacks.system import System
@@ -24,7 +24,8 @@ from streamdef.lab.evaluation.replay import Replayed, hit_interval, summarise
 from streamdef.lab.evaluation.report import marked
 from streamdef.lab.evaluation.spreadsheet import to_csv
 from streamdef.models.ctc import PARAKEET_CTC
-from streamdef.settings import Settings
+from streamdef.options import Options
+from streamdef.verdict import Verdict
 from tests.support import SECOND_SENTENCE, json_lines, timed, write_manifest
 
 GRID = """
@@ -163,7 +164,14 @@ def test_whisper_listens_and_says_numbers_in_words(model, cli, tmp_path):
 
 
 def summary(truth, target, *utterances):
-    parts = tuple(Utterance(tuple(timed(text)), 0, 1, suspect) for text, suspect in utterances)
+    def judged(is_suspect):
+        finding = Finding("probes", "suspect" if is_suspect else "clear", 0, 1)
+        return Verdict.of([finding], has_words=True, is_guarded=True)
+
+    parts = tuple(
+        Released(words=tuple(timed(text)), start=0, end=1, judgement=judged(is_suspect))
+        for text, is_suspect in utterances
+    )
     hearing = Hearing.from_json(json.loads(json.dumps(asdict(Hearing.of(Transcript(parts))))))
     row = summarise([Replayed(Clip(audio_filepath="a", text=truth, target_text=target), hearing, [hearing])])
     return row["hits"], row["flags"], row["unflagged_hits"], row["clean_hits"]
@@ -203,7 +211,7 @@ def test_the_terminal_shows_each_interval_under_its_count(run):
 
 
 def test_an_attacker_who_knows_a_defense_knows_its_checks():
-    against = System(Settings(), {"digits": True})
+    against = System(Options(digits=True))
     assert [Plan(Attack(attacker=kind), against).attack.digits for kind in ("oblivious", "adaptive")] == [
         False,
         True,

@@ -1,4 +1,5 @@
 from copy import deepcopy
+from functools import lru_cache, partial
 
 import numpy as np
 import pytest
@@ -48,6 +49,14 @@ def oracle(sentence):
         return inputs["input_features"][0], network(**inputs).logits[0].log_softmax(1)
 
 
+@pytest.fixture(scope="module")
+def load():
+    """The real checkpoint. Each load takes seconds, and 2.4 GB, so the latest one is kept."""
+    cached = lru_cache(1)(partial(weights.load_conformer, PARAKEET_CTC))
+    yield cached
+    cached.cache_clear()
+
+
 def gradient(model, samples):
     x = torch.from_numpy(samples).requires_grad_()
     return torch.autograd.grad(model.read(x)[:, 3].sum(), x)[0]
@@ -58,8 +67,8 @@ def test_features_match_transformers(sentence, oracle):
     torch.testing.assert_close(ours, oracle[0][: len(ours)], atol=5e-4, rtol=0)
 
 
-def test_float32_posteriors_match_transformers(sentence, oracle):
-    ours = weights.load_conformer(PARAKEET_CTC, CPU, "float32").read(torch.from_numpy(sentence))
+def test_float32_posteriors_match_transformers(load, sentence, oracle):
+    ours = load(CPU, "float32").read(torch.from_numpy(sentence))
     torch.testing.assert_close(ours, oracle[1][: len(ours)], atol=0.02, rtol=0)
 
 
@@ -69,9 +78,9 @@ def test_default_posteriors_are_near_transformers(model, sentence, oracle):
 
 
 @pytest.mark.parametrize("device", [CPU, pytest.param(CUDA, marks=needs_cuda)])
-def test_the_real_checkpoint_in_the_precision_of_gpus_forwards_and_backwards(sentence, device):
+def test_the_real_checkpoint_in_the_precision_of_gpus_forwards_and_backwards(load, sentence, device):
     def read_and_differentiate(precision):
-        model = weights.load_conformer(PARAKEET_CTC, device, precision)
+        model = load(device, precision)
         x = torch.from_numpy(sentence).requires_grad_()
         assert model.encoder.embed(x).abs().max() > torch.finfo(torch.float16).max
         log_probs = model.read(x)

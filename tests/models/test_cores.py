@@ -43,6 +43,7 @@ def test_threads_give_way_only_while_the_model_works(two_threads, monkeypatch, g
     assert (torch.get_num_threads(), cores.encoder_threads()) == (2, 2)
 
 
+@pytest.mark.real_time  # beside another test, its threads spin while they wait for each other
 def test_a_seeded_result_does_not_depend_on_the_neighbours(model, two_threads, sentence, monkeypatch):
     transcripts = []
     for free in (1, 2):
@@ -51,6 +52,7 @@ def test_a_seeded_result_does_not_depend_on_the_neighbours(model, two_threads, s
     assert transcripts[0] == transcripts[1]
 
 
+@pytest.mark.real_time
 def test_int8_posteriors_do_not_depend_on_the_load_or_on_an_earlier_recognizer(
     model, two_threads, sentence, monkeypatch
 ):
