@@ -40,6 +40,11 @@ class Gate:
         self._gap_end_s = -math.inf
         """Of the latest speech that was withheld, and that could reverse what follows it."""
 
+    def wait(self, idle_s: float) -> None:
+        """Nothing has been sent for so long. The audio's clock has stood still, but that is a pause too."""
+        if idle_s >= REACH_S:
+            self._gap_end_s = -math.inf
+
     def early(
         self, options: Options, final: Sequence[Word], draft: Sequence[Word]
     ) -> Iterator[Commit | Draft]:
@@ -52,6 +57,11 @@ class Gate:
         if join(draft) != self._draft or (final and draft):
             yield Draft(draft)
         self._draft = join(draft)
+
+    def late(self, options: Options, utterance: Utterance) -> Iterator[Commit]:
+        """A stream that acts gets its words in one commit, once they are released."""
+        if options.acts and utterance.words:
+            yield Commit(utterance.words)
 
     def __call__(self, options: Options, judged: Judged) -> tuple[Utterance, Turn]:
         """The utterance as it is given out, and what the dialogue may know of it."""

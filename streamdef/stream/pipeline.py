@@ -7,7 +7,7 @@ from streamdef.audio import Damage, Samples
 from streamdef.commands.dialogue import Dialogue
 from streamdef.commands.lockouts import Lockouts
 from streamdef.decoding.words import Word
-from streamdef.events import Commit, Event, Utterance
+from streamdef.events import Event, Utterance
 from streamdef.gate import REACH_S, Gate, Judged
 from streamdef.models.cores import sharing
 from streamdef.options import Options
@@ -48,9 +48,13 @@ class Pipeline:
         """Lazy, so that a commit is out before the verdict is computed. Read it to its end."""
         return self._events(self.segmenter.feed(samples))
 
-    def flush(self, *, is_last: bool = False) -> Iterator[Event]:
-        """End the utterance here. Any audio that follows is taken as a new recording, on the same clock."""
+    def flush(self, idle_s: float = 0.0, *, is_last: bool = False) -> Iterator[Event]:
+        """End the utterance here. Any audio that follows is taken as a new recording, on the same clock.
+
+        `idle_s` is for how long the source has sent nothing.
+        """
         yield from self._events(self.segmenter.flush())
+        self._gate.wait(idle_s)
         yield from self._dialogue.wait(self.segmenter.now_s, self.options.commands)
         yield from self._sentences.close() if is_last else self._sentences.end()
 
@@ -94,8 +98,7 @@ class Pipeline:
         if not segment.words and not judged.verdict.status.is_alarm:
             return
         utterance, turn = self._gate(options, judged)
-        if utterance.words and options.acts:
-            yield Commit(utterance.words)
+        yield from self._gate.late(options, utterance)
         yield from self._in_its_sentence(utterance, judged, options)
         if options.commands:
             yield from self._dialogue.hear(turn, self.segmenter.now_s, options.commands)
