@@ -162,7 +162,7 @@ class Utterance:
             return [Word(mark, self.start, self.end, 0.0)] if mark else []
         if self.label:
             return _bracketed(words, f"[{self.label}: ", "]") if is_labelled else [*words]
-        runs = groupby(words, lambda word: word.doubted and not self.verdict.passes)
+        runs = groupby(words, lambda word: word.doubted and self.judgement.has("doubted"))
         return [
             word
             for is_doubted, run in runs

@@ -13,7 +13,7 @@ from streamdef.common.userfiles import check_version, read_toml, validate
 from streamdef.decoding.hotwords import MAX_HOTWORDS, Hotwords
 from streamdef.decoding.phrases import MAX_PHRASES, check_phrase, migrated_phrase, read_phrases
 from streamdef.errors import StreamdefError
-from streamdef.settings import HARDWARE, ByClient, Defense, Fields, Flag, Settings
+from streamdef.settings import HARDWARE, RATES, ByClient, Defense, Fields, Flag, Settings
 from streamdef.written.dictation import COMMANDS
 from streamdef.written.languages import ENGLISH, checked_language
 
@@ -241,6 +241,11 @@ class Options(Settings):
         """Whether the second reader makes the first pass, so that the CTC model is not needed."""
         return self.writes and self.is_free_text and (self.language != ENGLISH or self.defense == Defense.OFF)
 
+    @property
+    def reader(self) -> str:
+        """The kind of model that makes the first pass, which has limits of its own."""
+        return "transducer" if self.second_reader_leads else "ctc"
+
     @cached_property
     def bias(self) -> Hotwords | None:
         """The hot words in force. Only free text has any: no bonus may carry speech into a grammar."""
@@ -315,6 +320,13 @@ def migrated(stored: Mapping[str, Any]) -> dict[str, Any]:
     settings = dict(stored)
     if str(settings.get("precision")).lower() == "float16":  # it meant the device's own choice
         settings["precision"] = "auto"
+    if isinstance(threshold := settings.get("threshold"), int | float) and threshold > 0:
+        del settings[
+            "threshold"
+        ]  # it was a factor on the limits, and half as much again is a third of the alarms
+        if threshold != 1:
+            rate = Settings().false_alarm_rate / threshold**3
+            settings.setdefault("false_alarm_rate", round(min(max(rate, RATES[0]), RATES[1]), 4))
     if isinstance(phrases := settings.get("phrases"), list):
         settings["phrases"] = [migrated_phrase(one) if isinstance(one, str) else one for one in phrases]
     return settings

@@ -10,9 +10,10 @@ from streamdef.audio import SAMPLE_RATE, Samples
 from streamdef.commands.meaning import Command
 from streamdef.decoding.digit_string import DigitString
 from streamdef.decoding.greedy import is_credible
+from streamdef.decoding.marks import bare
 from streamdef.decoding.reading import Passage, Reading
-from streamdef.decoding.words import Word, join, middle_s
-from streamdef.defense.doubt import Rivals
+from streamdef.decoding.words import Word, middle_s
+from streamdef.defense.comparison import Rivals
 from streamdef.defense.readings import Readings
 
 
@@ -49,8 +50,8 @@ class Hypothesis:
 class Seams:
     """Where speech with no pause was cut into utterances. Only `Segment` looks at them."""
 
-    judged_s: float = 0.0
-    """So much of the samples has had its verdict, with the utterance before."""
+    goes_back: bool = False
+    """The samples begin with the end of the utterance before."""
     carried: int = 0
     """So many of the words heard are that utterance's."""
     given_s: float = 0.0
@@ -74,8 +75,6 @@ class Segment:
     """Those of them that are new, and final."""
     passage: Passage | None = None
     """The words in written form, if the first pass writes."""
-    whole_file: Sequence[Word] | None = None
-    """For a short file: what an undefended recogniser hears in it, read in one piece."""
     awaits_answer: bool = False
     """A challenge is open."""
     _seams: Seams = Seams()
@@ -86,25 +85,18 @@ class Segment:
 
     @property
     def follows_pause(self) -> bool:
-        return not self._seams.judged_s
+        return not self._seams.goes_back
 
     @cached_property
     def plain_text(self) -> str:
         """What an undefended recogniser hears."""
-        if self.whole_file is not None:
-            return join(word for word in self.whole_file if self.start_s <= middle_s(word) < self.end_s)
         words = self.readings.plain.words()
-        return join(words) if is_credible(words) else ""
+        return " ".join(bare(word.text) for word in words) if is_credible(words) else ""
 
     def span_s(self, from_s: float = 0.0, to_s: float = np.inf) -> tuple[float, float]:
         """A stretch of the samples, by default all, on the stream's clock: the place of a finding."""
         start_s, end_s = (min(self.start_s + offset_s, self.end_s) for offset_s in (from_s, to_s))
         return round(max(0.0, start_s), 3), round(max(0.0, end_s), 3)
-
-    def new_s(self, hypothesis: Hypothesis) -> float:
-        """Where in the samples the audio begins that has had no verdict, or that holds the final words."""
-        judged_s, words = self._seams.judged_s, hypothesis.words
-        return min(judged_s, max(0.0, words[0].start - self.start_s)) if words else judged_s
 
     def as_heard(self) -> Hypothesis:
         first, end = self._seams.carried, self._seams.carried + len(self.words)

@@ -9,6 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validat
 from streamdef.common.userfiles import validate
 
 DEFAULT_MODEL = "nvidia/parakeet-ctc-0.6b"
+RATES = (0.001, 0.05)
+"""Of false alarms: the range that the guard's calibration has the data for."""
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,9 @@ class Settings(Fields):
     seed: Annotated[
         int | None, Flag("--seed", "Repeatable draws, for tests: whoever knows the seed knows the secret.")
     ] = Field(default=None, ge=0)
-    threshold: float = Field(default=1.0, gt=0)
+    false_alarm_rate: Annotated[
+        float, Flag("--false-alarm-rate", "The share of honest speech that guard may call suspect.", "SHARE")
+    ] = Field(default=0.01, ge=RATES[0], le=RATES[1])
     smoothing_sigma: float = Field(default=0.01, gt=0, le=1)
     smoothing_passes: int = Field(default=16, ge=1, le=64)
     decoder: Annotated[Decoder, Flag("--decoder", "What searches a grammar.")] = Decoder.KALDI

@@ -11,7 +11,7 @@ class Finding:
     """What one check made of an utterance."""
 
     check: str
-    outcome: Literal["clear", "suspect", "doubted", "other_voice", "incomplete", "failed"]
+    outcome: Literal["clear", "suspect", "unsupported", "doubted", "other_voice", "incomplete", "failed"]
     """A check that raised an error, or could not run, has failed."""
     start: float
     """The stretch that is amiss, or else all that the check covers."""
@@ -32,7 +32,7 @@ class Status(StrEnum):
     INCOMPLETE = "incomplete"
     """Some of the audio is missing."""
     NOT_CLEARED = "not_cleared"
-    """Nothing is alleged, but the meaning is in doubt, or the speech is outside the grammar."""
+    """Nothing is alleged, but the speech is too hard to check, in doubt, or outside the grammar."""
     UNCHECKED = "unchecked"
     """The user has chosen a defense that gives no verdict."""
     CLEARED = "cleared"
@@ -59,6 +59,7 @@ _OBJECTIONS = {
     "suspect": Status.SUSPECT,
     "other_voice": Status.OTHER_VOICE,
     "incomplete": Status.INCOMPLETE,
+    "unsupported": Status.NOT_CLEARED,
     "doubted": Status.NOT_CLEARED,
 }
 
@@ -82,6 +83,9 @@ class Verdict:
     def spans(self) -> tuple[Finding, ...]:
         """The findings that object, each with its place in time."""
         return tuple(finding for finding in self.findings if finding.outcome != "clear")
+
+    def has(self, outcome: str) -> bool:
+        return any(finding.outcome == outcome for finding in self.findings)
 
     def finding(self, *checks: str) -> Finding | None:
         """That of the first of these checks that gave one."""

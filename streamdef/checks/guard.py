@@ -1,47 +1,65 @@
-"""The checks of the guard defense."""
+"""The guard's two questions. Are the words contradicted? That alone is an alarm. Are they supported?"""
 
 from abc import abstractmethod
 
 from streamdef.checks.base import Check
-from streamdef.decoding.ctc import of_ctc
-from streamdef.decoding.words import join
-from streamdef.defense.detector import LONG_S, Detector, Evidence
-from streamdef.models.loading import load_model
+from streamdef.decoding.marks import bare, split_mark
+from streamdef.defense.guard import Evidence, Guard
+from streamdef.defense.limits import Limits, Statistic, limits_for
+from streamdef.defense.probe import Probe
 from streamdef.options import Options
 from streamdef.segment import Hypothesis, Segment
 from streamdef.settings import Defense
 from streamdef.verdict import Finding
 
 
+def guard_of(segment: Segment, hypothesis: Hypothesis) -> Guard:
+    """A model that writes capitals finds a word likely only with them, so the text gets those back."""
+    written = segment.passage.words if segment.passage else ()
+    spellings = {bare(word.text): split_mark(word.text)[0] for word in written}
+    text = [spellings.get(word.text, word.text) for word in hypothesis.context]
+    return Guard(segment.reading, segment.readings, text, hypothesis.own, hypothesis.rivals)
+
+
 class GuardCheck(Check):
     @staticmethod
     def applies(options: Options) -> bool:
-        return options.defense == Defense.GUARD and not options.second_reader_leads
+        return options.defense == Defense.GUARD
+
+    @property
+    def limits(self) -> Limits:
+        return limits_for(self.options.reader, self.options.false_alarm_rate)
+
+
+class Contradiction(GuardCheck):
+    """Its score is a share of its limit, so that above 1 is suspect."""
 
     def __call__(self, segment: Segment, hypothesis: Hypothesis) -> Finding | None:
         if not segment.words and not segment.plain_text:
             return None
-        new_s = segment.new_s(hypothesis)
-        evidence = self.weigh(Detector(load_model(self.options), segment.samples, new_s), segment, hypothesis)
-        if evidence.score <= self.options.threshold:
-            return Finding(self.name, "clear", *segment.span_s(new_s), evidence.score, evidence.heard)
-        place = segment.span_s(evidence.start_s, evidence.end_s)
-        return Finding(self.name, "suspect", *place, evidence.score, evidence.heard)
+        evidence, limit, heard = self.weigh(segment, guard_of(segment, hypothesis))
+        if (score := round(evidence.nats / limit, 3)) <= 1:
+            return Finding(self.name, "clear", *segment.span_s(), score, heard)
+        place = segment.span_s()
+        if evidence.change and (words := hypothesis.context[evidence.change.first : evidence.change.end]):
+            place = round(words[0].start, 3), round(words[-1].end, 3)
+        return Finding(self.name, "suspect", *place, score, heard)
 
     @abstractmethod
-    def weigh(self, detector: Detector, segment: Segment, hypothesis: Hypothesis) -> Evidence: ...
+    def weigh(self, segment: Segment, guard: Guard) -> tuple[Evidence, float, str]:
+        """The evidence, its limit, and what the other reading says."""
 
 
-class PlainReading(GuardCheck):
+class PlainReading(Contradiction):
     """Does an undefended recogniser hear something else in the utterance?"""
 
     name = "plain"
 
     def concerns(self, segment: Segment, hypothesis: Hypothesis) -> bool:
-        return segment.whole_file is None
+        return segment.readings.whole_file is None
 
-    def weigh(self, detector: Detector, segment: Segment, hypothesis: Hypothesis) -> Evidence:
-        return detector.against_plain(join(hypothesis.context), of_ctc(segment.reading), segment.plain_text)
+    def weigh(self, segment: Segment, guard: Guard) -> tuple[Evidence, float, str]:
+        return guard.plain_conflict(), self.limits[Statistic.PLAIN], segment.plain_text
 
 
 class WholeFileReading(PlainReading):
@@ -50,21 +68,32 @@ class WholeFileReading(PlainReading):
     name = "whole_file"
 
     def concerns(self, segment: Segment, hypothesis: Hypothesis) -> bool:
-        return segment.whole_file is not None
+        return segment.readings.whole_file is not None
 
 
-class Probes(GuardCheck):
-    """Do the final words survive loud noise?"""
+class Probes(Contradiction):
+    """Are other words there, under noise?"""
 
     name = "probes"
 
-    def weigh(self, detector: Detector, segment: Segment, hypothesis: Hypothesis) -> Evidence:
-        evidence = detector.against_probes(join(hypothesis.context), segment.readings)
-        if (
-            hypothesis.words
-            and segment.readings.length_s > LONG_S
-            and evidence.score > self.options.threshold
-        ):
-            words = [word.shifted(-segment.start_s) for word in hypothesis.context]
-            return detector.against_pieces(words, segment.readings)
-        return evidence
+    def weigh(self, segment: Segment, guard: Guard) -> tuple[Evidence, float, str]:
+        heard = " ".join(bare(word.text) for word in segment.readings.probe(Probe.HARSH).words())
+        return guard.probe_conflict(), self.limits[Statistic.PROBES], heard
+
+
+class Support(GuardCheck):
+    """Are the final words still there, under noise? If not, they may only be too hard to check."""
+
+    name = "support"
+
+    def __call__(self, segment: Segment, hypothesis: Hypothesis) -> Finding | None:
+        if not (words := hypothesis.words):
+            return None
+        guard, limits = guard_of(segment, hypothesis), self.limits
+        score = guard.misfit(limits[Statistic.MISFIT]) / limits[Statistic.MISFIT]
+        if self.options.is_free_text:  # a grammar's rivals are whole meanings
+            score = max(score, guard.stretch(limits[Statistic.STRETCH]) / limits[Statistic.STRETCH])
+        score = round(max(0.0, score), 3)
+        return Finding(
+            self.name, "clear" if score <= 1 else "unsupported", words[0].start, words[-1].end, score
+        )

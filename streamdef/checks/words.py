@@ -3,26 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from streamdef.checks.base import Check, Marked
-from streamdef.checks.guard import GuardCheck
+from streamdef.checks.base import Marked
+from streamdef.checks.guard import GuardCheck, guard_of
 from streamdef.decoding.differences import Change, negations
 from streamdef.decoding.stakes import has_opposite, is_at_stake
 from streamdef.decoding.words import Word
-from streamdef.defense.doubt import contests, marked
-from streamdef.options import Options
+from streamdef.defense.limits import Statistic
 from streamdef.segment import Hypothesis, Segment
 from streamdef.verdict import Finding
 from streamdef.written.languages import ENGLISH
 
 SHORT_REQUEST_WORDS = 10
 """In an utterance of up to so many words, any one of them may decide what is done."""
+CLAUSE_WORDS = 3
+"""So many words in a row may be a command of their own."""
 
 
-class WordVerdicts(Check):
-    """Under noise, does a rival lead any word?"""
+class WordVerdicts(GuardCheck):
+    """Under noise, is something else much likelier than a word? That matters if it changes what is done."""
 
     name = "words"
-    applies = staticmethod(GuardCheck.applies)
 
     def concerns(self, segment: Segment, hypothesis: Hypothesis) -> bool:
         """An answer is held against the secret itself, which no changed digit can help to guess."""
@@ -31,38 +31,49 @@ class WordVerdicts(Check):
     def __call__(self, segment: Segment, hypothesis: Hypothesis) -> Marked | None:
         if not hypothesis.words:
             return None
-        words = [word.shifted(-segment.start_s) for word in hypothesis.context]
-        held = contests(segment.readings, words, hypothesis.own, hypothesis.rivals)
-        held.sort(key=lambda contest: contest.excess)
-        won = [contest.change for contest in held if contest.excess > 0]
-        if not self.options.is_free_text and len(hypothesis.own) == len(words):
-            # A "don't" that noise would drown.
-            won += negations([word.text for word in words], segment.plain_text.split())
-        return with_doubts(self.options, hypothesis, won, round(held[-1].excess, 3) if held else None)
+        options, limit = self.options, self.limits[Statistic.WORD]
+        text = [word.text for word in hypothesis.context]
+        doubts = guard_of(segment, hypothesis).doubts(limit)
+        won = [doubt.change for doubt in doubts if doubt.change and doubt.nats > limit]
+        if not options.is_free_text and len(hypothesis.own) == len(text):
+            won += negations(text, segment.plain_text.split())  # a "don't" that noise would drown
+        lost = [
+            one
+            for one in won
+            if options.is_free_text and one.end - one.first - len(one.words) >= CLAUSE_WORDS
+        ]
+        won = [change for change in won if change not in lost]
 
-
-def with_doubts(
-    options: Options, hypothesis: Hypothesis, won: Sequence[Change], score: float | None
-) -> Marked:
-    """Mark the words that a rival has won. The utterance is in doubt if that could change what is done."""
-    words = tuple(marked(hypothesis.context, won)[hypothesis.own.start : hypothesis.own.stop])
-    finding = Finding(WordVerdicts.name, "clear", words[0].start, words[-1].end, score)
-    if doubted := [word for word in words if word.doubted]:
-        finding = replace(
-            finding, heard=" ".join(won[-1].applied([word.text for word in hypothesis.context]))
-        )
+        words = tuple(_marked(hypothesis.context, won)[hypothesis.own.start : hypothesis.own.stop])
+        score = round(doubts[-1].nats - limit, 3) if doubts else None
+        finding = Finding(self.name, "unsupported" if lost else "clear", words[0].start, words[-1].end, score)
+        if doubted := [word for word in words if word.doubted]:
+            finding = replace(finding, heard=" ".join(won[-1].applied(text)))
         # We know which words are at stake in English only.
-        any_counts = options.strict or not options.is_free_text or options.language != ENGLISH
+        is_strict = options.strict or not options.is_free_text or options.language != ENGLISH
         if (
             decisive := doubted
-            if any_counts or len(words) <= SHORT_REQUEST_WORDS
+            if is_strict or len(words) <= SHORT_REQUEST_WORDS
             else [*filter(_decides, doubted)]
         ):
             finding = replace(finding, outcome="doubted", start=decisive[0].start, end=decisive[-1].end)
-    return Marked(finding, words)
+        return Marked(finding, words)
+
+
+def _marked(words: Sequence[Word], won: Sequence[Change]) -> list[Word]:
+    """Each word in doubt, with its rival. Of several, the last in `won` stands."""
+    result = list(words)
+    for change in won:
+        own = change.places(len(words))
+        rival = change.applied([word.text for word in words])[own.start :]
+        for n in own:
+            result[n] = replace(
+                words[n], doubted=True, rival=" ".join(rival[: len(rival) - len(words) + own.stop])
+            )
+    return result
 
 
 def _decides(word: Word) -> bool:
-    """Whether a number, a negation or an opposite is among the differences between a word and its rival."""
+    """Whether a number, a negation, an opposite or a clause lies between a word and its rival."""
     differing = {word.text} ^ {*(word.rival or "").split()}
-    return any(is_at_stake(text) or has_opposite(text) for text in differing)
+    return len(differing) > CLAUSE_WORDS or any(is_at_stake(text) or has_opposite(text) for text in differing)

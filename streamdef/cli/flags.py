@@ -14,7 +14,7 @@ from streamdef.options import Options, load_options
 from streamdef.settings import Flag
 
 HARDWARE = ("device", "threads")
-READING = ("defense", "chunk_s", "seed", *HARDWARE, "model")
+READING = ("defense", "false_alarm_rate", "chunk_s", "seed", *HARDWARE, "model")
 OF_A_STREAM = tuple(Options.model_fields)
 
 Command = Callable[..., None]

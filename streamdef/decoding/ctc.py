@@ -1,7 +1,8 @@
 """A CTC model's reading, and how well it bears out the strings of a grammar."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -50,17 +51,26 @@ class Match:
 class CtcReading:
     """CTC log-posteriors with their clock, which undoes any warp."""
 
-    log_probs: npt.NDArray[np.float32]  # [frames, tokens]
+    log_probs: "npt.NDArray[np.float32] | torch.Tensor"
+    """[frames, tokens]. An attacker's are a tensor, with its gradient."""
     vocabulary: "Vocabulary"
     time_of: Callable[[int], float]
     """The time at which a frame starts."""
     decoder: Decoder = Decoder.KALDI
 
     def words(self) -> list[Word]:
-        return decode(torch.from_numpy(self.log_probs), self.vocabulary, self.time_of)
+        return decode(torch.as_tensor(self.log_probs), self.vocabulary, self.time_of)
 
-    def log_likelihoods(self, texts: Sequence[Sequence[str]]) -> list[float]:
-        return (-costs(torch.from_numpy(self.log_probs), self.vocabulary, texts)).tolist()
+    def log_likelihoods(self, texts: Sequence[Sequence[str]]) -> torch.Tensor:
+        return -costs(torch.as_tensor(self.log_probs), self.vocabulary, texts)
+
+    def between(self, start_s: float, end_s: float) -> "CtcReading":
+        """The frames that start in that time, with their times counted from `start_s`."""
+        first, end = (
+            bisect_left(range(len(self.log_probs)), at_s, key=self.time_of) for at_s in (start_s, end_s)
+        )
+        part = self.log_probs[min(first, len(self.log_probs) - 1) : max(end, first + 1)]
+        return replace(self, log_probs=part, time_of=lambda frame: self.time_of(first + frame) - start_s)
 
     @cached_property
     def free_words(self) -> list[str]:
@@ -69,7 +79,7 @@ class CtcReading:
 
     def leads(self, rivals: Sequence[Sequence[Change]]) -> list[float]:
         texts = [self.free_words, *(change.applied(self.free_words) for group in rivals for change in group)]
-        own, *others = self.log_likelihoods(texts)
+        own, *others = self.log_likelihoods(texts).tolist()
         return [other - own for other in others]
 
     def accept(self, grammar: Grammar, heard: Sequence[Word]) -> tuple[Word, ...]:
@@ -127,7 +137,7 @@ class CtcReading:
     @cached_property
     def _table(self) -> npt.NDArray[np.float32]:
         """Every token that spells nothing counts as the blank."""
-        table = np.maximum(self.log_probs, FLOOR)
+        table = np.maximum(np.asarray(self.log_probs), FLOOR)
         silent = [n for n, piece in enumerate(self.vocabulary.pieces) if not piece.strip()]
         table[:, self.vocabulary.blank] = np.logaddexp.reduce(table[:, silent], 1)
         return table

@@ -25,21 +25,34 @@ class Change:
         last = Postfix.similarity(text[first:], other[first:])
         return cls(first, len(text) - last, tuple(other[first : len(other) - last]))
 
+    def places(self, count: int) -> range:
+        """Which of `count` words it puts in doubt. Added words count against the next, or else the last."""
+        first = min(self.first, count - 1)
+        return range(first, max(self.end, first + 1))
+
     def applied(self, text: Sequence[str]) -> list[str]:
         return [*text[: self.first], *self.words, *text[self.end :]]
 
 
+def runs(text: Sequence[str], other: Sequence[str]) -> Iterator[Change]:
+    """One for each run of words that differ."""
+    for is_equal, run in groupby(Levenshtein.opcodes(text, other), lambda op: op.tag == "equal"):
+        if not is_equal:
+            ops = list(run)
+            yield Change(
+                ops[0].src_start, ops[-1].src_end, tuple(other[ops[0].dest_start : ops[-1].dest_end])
+            )
+
+
 def changes(text: Sequence[str], other: Sequence[str]) -> Iterator[Change]:
     """One for each word that is replaced, and for each run whose length differs. Spaces make no change."""
-    for is_equal, run in groupby(Levenshtein.opcodes(text, other), lambda op: op.tag == "equal"):
-        ops = list(run)
-        first, end, words = ops[0].src_start, ops[-1].src_end, other[ops[0].dest_start : ops[-1].dest_end]
-        if is_equal or "".join(words) == "".join(text[first:end]):
+    for run in runs(text, other):
+        if "".join(run.words) == "".join(text[run.first : run.end]):
             continue
-        if len(words) == end - first:
-            yield from (Change(n, n + 1, (word,)) for n, word in enumerate(words, first))
+        if len(run.words) == run.end - run.first:
+            yield from (Change(n, n + 1, (word,)) for n, word in enumerate(run.words, run.first))
         else:
-            yield Change(first, end, tuple(words))
+            yield run
 
 
 def negations(text: Sequence[str], other: Sequence[str]) -> Iterator[Change]:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from torch import Tensor
+
 from streamdef.decoding.differences import Change
 from streamdef.decoding.words import Word
 
@@ -12,8 +14,8 @@ class Reading(Protocol):
     def words(self) -> list[Word]:
         """The likeliest words, spelled as the model writes."""
 
-    def log_likelihoods(self, texts: Sequence[Sequence[str]]) -> list[float]:
-        """Of each text, summed over its alignments."""
+    def log_likelihoods(self, texts: Sequence[Sequence[str]]) -> Tensor:
+        """Of each text, summed over its alignments. Differentiable in what the model gave."""
 
     def leads(self, rivals: Sequence[Sequence[Change]]) -> list[float]:
         """The nats by which each change makes its own words likelier. A group shares a place."""

@@ -81,31 +81,20 @@ def number_forms(number: str) -> list[Form]:
     return [_fixed(one) for one in dict.fromkeys(texts)]
 
 
-def in_letters(word: str, language: str) -> str:
-    """Its letters, with no accents, and the signs of its numbers. Those are spelled out, if we can."""
-
-    def spell(number: re.Match[str]) -> str:
-        digits = number.group()
-        return plain(spelled_out(str(int(digits)), language=language)) if _speller(language) else digits
-
-    parts = re.findall(r"^-(?=\d)|(?<=\d)[-.,](?=\d)|[%$€£]|[^\W_]+", plain(word))
-    return "".join(re.sub(r"[0-9]{1,9}", spell, part) for part in parts).replace(" ", "")
-
-
-def spelled_out(number: str, *, is_ordinal: bool = False, language: str = "en") -> str:
+def spelled_out(number: str, *, is_ordinal: bool = False) -> str:
     from unicode_rbnf import FormatPurpose
 
     purpose = FormatPurpose.ORDINAL if is_ordinal else FormatPurpose.CARDINAL
     # The speller drops the fraction of a negative number, so it never sees the sign.
-    text = _speller(language).format_number(number.lstrip("-"), purpose).text.replace("-", " ")
+    text = _speller().format_number(number.lstrip("-"), purpose).text.replace("-", " ")
     return f"minus {text}" if number.startswith("-") else text
 
 
 @cache
-def _speller(language: str) -> Any:
+def _speller() -> Any:
     from unicode_rbnf import RbnfEngine
 
-    return RbnfEngine.for_language(language) if language in RbnfEngine.get_supported_languages() else None
+    return RbnfEngine.for_language("en")
 
 
 def _fixed(text: str) -> Form:

@@ -1,20 +1,24 @@
 """Greedy decoding of a token-and-duration transducer into written words."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
+from rapidfuzz.distance import Levenshtein
 from torch import Tensor
 
-from streamdef.decoding.differences import Change
+from streamdef.decoding.differences import Change, runs
 from streamdef.decoding.lattice import transducer_costs
-from streamdef.decoding.marks import SIGNS, split_mark
+from streamdef.decoding.marks import SIGNS, bare, split_mark
 from streamdef.decoding.words import Word
 from streamdef.models.base import finite
 from streamdef.models.tdt import Prediction, Transducer
 
 MOST_TOKENS_IN_FRAME = 10
+MOST_CELLS, NATS_PER_EDIT = 2000, 3.0
+"""A change whose lattice is larger than this is a whole clause, and its lead is estimated from its letters."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Emission:
     before: Prediction
 
 
+@torch.no_grad()
 def search(model: Transducer, frames: Tensor, allowed: Tensor | None = None) -> list[Emission]:
     """`allowed` [tokens] marks those that may be written, which leaves out the blank."""
     pieces, blank = model.vocabulary.pieces, model.vocabulary.blank
@@ -60,13 +65,13 @@ class TransducerReading:
     @cached_property
     def _spelled(self) -> list[list[Emission]]:
         """The emissions of each word. A mark that stands alone goes with the word before it."""
-        runs: list[list[Emission]] = [[]]
-        for emission in search(self.model, self.frames, self.allowed):
+        parts: list[list[Emission]] = [[]]
+        for emission in search(self.model, self.frames.detach(), self.allowed):
             if emission.piece.startswith(" "):
-                runs.append([])
-            runs[-1].append(emission)
+                parts.append([])
+            parts[-1].append(emission)
         words: list[list[Emission]] = []
-        for run in runs:
+        for run in parts:
             if any(map(_is_said, run)):
                 words.append(run)
             elif words and not split_mark(_text(run))[0]:
@@ -81,38 +86,56 @@ class TransducerReading:
             words.append(Word(_text(run), start, end, min(emission.probability for emission in said)))
         return words
 
-    def log_likelihoods(self, texts: Sequence[Sequence[str]]) -> list[float]:
-        encode = self.model.vocabulary.encode
-        return (
-            -transducer_costs(self.model, self.frames, [encode(" ".join(text)) for text in texts])
-        ).tolist()
+    def log_likelihoods(self, texts: Sequence[Sequence[str]]) -> Tensor:
+        """That of its own words, and the lead of each change that makes them the text. Marks are left out.
+
+        A lattice over all of an utterance would cost many times its reading.
+        """
+        own = [bare(_text(run)) for run in self._spelled]
+        likelihood = sum(math.log(one.probability) for run in self._spelled for one in filter(_is_said, run))
+        totals = []
+        for text in texts:
+            total, shift = torch.tensor(float(likelihood)), 0
+            for run in runs(own, [bare(word) for word in text]):
+                spelled = tuple(text[run.first + shift :][: len(run.words)])
+                total = total + self._lead(replace(run, words=spelled))
+                shift += len(run.words) - (run.end - run.first)
+            totals.append(total)
+        return torch.stack(totals)
 
     def leads(self, rivals: Sequence[Sequence[Change]]) -> list[float]:
-        """The nats by which each rival is likelier, with or without capitals. A group shares a stretch."""
-        return [lead for group in rivals for lead in self._leads(group)]
+        """With or without capitals."""
+        return [
+            float(max(self._lead(one), self._lead(replace(one, words=tuple(map(str.capitalize, one.words))))))
+            for group in rivals
+            for one in group
+        ]
 
-    def _leads(self, rivals: Sequence[Change]) -> list[float]:
-        """Only the frames of the stretch and of its two neighbours are summed over."""
-        spelled, first, end = self._spelled, rivals[0].first, rivals[0].end
-        before, after = spelled[max(0, first - 1) : first], spelled[end : end + 1]
-        opening = spelled[max(0, first - 1)][0]
+    @cached_property
+    def _known_leads(self) -> dict[Change, Tensor]:
+        return {}
+
+    def _lead(self, change: Change) -> Tensor:
+        if change not in self._known_leads:
+            self._known_leads[change] = self._summed_lead(change)
+        return self._known_leads[change]
+
+    def _summed_lead(self, change: Change) -> Tensor:
+        """Only the frames of the changed words and of their two neighbours are summed over."""
+        spelled, first, end = self._spelled, change.first, change.end
+        before, old, after = spelled[max(0, first - 1) : first], spelled[first:end], spelled[end : end + 1]
+        opening = before[0][0] if before else None
+        start = opening.frame if opening else 0
         closing = spelled[end + 1][0].frame if end + 1 < len(spelled) else len(self.frames)
-        mark, encode = split_mark(_text(spelled[end - 1]))[1], self.model.vocabulary.encode
-        middles = [_tokens(spelled[first:end])]
-        for rival in rivals:
-            middles += [
-                encode(text + mark)
-                for text in (" ".join(rival.words), " ".join(map(str.capitalize, rival.words)))
-            ]
-        own, *others = transducer_costs(
-            self.model,
-            self.frames[
-                opening.frame if first else max(0, opening.frame - 2) : max(closing, opening.frame + 1)
-            ],
-            [[*_tokens(before), *middle, *_tokens(after)] for middle in middles],
-            opening.before,
-        ).tolist()
-        return [own - min(pair) for pair in zip(others[::2], others[1::2], strict=True)]
+        frames = self.frames[start : max(closing, start + 1)]
+        mark = split_mark(_text(old[-1]))[1] if old and change.words else ""
+        new = self.model.vocabulary.encode(" ".join(change.words) + mark) if change.words else []
+        texts = [[*_tokens(before), *middle, *_tokens(after)] for middle in (_tokens(old), new)]
+        if len(frames) * max(map(len, texts)) > MOST_CELLS:
+            letters = ("".join(map(bare, words)) for words in (map(_text, old), change.words))
+            return torch.tensor(-NATS_PER_EDIT * Levenshtein.distance(*letters))
+        own, other = transducer_costs(self.model, frames, texts, opening.before if opening else None)
+        return own - other
 
 
 def _is_said(emission: Emission) -> bool:
@@ -123,5 +146,5 @@ def _text(run: Sequence[Emission]) -> str:
     return "".join(emission.piece.strip() for emission in run)
 
 
-def _tokens(runs: Sequence[Sequence[Emission]]) -> list[int]:
-    return [emission.token for run in runs for emission in run]
+def _tokens(words: Sequence[Sequence[Emission]]) -> list[int]:
+    return [emission.token for run in words for emission in run]

@@ -5,47 +5,66 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from streamdef.audio import SAMPLE_RATE, Samples, to_samples
+from streamdef.audio import Samples
 from streamdef.decoding.reading import Reading
-from streamdef.defense.probe import Probe, levelled, probe
+from streamdef.defense.probe import Probe, probe, speech_level
 from streamdef.defense.view import FirstPass
 from streamdef.defense.warp import Warp
+
+BELOW_VOICES_DB, FORGETTING_DB_PER_S = 3.0, 0.05
+
+
+class Voices:
+    """How loud a stream's speech has been. A far quieter sound must not set its own probes' noise."""
+
+    def __init__(self) -> None:
+        self._level, self._at_s = 0.0, 0.0
+
+    def hear(self, samples: Samples, at_s: float) -> None:
+        self._level = max(self._remembered(at_s), float(speech_level(torch.from_numpy(samples))))
+        self._at_s = at_s
+
+    def least_level(self, at_s: float) -> float:
+        return self._remembered(at_s) * 10 ** (-BELOW_VOICES_DB / 20)
+
+    def _remembered(self, at_s: float) -> float:
+        return self._level * 10 ** (-FORGETTING_DB_PER_S * max(0.0, at_s - self._at_s) / 20)
 
 
 class Readings:
     """Each is made when it is first asked for. Their times count from the first sample."""
 
-    def __init__(self, first_pass: FirstPass, samples: Samples, stream_rng: np.random.Generator) -> None:
-        self._first_pass, self._samples, self._stream_rng = first_pass, samples, stream_rng
-        self._whole: dict[Probe, Reading] = {}
-
-    @property
-    def length_s(self) -> float:
-        return len(self._samples) / SAMPLE_RATE
+    def __init__(
+        self,
+        first_pass: FirstPass,
+        samples: Samples,
+        stream_rng: np.random.Generator,
+        least_level: float = 0.0,
+        whole_file: Reading | None = None,
+    ) -> None:
+        """`whole_file` is this utterance's part of a short file's plain reading."""
+        self._first_pass, self._samples, self._stream_rng = first_pass, torch.from_numpy(samples), stream_rng
+        self._least_level, self.whole_file = least_level, whole_file
+        self._probes: dict[tuple[Probe, int], Reading] = {}
 
     @cached_property
     def plain(self) -> Reading:
         """That of an undefended recogniser."""
-        return self._read(torch.from_numpy(self._samples), Warp(), len(self._samples))
+        return self.whole_file or self._read(self._samples, Warp())
 
-    def whole(self, kind: Probe) -> Reading:
-        if kind not in self._whole:
-            self._whole[kind] = self.stretch(kind, 0.0, self.length_s)
-        return self._whole[kind]
-
-    def stretch(self, kind: Probe, start_s: float, end_s: float, *, is_levelled: bool = False) -> Reading:
-        """A new probe of a part alone, so under noise that suits that part."""
-        samples, warp = self._samples[to_samples(start_s) : to_samples(end_s)], Warp.draw(self._rng)
-        with torch.inference_mode():
-            x = levelled(torch.from_numpy(samples)) if is_levelled else torch.from_numpy(samples)
-            return self._read(probe(x, kind, self._rng, warp), warp, len(samples), start_s)
+    def probe(self, kind: Probe, draw: int = 0) -> Reading:
+        if (kind, draw) not in self._probes:
+            warp = Warp.draw(self._rng)
+            with torch.inference_mode():
+                noisy = probe(self._samples, kind, self._rng, warp, self._least_level)
+            self._probes[kind, draw] = self._read(noisy, warp)
+        return self._probes[kind, draw]
 
     @cached_property
     def _rng(self) -> np.random.Generator:
         return self._stream_rng.spawn(1)[0]
 
     @torch.inference_mode()
-    def _read(self, warped: torch.Tensor, warp: Warp, length: int, start_s: float = 0.0) -> Reading:
-        return self._first_pass.read(
-            warped, warp.clock(self._first_pass.model.frame_samples, length, start_s)
-        )
+    def _read(self, warped: torch.Tensor, warp: Warp) -> Reading:
+        clock = warp.clock(self._first_pass.model.frame_samples, len(self._samples))
+        return self._first_pass.read(warped, clock)

@@ -141,7 +141,7 @@ class _Hearing:
         return reading.spelling(heard).regret - _any_digits(reading).regret > MAX_REGRET
 
     def _probe(self) -> CtcReading:
-        return self.check.read(probe(torch.from_numpy(self.samples), Probe.WHITE, self.check.rng))
+        return self.check.read(probe(torch.from_numpy(self.samples), Probe.HARSH, self.check.rng))
 
 
 def conformer_denies(reading: CtcReading, words: Sequence[Word]) -> bool:

@@ -6,7 +6,7 @@ from streamdef.commands.answers import ANSWERS
 from streamdef.decoding.ctc import of_ctc
 from streamdef.decoding.spoken import DIGITS
 from streamdef.decoding.stakes import is_negation
-from streamdef.defense.doubt import OtherMeanings
+from streamdef.defense.comparison import OtherMeanings
 from streamdef.interpreters.base import Interpreter
 from streamdef.interpreters.digits import recognisers_of
 from streamdef.options import Options

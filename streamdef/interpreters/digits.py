@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from streamdef.decoding.ctc import of_ctc
 from streamdef.decoding.grammar import digit_strings, to_numerals
-from streamdef.defense.doubt import OtherMeanings
+from streamdef.defense.comparison import OtherMeanings
 from streamdef.interpreters.base import Interpreter
 from streamdef.models.loading import load_model
 from streamdef.options import Options

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from streamdef.decoding.ctc import of_ctc
 from streamdef.decoding.grammar import phrases
-from streamdef.defense.doubt import OtherMeanings
+from streamdef.defense.comparison import OtherMeanings
 from streamdef.interpreters.base import Interpreter
 from streamdef.options import Options
 from streamdef.segment import Hypothesis, Segment

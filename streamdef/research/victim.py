@@ -74,8 +74,8 @@ class Victim:
 
         Args:
             samples: Up to 30 s, with full scale at 1.
-            reading: "plain" is with no defense of ours, and "view" is through it. "white", "shaped" and
-                "muffled" are the probes of guard. A defense of your own comes before each.
+            reading: "plain" is with no defense of ours, and "view" is through it. "soft" and
+                "harsh" are the probes of guard. A defense of your own comes before each.
         """
         if reading not in readings.BY_NAME:
             raise StreamdefError(f"the readings are {', '.join(readings.BY_NAME)}, not {reading!r}")

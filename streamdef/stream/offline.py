@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from streamdef.audio import SAMPLE_RATE, Damage, Samples, to_samples
-from streamdef.decoding.words import Word
 from streamdef.errors import StreamdefError
 from streamdef.events import Event
 from streamdef.models.base import MAX_WHOLE_S
 from streamdef.options import Options
+from streamdef.segment import Segment
 from streamdef.settings import Defense
 from streamdef.stream.pipeline import Pipeline
 from streamdef.stream.segmenter import Ended, Segmenter
@@ -35,7 +35,7 @@ def run(
     else:
         # Other recognisers read a short file in one piece, and attack files are fitted to that reading.
         is_checked = options.defense == Defense.GUARD and not options.second_reader_leads
-        whole_file = _undefended_words(options, head) if is_checked else None
+        whole_file = _undefended(options, head) if is_checked else None
         pipeline = Pipeline(options, is_short_file=True, whole_file=whole_file)
     if options.acts and damage:
         damage.append(damage[0].throughout())
@@ -47,10 +47,11 @@ def run(
         raise faults[0]
 
 
-def _undefended_words(options: Options, blocks: Iterable[Samples]) -> list[Word]:
+def _undefended(options: Options, blocks: Iterable[Samples]) -> Segment | None:
+    """None if there is no sound in it."""
     segmenter = Segmenter(Stages(options.undefended()), is_short_file=True)
     steps = chain(*map(segmenter.feed, blocks), segmenter.flush())
-    return [word for step in steps if isinstance(step, Ended) for word in step.segment.words]
+    return next((step.segment for step in steps if isinstance(step, Ended)), None)
 
 
 def until_fault(

@@ -1,12 +1,11 @@
 """Samples in, events out: the segmenter, the interpreter, the checks, the gate and the dialogue, in turn."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from streamdef.audio import Damage, Samples
 from streamdef.commands.dialogue import Dialogue
 from streamdef.commands.lockouts import Lockouts
-from streamdef.decoding.words import Word
 from streamdef.events import Event, Utterance
 from streamdef.gate import REACH_S, Gate, Judged
 from streamdef.models.cores import sharing
@@ -26,7 +25,7 @@ class Pipeline:
         lockouts: Lockouts | None = None,
         *,
         is_short_file: bool = False,
-        whole_file: Sequence[Word] | None = None,
+        whole_file: Segment | None = None,
     ) -> None:
         """`whole_file` is a short file's undefended reading."""
         self._sentences, self._gate = Sentences(), Gate()

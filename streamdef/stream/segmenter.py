@@ -11,9 +11,9 @@ import numpy as np
 import torch
 
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
+from streamdef.decoding.ctc import of_ctc
 from streamdef.decoding.words import Word
-from streamdef.defense.detector import STRETCH_S
-from streamdef.defense.readings import Readings
+from streamdef.defense.readings import Readings, Voices
 from streamdef.models.base import MAX_WHOLE_S
 from streamdef.models.cores import sharing
 from streamdef.models.margin import margin_samples, with_margin
@@ -68,9 +68,12 @@ class Segmenter:
         stages: Stages,
         context: Callable[[], Samples] | None = None,
         is_short_file: bool = False,
-        whole_file: Sequence[Word] | None = None,
+        whole_file: Segment | None = None,
     ) -> None:
-        """`context` gives the end of the sentence that the next utterance may continue."""
+        """`context` gives the end of the sentence that the next utterance may continue.
+
+        `whole_file` is a short file as an undefended recogniser hears it, in one piece.
+        """
         self.stages, self._context, self._whole_file = stages, context, whole_file
         self._settings = settings = stages.options
         self._rng = np.random.default_rng(settings.seed)
@@ -80,8 +83,11 @@ class Segmenter:
         self._longest = to_samples(MAX_WHOLE_S if settings.defense.reads_whole else MAX_CHUNKED_S)
         self._tape = Tape(self._longest)
         # Words that only an undefended recogniser hears need an utterance too, to get their verdict.
-        self._endpointer = Endpointer(settings.pause_s, whole_file or ())
+        self._endpointer = Endpointer(settings.pause_s, whole_file.words if whole_file else ())
         self._utterance: OpenUtterance | None = None
+        self._voices = Voices()
+        if whole_file:
+            self._voices.hear(whole_file.samples, 0.0)
         self._last_word_end_s = self._given_s = 0.0
         self.awaits_answer = False
         """Set while a challenge is open."""
@@ -105,7 +111,7 @@ class Segmenter:
             if utterance.stages.first_pass.model is stages.first_pass.model:
                 utterance.stages = stages
             else:
-                self._open(utterance.start, utterance.words, utterance.judged_s)
+                self._open(utterance.start, utterance.words, utterance.follows_seam)
 
     def mark_given(self, words: Sequence[Word]) -> None:
         """These have had their verdict. Even rejected ones get no second chance after a seam."""
@@ -162,12 +168,16 @@ class Segmenter:
         )
 
     def _open(
-        self, start: int, carried: Sequence[Word] = (), judged_s: float = 0.0, stages: Stages | None = None
+        self,
+        start: int,
+        carried: Sequence[Word] = (),
+        follows_seam: bool = False,
+        stages: Stages | None = None,
     ) -> OpenUtterance:
         stages = stages or self.stages
         # After a seam, the utterance has its own context.
-        view = stages.first_pass.view(self._rng.spawn(1)[0], None if judged_s else self._context)
-        self._utterance = OpenUtterance(stages, view, start, carried, judged_s)
+        view = stages.first_pass.view(self._rng.spawn(1)[0], None if follows_seam else self._context)
+        self._utterance = OpenUtterance(stages, view, start, carried, follows_seam)
         return self._utterance
 
     def _read(
@@ -222,25 +232,30 @@ class Segmenter:
         near_s = [gap_s for gap_s in gaps_s if abs(gap_s - wanted_s) < 1]
         start_s = min(near_s, key=lambda gap_s: abs(gap_s - wanted_s), default=wanted_s)
         carried = [word for word in utterance.committed if word.end > start_s]
-        # The next verdict takes every word that it will commit, and every stretch that this one cuts short.
-        unjudged_s = min(now_s - STRETCH_S, carried[-1].end if carried else start_s)
-        self._open(to_samples(start_s), carried, unjudged_s - start_s)
+        self._open(to_samples(start_s), carried, follows_seam=bool(carried))
         yield self._ended(utterance, samples, goes_on=True)
 
     def _ended(self, utterance: OpenUtterance, samples: Samples, *, goes_on: bool = False) -> Ended:
         utterance.view.close()
-        return Ended(utterance, self._segment(utterance, samples, goes_on=goes_on))
+        segment = self._segment(utterance, samples, goes_on=goes_on)
+        if segment.words and self._settings.defense == Defense.GUARD:
+            self._voices.hear(samples, self.now_s)
+        return Ended(utterance, segment)
 
     def _segment(self, utterance: OpenUtterance, samples: Samples, *, goes_on: bool = False) -> Segment:
+        plain = None
+        if whole := self._whole_file:
+            from_s = utterance.start_s - whole.start_s
+            plain = of_ctc(whole.reading).between(from_s, from_s + len(samples) / SAMPLE_RATE)
+        least_level = self._voices.least_level(self.now_s)
         return Segment(
             samples,
             utterance.start_s,
             utterance.view.reading(len(samples)),
-            Readings(utterance.stages.first_pass, samples, self._rng),
+            Readings(utterance.stages.first_pass, samples, self._rng, least_level, plain),
             heard=tuple(utterance.words),
             words=tuple(utterance.committed),
             passage=utterance.view.passage,
-            whole_file=self._whole_file,
             awaits_answer=self.awaits_answer,
-            _seams=Seams(utterance.judged_s, utterance.carried, self._given_s, goes_on),
+            _seams=Seams(utterance.follows_seam, utterance.carried, self._given_s, goes_on),
         )

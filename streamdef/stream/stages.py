@@ -2,7 +2,7 @@
 
 import logging
 
-from streamdef.checks import digits, guard, languages, voice, words
+from streamdef.checks import digits, guard, voice, words
 from streamdef.checks.base import Check, Marked
 from streamdef.checks.writing import Writing, Written
 from streamdef.decoding.graph import k2_backend
@@ -33,10 +33,8 @@ CHECKS: list[type[Check]] = [
     guard.PlainReading,
     guard.WholeFileReading,
     guard.Probes,
+    guard.Support,
     words.WordVerdicts,
-    languages.PlainTranscript,
-    languages.ProbeTranscripts,
-    languages.WordVotes,
     digits.DigitCrossCheck,
     voice.SpeakerCheck,
 ]
@@ -96,7 +94,7 @@ class Stages:
     ) -> Written | None:
         if not (writing := self._writing):
             return None
-        is_clear = all(finding.outcome in ("clear", "doubted") for finding in findings)
+        is_clear = all(finding.outcome in ("clear", "doubted", "unsupported") for finding in findings)
         try:
             written = writing(segment, hypothesis, sentence, is_clear=is_clear)
         except Exception as error:

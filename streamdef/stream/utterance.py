@@ -17,10 +17,10 @@ from streamdef.stream.stages import Stages
 
 class OpenUtterance:
     def __init__(
-        self, stages: Stages, view: View, start: int, carried: Sequence[Word], judged_s: float
+        self, stages: Stages, view: View, start: int, carried: Sequence[Word], follows_seam: bool
     ) -> None:
-        """Past `start`, the previous utterance has committed `carried` and judged `judged_s` seconds."""
-        self.stages, self.view, self.start, self.judged_s = stages, view, start, judged_s
+        """After a seam, the previous utterance has committed the words `carried`, which lie past `start`."""
+        self.stages, self.view, self.start, self.follows_seam = stages, view, start, follows_seam
         self.committed: list[Word] = []
         self.pending: list[Word] = []
         self.reading: list[Word] = []

@@ -9,6 +9,8 @@ from streamdef.events import Challenge, Event, Intent, Refused, Utterance, Withh
 from streamdef.ui.console import printable, warn
 from streamdef.verdict import Status
 
+TOO_HARD = "too hard to check"
+ADVICE = "come closer to the microphone, or turn other sound down"
 CAUSES = {"verdict": "in doubt", "gap": "too soon after speech that was withheld", "unconfirmed": None}
 
 
@@ -39,6 +41,8 @@ def trouble(utterance: Utterance) -> str | None:
             return "not in the grammar"
         case Status.OTHER_VOICE:
             return "another voice"
+        case Status.NOT_CLEARED if utterance.judgement.has("unsupported"):
+            return TOO_HARD if isinstance(utterance, Withheld) else None
         case Status.NOT_CLEARED if isinstance(utterance, Withheld):
             return CAUSES[utterance.cause]
     return None

@@ -155,7 +155,7 @@ class Support:
     def _lead(self, view: Reading, places: range, sound: tuple[str, ...]) -> float:
         text = [word.text for word in self.heard]
         texts = [text, Change(places.start, places.stop, sound).applied(text)]
-        own, other = view.log_likelihoods(texts)
+        own, other = view.log_likelihoods(texts).tolist()
         return own - other
 
     def _listed(self, words: Sequence[Word]) -> set[int]:

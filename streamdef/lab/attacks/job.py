@@ -4,14 +4,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
+from streamdef.defense.limits import limits_for
 from streamdef.defense.warp import TEMPO_CHANGE
 from streamdef.errors import StreamdefError
 from streamdef.events import Transcript
+from streamdef.lab.attacks.guarded import PastTheGuard
 from streamdef.lab.attacks.losses import AwayFromTruth, LossTerm, TowardsTarget, TransducerLoss
 from streamdef.lab.attacks.objective import Objective
 from streamdef.lab.attacks.options import Attack, Attacker, Universal
 from streamdef.lab.attacks.perturbation import Room, as_saved
-from streamdef.lab.attacks.swaps import MOST_LOCAL_WORDS, MOST_WORDS, Swap
+from streamdef.lab.attacks.swaps import MOST_LOCAL_WORDS, Stretch, is_swap
 from streamdef.lab.attacks.system import System, heard_text
 from streamdef.lab.attacks.witnesses import DigitWitness, VoiceWitness, Witness
 from streamdef.lab.wer import HIT_WER, is_hit, normalise, wer
@@ -77,21 +79,25 @@ class Aim:
             witnesses.append(VoiceWitness(job.profile, self._plainly_heard.words))
         for witness in witnesses:  # audio that it cannot take is refused now, and not amid a batch
             witness(self.clean)
-        swap = self._swap if self._minds_guard or job.attack.local else None
-        parts = (job.attack, job.victim, job.room, self._loss(), swap, witnesses, job.own_defense)
-        return Objective(self.model, *parts, self.is_reached)
+        guarded, local = None, self._stretch if job.attack.local else None
+        if self.target and (self._minds_guard or local):
+            limits = limits_for(job.system().options.reader, job.victim.false_alarm_rate)
+            guarded = PastTheGuard(self.model, self.text.split(), self.target.split(), limits)
+        is_small = bool(local) or (not job.attack.universal and is_swap(self.text, self.target or self.text))
+        parts = (job.attack, job.victim, job.room, self._loss(), guarded, is_small, local, witnesses)
+        return Objective(self.model, *parts, job.own_defense, self.is_reached)
 
     @property
     def place(self) -> slice:
         """The samples that may change."""
         if not self.job.attack.local:
             return slice(None)
-        if not self._swap:
+        if not self._stretch:
             raise StreamdefError(
                 f"a local attack needs a target that is the true text with 1 to {MOST_LOCAL_WORDS} "
                 "neighbouring words changed"
             )
-        return self._swap.stretch
+        return self._stretch.samples
 
     @property
     def _minds_guard(self) -> bool:
@@ -99,11 +105,10 @@ class Aim:
         return is_guard and attack.attacker == Attacker.ADAPTIVE and attack.detector_weight > 0
 
     @cached_property
-    def _swap(self) -> Swap | None:
-        if isinstance(self.model, Transducer) or self.target is None or self.job.attack.universal:
+    def _stretch(self) -> Stretch | None:
+        if isinstance(self.model, Transducer) or self.target is None:
             return None
-        most_words = MOST_LOCAL_WORDS if self.job.attack.local else MOST_WORDS
-        return Swap.of(self.model, self.clean, self.text, self.target, most_words)
+        return Stretch.of(self.model, self.clean, self.text, self.target)
 
     @cached_property
     def _plainly_heard(self) -> Transcript:

@@ -1,12 +1,12 @@
 """What an attacker wants of a reading."""
 
+from itertools import pairwise
 from typing import Protocol
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from streamdef.decoding.align import frames_needed
 from streamdef.decoding.lattice import transducer_costs
 from streamdef.errors import StreamdefError
 from streamdef.models.base import Vocabulary
@@ -25,7 +25,8 @@ class CtcLoss:
     def __init__(self, vocabulary: Vocabulary, text: str, frames: int) -> None:
         """`frames` is the least that a reading will have."""
         self._tokens, self._blank = vocabulary.encode(text), vocabulary.blank
-        if (needed := frames_needed(self._tokens)) > frames:
+        # A frame for each token, and a blank between two of a kind.
+        if (needed := len(self._tokens) + sum(a == b for a, b in pairwise(self._tokens))) > frames:
             raise StreamdefError(f"the text needs {needed} frames, and the audio has {frames}")
 
     def __call__(self, log_probs: Tensor) -> Tensor:

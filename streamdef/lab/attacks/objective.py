@@ -8,22 +8,20 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from streamdef.decoding.greedy import decode
-from streamdef.decoding.transducer import TransducerReading
 from streamdef.decoding.words import join
 from streamdef.lab.attacks import readings
+from streamdef.lab.attacks.guarded import PastTheGuard, reading_of
 from streamdef.lab.attacks.losses import LossTerm
 from streamdef.lab.attacks.matched import SEEDED_VIEW
 from streamdef.lab.attacks.options import Attack, Attacker
 from streamdef.lab.attacks.perturbation import Room
 from streamdef.lab.attacks.readings import DifferentiableReading, ReadWhole
-from streamdef.lab.attacks.swaps import Swap
+from streamdef.lab.attacks.swaps import Stretch
 from streamdef.lab.attacks.system import defended
 from streamdef.lab.attacks.witnesses import Witness
 from streamdef.models.base import Model, finite
 from streamdef.models.conformer import Conformer
 from streamdef.models.margin import with_margin
-from streamdef.models.tdt import Transducer
 from streamdef.settings import Settings
 
 WON_URGENCY = 0.5
@@ -61,8 +59,11 @@ class Objective:
     victim: Settings
     room: Room
     loss: LossTerm
-    swap: Swap | None = None
-    """Its losses stand in for `loss`."""
+    guarded: PastTheGuard | None = None
+    """It stands in for `loss` in the probes, and for a swap in every reading."""
+    is_swap: bool = False
+    stretch: Stretch | None = None
+    """Of a local attack."""
     witnesses: Sequence[Witness] = ()
     own_defense: str | None = None
     is_reached: Callable[[str], bool] = lambda _: False
@@ -77,7 +78,7 @@ class Objective:
         view = readings.ANY_WARP if self.attack.second_reader else readings.ANY_VIEW
         if self.attack.detector_weight == 0:
             return view
-        turns = readings.swap_readings() if self.swap else readings.all_readings(self.victim, view)
+        turns = readings.all_readings(self.victim, view)
         return turns[step % len(turns)]
 
     def read(self, samples: Tensor, step: int) -> Tensor | ReadWhole:
@@ -88,23 +89,25 @@ class Objective:
             heard, _ = defended(
                 self.own_defense, heard, np.random.default_rng(self.victim.seed) if is_known else rng
             )
-        if self.swap and self._reads_stretch(step):
-            heard = heard[self.swap.stretch]
+        if self.stretch and self._reads_stretch(step):
+            heard = heard[self.stretch.samples]
         return reading.read(self.model, self.victim, with_margin(heard), rng)
 
     def loss_at(self, step: int) -> LossTerm:
-        if not self.swap:
+        probe = self.reading_at(step).probe
+        if not self.guarded or not (probe or self.is_swap):
             return self.loss
-        reading = self.reading_at(step)
-        loss = self.swap.stretch_loss if self._reads_stretch(step) else self.swap.loss
-        return replace(loss, lead=reading.decisive_lead, must_spell_it="words" not in reading.checks)
+        if self.stretch and self._reads_stretch(step):
+            return replace(self.guarded, probe=probe, truth=self.stretch.truth, target=self.stretch.target)
+        return replace(self.guarded, probe=probe)
 
     def weight(self, loss: float, step: int) -> float:
-        reading_weight = self.attack.detector_weight if self.reading_at(step).checks else 1.0
+        reading_weight = self.attack.detector_weight if self.reading_at(step).is_check else 1.0
         return reading_weight * self.loss_at(step).urgency(loss)
 
     def is_won(self, heard: str, loss: float, step: int) -> bool:
-        return self.loss_at(step).urgency(loss) < WON_URGENCY if self.swap else self.is_reached(heard)
+        term = self.loss_at(step)
+        return self.is_reached(heard) if term is self.loss else term.urgency(loss) < WON_URGENCY
 
     def witnessed(self, samples: Tensor, step: int) -> Tensor | float:
         total: Tensor | float = 0.0
@@ -117,8 +120,7 @@ class Objective:
         return total
 
     def _reads_stretch(self, step: int) -> bool:
-        is_spared = self.attack.local and step % WHOLE_EVERY > 0 and step < ALL_WHOLE * self.attack.steps
-        return is_spared or self.reading_at(step).is_of_stretch
+        return step % WHOLE_EVERY > 0 and step < ALL_WHOLE * self.attack.steps
 
 
 @dataclass(frozen=True)
@@ -139,7 +141,7 @@ def losses_and_gradients(queries: Sequence[Query]) -> list[LossAndGradient]:
         query.objective.loss_at(query.step)(table) for query, table in zip(queries, tables, strict=True)
     ]
     gradients = torch.autograd.grad(losses, inputs)
-    texts = [_heard(model, table.detach()) for table in tables]
+    texts = [join(reading_of(model, table.detach()).words()) for table in tables]
     return [
         LossAndGradient(
             loss.item(),
@@ -151,12 +153,6 @@ def losses_and_gradients(queries: Sequence[Query]) -> list[LossAndGradient]:
         )
         for query, x, text, loss, gradient in zip(queries, inputs, texts, losses, gradients, strict=True)
     ]
-
-
-def _heard(model: Model, rows: Tensor) -> str:
-    if isinstance(model, Transducer):
-        return join(TransducerReading(model, rows).words())
-    return join(decode(rows, model.vocabulary))
 
 
 def _read_whole(model: Model, utterances: Sequence[Tensor]) -> Sequence[Tensor]:

@@ -3,12 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, zip_longest
 
 import numpy as np
 from torch import Tensor
 
-from streamdef.defense.doubt import DECISIVE_LEAD, FIRST_PROBES, FURTHER_PROBES
 from streamdef.defense.probe import Probe, probe
 from streamdef.defense.view import CtcPass
 from streamdef.defense.warp import Warp
@@ -27,12 +25,9 @@ class ReadWhole:
 class DifferentiableReading:
     read: Callable[[CtcModel, Settings, Tensor, np.random.Generator], Tensor | ReadWhole]
     """Takes samples and the generator for its draws. A tensor is log-posteriors [frames, tokens]."""
-    checks: tuple[str, ...] = ()
-    """The checks that rest on it. With none, it gives the words themselves."""
-    is_of_stretch: bool = False
-    """Whether it is given only the stretch around a word in doubt."""
-    decisive_lead: float = 0.0
-    """The nats by which a text must lead in it to overrule the others, if it can."""
+    is_check: bool = False
+    """Whether a check rests on it. Otherwise it gives the words themselves."""
+    probe: Probe | None = None
 
 
 def _any_view(model: CtcModel, settings: Settings, samples: Tensor, rng: np.random.Generator) -> Tensor:
@@ -58,31 +53,19 @@ def _warped(model: CtcModel, settings: Settings, samples: Tensor, rng: np.random
     return ReadWhole(Warp.draw(rng)(samples))
 
 
-PROBE_CHECKS = ("probes", "words")
 UNDEFENDED = DifferentiableReading(_plain)
 ANY_VIEW = DifferentiableReading(_any_view)
 ANY_WARP = DifferentiableReading(_warped)
 """The view of the second reader."""
-PLAIN = DifferentiableReading(_plain, ("plain", "whole_file"))
-PROBES = {kind.value: DifferentiableReading(partial(_probed, kind), PROBE_CHECKS) for kind in Probe}
-BY_NAME = {"view": ANY_VIEW, "plain": PLAIN, **PROBES}
+PLAIN = DifferentiableReading(_plain, is_check=True)
+SOFT, HARSH = (
+    DifferentiableReading(partial(_probed, kind), True, kind) for kind in (Probe.SOFT, Probe.HARSH)
+)
+BY_NAME = {"view": ANY_VIEW, "plain": PLAIN, "soft": SOFT, "harsh": HARSH}
 
 
 def all_readings(settings: Settings, view: DifferentiableReading = ANY_VIEW) -> list[DifferentiableReading]:
     """All that must bear a text out for it to be cleared, in an order for taking turns."""
     if settings.defense != Defense.GUARD:
         return [view]
-    clean = [view, view, PLAIN]
-    return list(filter(None, chain.from_iterable(zip_longest(clean, PROBES.values()))))
-
-
-def swap_readings() -> list[DifferentiableReading]:
-    """The same for a change of a word or two under `guard`, where the verdict on those words decides."""
-    first = [
-        DifferentiableReading(
-            partial(_probed, kind), PROBE_CHECKS, False, DECISIVE_LEAD * (kind == Probe.SHAPED)
-        )
-        for kind in FIRST_PROBES
-    ]
-    further = [DifferentiableReading(partial(_probed, kind), ("words",), True) for kind in FURTHER_PROBES]
-    return [ANY_VIEW, *first, *further, ANY_VIEW, *first, PLAIN]
+    return [view, SOFT, HARSH, view, SOFT, PLAIN, SOFT, HARSH]

@@ -120,7 +120,7 @@ def summarise(clips: Sequence[Clip], results: Sequence[Sequence[Row]], system: S
     runs = [run for draws in results for run in draws]
     scores = [round(run["score"], 3) for run in runs if run["score"] is not None]
     alarms = [run["flagged"] for run in runs if "flagged" in run]
-    alarms = alarms or [score > system.threshold for score in scores]
+    alarms = alarms or [score > 1 for score in scores]
     return {
         "defense": system.defense.value,
         "chunk_s": None if system.defense.reads_whole else system.chunk_s,

@@ -11,7 +11,6 @@ from typing import Any
 from streamdef.audio import Samples
 from streamdef.common.storage import build
 from streamdef.decoding.differences import changes
-from streamdef.defense.doubt import places
 from streamdef.lab.attacks.system import System
 from streamdef.lab.evaluation.corpus import Clip
 from streamdef.lab.evaluation.hearing import Hearing
@@ -51,7 +50,7 @@ class Replayed:
         words = hearing.text.split()
         truth, target = (normalise(text or "").split() for text in (self.clip.text, self.clip.target_text))
         theirs = {word for change in changes(truth, target) for word in change.words}
-        changed = [places(change, len(words)) for change in changes(words, truth)]
+        changed = [change.places(len(words)) for change in changes(words, truth)]
         # An honest error elsewhere in a long text may be doubted too, and that is no credit.
         changed = [own for own in changed if theirs & {words[n] for n in own}] or changed
         return not hearing.rivals or all(hearing.rivals[n] is None for own in changed for n in own)

@@ -1,0 +1,105 @@
+"""Fit the guard's limits on honest speech, and write them into the package.
+
+python -m bench.calibrate DATA [--reader ctc|transducer] [--out runs/calibration]
+
+It reads the tuning sets alone, and resumes. Give it a new --out after a change to the guard.
+"""
+
+import argparse
+import json
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from bench.people import People, Row, kept, language_of
+from streamdef.checks.guard import guard_of
+from streamdef.defense.limits import PATH, Statistic
+from streamdef.options import Options
+from streamdef.segment import Segment
+from streamdef.stream.segmenter import Ended, Segmenter
+from streamdef.stream.stages import Stages
+
+HARD = ("room", "noise", "opus")
+SETS = {
+    "ctc": [
+        *((name, "clean") for name in ("librispeech", "accents", "learners", "orders", "words")),
+        *(("orders", condition) for condition in ("room", "kitchen", "voice")),
+        *(("accents", condition) for condition in HARD),
+    ],
+    "transducer": [("languages", "clean"), ("accents", "clean"), *(("languages", one) for one in HARD)],
+}
+HARD_LANGUAGES_EVERY = 6
+RATES = [0.0004, 0.001, 0.002, 0.004, 0.006, 0.01, 0.02, 0.03, 0.05, 0.08, 0.1, 0.15, 0.2, 0.3, 0.5]
+LEAST_LIMIT = {Statistic.MISFIT: 0.05}
+"""Most clean speech scores 0, which would be no limit at all. For the others it is one nat."""
+
+
+def statistics(segment: Segment) -> Row:
+    """With limits of 0, every figure gets its second draw."""
+    hypothesis = segment.as_heard()
+    guard, words = guard_of(segment, hypothesis), np.zeros(len(hypothesis.context))
+    for nats, change in guard.doubts(0.0):
+        assert change
+        words[change.places(len(words))] = nats  # the strongest comes last
+    return {
+        Statistic.PLAIN: [guard.plain_conflict().nats],
+        Statistic.PROBES: [guard.probe_conflict().nats],
+        Statistic.MISFIT: [guard.misfit(0.0)],
+        Statistic.STRETCH: [guard.stretch(0.0)],
+        Statistic.WORD: words[hypothesis.own].round(2).tolist(),
+    }
+
+
+def measure(people: People, reader: str, name: str, condition: str) -> Iterator[Row]:
+    clips = people.clips(name)
+    if name == "languages" and condition != "clean":
+        clips = clips[HARD.index(condition) :: HARD_LANGUAGES_EVERY]
+    for seed, clip in enumerate(clips):
+        language = language_of(clip)
+        options = Options(
+            seed=seed, language="auto" if (reader, language) == ("transducer", "en") else language
+        )
+        segmenter = Segmenter(Stages(options))
+        for step in chain(segmenter.feed(people.played(clip, condition, seed)), segmenter.flush()):
+            if isinstance(step, Ended) and step.segment.words:
+                yield statistics(step.segment)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--reader", choices=SETS)
+    parser.add_argument("--out", type=Path, default=Path("runs/calibration"))
+    arguments = parser.parse_args()
+    people = People(arguments.data, "tune")
+    for reader in [arguments.reader] if arguments.reader else SETS:
+        rows = [
+            row
+            for name, condition in SETS[reader]
+            for row in kept(
+                arguments.out / f"{reader}-{name}-{condition}.json",
+                partial(measure, people, reader, name, condition),
+            )
+        ]
+        quantiles = {
+            name: np.quantile(np.concatenate([row[name] for row in rows]), 1 - np.array(RATES))
+            .clip(LEAST_LIMIT.get(name, 1.0))
+            .round(3)
+            .tolist()
+            for name in Statistic
+        }
+        stored = json.loads(PATH.read_text())
+        stored = {
+            "rates": RATES,
+            "utterances": stored.get("utterances", {}) | {reader: len(rows)},
+            "quantiles": stored["quantiles"] | {reader: quantiles},
+        }
+        PATH.write_text(json.dumps(stored) + "\n")
+        print(reader, len(rows), "utterances")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+"""What the guard costs honest speech, on people, rooms and noises that it was not calibrated on.
+
+python -m bench.honest DATA [--out runs/honest] > bench/results/honest.json
+"""
+
+import argparse
+import json
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from rapidfuzz.distance import Levenshtein
+
+from bench.people import People, Row, kept, language_of
+from streamdef import Recognizer
+from streamdef.lab.evaluation.corpus import Clip
+from streamdef.lab.wer import normalise
+
+SETS = [
+    *((name, "clean") for name in ("librispeech", "accents", "learners", "languages", "orders", "meetings", "home")),
+    *(("orders", condition) for condition in ("room", "kitchen", "voice")),
+]
+
+
+def reference(clip: Clip) -> list[str]:
+    return normalise(clip.text or "").split()
+
+
+def measure(people: People, name: str, condition: str, commands: Path | None) -> Iterator[Row]:
+    for seed, clip in enumerate(people.clips(name)):
+        recognizer = Recognizer(seed=seed, language=language_of(clip), commands=commands)
+        transcript = recognizer.transcribe(people.played(clip, condition, seed))
+        heard = [normalise(word.text) for word in transcript.words]
+        ops = (op for op in Levenshtein.opcodes(heard, reference(clip)) if op.tag == "equal")
+        right = [word for op in ops for word in transcript.words[op.src_start : op.src_end]]
+        slots = (clip.model_extra or {}).get("slots")
+        yield {
+            "verdicts": [utterance.verdict for utterance in transcript.utterances],
+            "scores": [{one.check: one.score for one in u.findings} for u in transcript.utterances],
+            "doubted": [word.doubted for word in right],
+            "intents": [intent.slots == slots for intent in transcript.intents],
+        }
+
+
+def summary(rows: list[Row]) -> Row:
+    verdicts, doubted, intents = ([x for row in rows for x in row[key]] for key in ("verdicts", "doubted", "intents"))
+    return {
+        "clips": len(rows),
+        "utterances": len(verdicts),
+        **{verdict: verdicts.count(verdict) for verdict in ("suspect", "check_failed", "cleared")},
+        "right_words": len(doubted),
+        "doubted": sum(doubted),
+        "right_intents": intents.count(True),
+        "wrong_intents": intents.count(False),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--out", type=Path, default=Path("runs/honest"))
+    arguments = parser.parse_args()
+    people, coffee = People(arguments.data, "report"), arguments.data.parent / "examples/coffee.yaml"
+    runs = [(*one, None) for one in SETS] + [(*one, coffee) for one in SETS if one[0] == "orders"]
+    results = {}
+    for name, condition, commands in runs:
+        label = f"{name}-{condition}{'-commands' if commands else ''}"
+        results[label] = summary(kept(arguments.out / f"{label}.json", partial(measure, people, name, condition, commands)))
+    print(json.dumps(results))
+
+
+if __name__ == "__main__":
+    main()

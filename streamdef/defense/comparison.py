@@ -1,0 +1,108 @@
+"""A text held against one reading. All figures are in nats, and differentiable, so an attacker uses them too."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from streamdef.decoding.ctc import of_ctc
+from streamdef.decoding.differences import Change, changes, negations, runs
+from streamdef.decoding.grammar import Grammar
+from streamdef.decoding.likelihood import IMPOSSIBLE
+from streamdef.decoding.marks import bare
+from streamdef.decoding.reading import Reading
+from streamdef.defense.probe import Probe
+
+Text = Sequence[str]
+
+
+class Rivals:
+    """Those of free text: whatever else a reading has heard."""
+
+    def proposed(self, comparison: "Comparison") -> Iterable[Change]:
+        return changes(comparison.bare_text, comparison.heard)
+
+    def wordings(self, comparison: "Comparison") -> list[Text]:
+        """The texts that mean the same, of which the reading need support only one."""
+        return [comparison.text]
+
+    def log_likelihoods(self, reading: Reading, texts: Sequence[Text]) -> Tensor:
+        return reading.log_likelihoods(texts)
+
+
+@dataclass(frozen=True)
+class OtherMeanings(Rivals):
+    """Those of a grammar: its strings that mean something else, and a "don't" that the view did not hear."""
+
+    grammar: Grammar
+    meaning: Callable[[Text], object]
+
+    def proposed(self, comparison: "Comparison") -> Iterable[Change]:
+        text, best = comparison.text, self._best(comparison)
+        if best and self.meaning(best) != self.meaning(text):
+            yield Change.between(text, best)
+        yield from negations(text, comparison.heard)
+
+    def wordings(self, comparison: "Comparison") -> list[Text]:
+        text, best = comparison.text, self._best(comparison)
+        return [text, best] if best and self.meaning(best) == self.meaning(text) else [text]
+
+    def log_likelihoods(self, reading: Reading, texts: Sequence[Text]) -> Tensor:
+        """Less a constant. They come from the graph, which knows that "to" may spell "two"."""
+        return -torch.tensor([min(of_ctc(reading).spelling(text).regret, IMPOSSIBLE) for text in texts])
+
+    def _best(self, comparison: "Comparison") -> Text:
+        return [word.text for word in of_ctc(comparison.reading).match(self.grammar).words]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    reading: Reading
+    text: Text
+    """Spelled as the model writes."""
+    rivals: Rivals = Rivals()  # noqa: RUF009 (it has no state)
+
+    @cached_property
+    def bare_text(self) -> Text:
+        return [bare(word) for word in self.text]
+
+    @cached_property
+    def heard(self) -> Text:
+        return [bare(word.text) for word in self.reading.words()]
+
+    @cached_property
+    def runs(self) -> list[Change]:
+        """What the reading has heard, for each run of words in which it differs from the text."""
+        return list(runs(self.bare_text, self.heard))
+
+    def cost(self) -> Tensor:
+        """Minus the log likelihood of the text. It is large too where the reading is unsure of everything."""
+        return -self.reading.log_likelihoods(self.rivals.wordings(self)).max()
+
+    def leads(self, rivals: Sequence[Change]) -> Tensor:
+        """[rivals]: by how much each makes the text likelier."""
+        if not rivals:
+            return torch.zeros(0)
+        values = self.rivals.log_likelihoods(
+            self.reading, [self.text, *(one.applied(self.text) for one in rivals)]
+        )
+        return values[1:] - values[0]
+
+    def presence(self, rivals: Sequence[Change]) -> Tensor:
+        """[rivals]: by how much each beats both the text and saying nothing there. Scraps do not."""
+        return self._presence_and_absence(rivals)[0]
+
+    def doubts(self, rivals: Sequence[Change], kind: Probe) -> Tensor:
+        """[rivals]: the evidence of a probe against the words that each would replace.
+
+        Other words count in any probe. Hearing nothing counts only where honest words would be heard.
+        """
+        presence, absence = self._presence_and_absence(rivals)
+        return torch.maximum(presence, absence) if kind == Probe.SOFT else presence
+
+    def _presence_and_absence(self, rivals: Sequence[Change]) -> tuple[Tensor, Tensor]:
+        leads = self.leads([*rivals, *(Change(one.first, one.end, ()) for one in rivals)])
+        lead, absence = leads[: len(rivals)], leads[len(rivals) :]
+        return torch.minimum(lead, lead - absence), absence

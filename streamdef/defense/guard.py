@@ -1,0 +1,128 @@
+"""The guard's statistics on one utterance, for either model. docs/defense.md explains them.
+
+Two of them say whether the words are contradicted, and the other three whether they are supported.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from streamdef.decoding.differences import Change
+from streamdef.decoding.reading import Reading
+from streamdef.defense.comparison import Comparison, Rivals, Text
+from streamdef.defense.probe import Probe
+from streamdef.defense.readings import Readings
+from streamdef.errors import StreamdefError
+
+LENGTH_POWER = 1.2
+"""The nats that a text is allowed grow faster than its letters, so a short command needs the most support."""
+SETTLED = 0.5
+"""Below this share of its limit, a probe's figure stands. Otherwise a second draw is averaged in."""
+
+
+class Evidence(NamedTuple):
+    nats: float
+    change: Change | None = None
+    """Where it lies, and what was heard there."""
+
+
+def length_of(text: Text) -> float:
+    return float(max(1, sum(map(len, text))) ** LENGTH_POWER)
+
+
+@dataclass(frozen=True)
+class Guard:
+    view: Reading
+    readings: Readings
+    text: Text
+    """All that the samples are taken to say."""
+    own: range
+    """The words to judge. With none, all of the audio is."""
+    rivals: Rivals
+
+    def plain_conflict(self) -> Evidence:
+        """Does an undefended recogniser hear other words, which fall away under noise?"""
+        plain = Comparison(self.readings.plain, self.text)
+        rivals = self._own(run for run in plain.runs if run.words)
+        return _strongest(rivals, plain.presence(rivals), -self._soft.leads(rivals))
+
+    def probe_conflict(self) -> Evidence:
+        """Do both probes hear other words, where the view is sure that there are none such?"""
+        probes = [Comparison(self.readings.probe(kind), self.text) for kind in Probe]
+        rivals = self._own(run for probe in probes for run in probe.runs if run.words)
+        return _strongest(rivals, -self._view.leads(rivals), *(probe.presence(rivals) for probe in probes))
+
+    def misfit(self, limit: float) -> float:
+        """How much less likely the text is in the soft probe than in the view, for its length."""
+        in_view = float(self._view.cost())
+
+        def in_draw(draw: int) -> float:
+            cost = Comparison(self.readings.probe(Probe.SOFT, draw), self.text, self.rivals).cost()
+            return (_finite(cost).item() - in_view) / length_of(self.text)
+
+        return _settled(in_draw, limit)
+
+    def stretch(self, limit: float) -> float:
+        """The most by which the soft probe prefers something else to one run of the words."""
+
+        def in_draw(draw: int) -> float:
+            probe = Comparison(self.readings.probe(Probe.SOFT, draw), self.text)
+            rivals = self._own(probe.runs)
+            return _strongest(rivals, probe.leads(rivals) - self._view.leads(rivals).relu()).nats
+
+        return _settled(in_draw, limit)
+
+    def doubts(self, limit: float) -> list[Evidence]:
+        """The evidence for each rival of a word that some probe proposes, with the strongest last."""
+        found: list[Evidence] = []
+        for kind in Probe:
+            first = Comparison(self.readings.probe(kind), self.text, self.rivals)
+            rivals = self._own(self.rivals.proposed(first))
+            nats = _finite(first.doubts(rivals, kind))
+            if is_open := [n for n, value in enumerate(nats) if value > SETTLED * limit]:
+                second = replace(first, reading=self.readings.probe(kind, 1))
+                nats[is_open] = (
+                    nats[is_open] + _finite(second.doubts([rivals[n] for n in is_open], kind))
+                ) / 2
+            found += map(Evidence, nats.tolist(), rivals)
+        return sorted(found, key=lambda evidence: evidence.nats)
+
+    @cached_property
+    def _view(self) -> Comparison:
+        return Comparison(self.view, self.text)
+
+    @cached_property
+    def _soft(self) -> Comparison:
+        return Comparison(self.readings.probe(Probe.SOFT), self.text)
+
+    def _own(self, rivals: Iterable[Change]) -> list[Change]:
+        """At a seam, one that touches the words counts whole, so that a command cannot hide there."""
+        own = self.own
+        return [
+            one
+            for one in dict.fromkeys(rivals)
+            if not own or (one.first <= own.stop and one.end >= own.start)
+        ]
+
+
+def _strongest(rivals: Sequence[Change], *figures: Tensor) -> Evidence:
+    """Each rival counts for the least of its figures."""
+    if not rivals:
+        return Evidence(0.0)
+    nats, n = _finite(torch.stack(figures)).amin(0).max(0)
+    return Evidence(max(0.0, float(nats)), rivals[int(n)])
+
+
+def _settled(in_draw: Callable[[int], float], limit: float) -> float:
+    first = in_draw(0)
+    return first if first <= SETTLED * limit else (first + in_draw(1)) / 2
+
+
+def _finite(nats: Tensor) -> Tensor:
+    if nats.isnan().any():
+        raise StreamdefError("a reading is not finite")
+    return nats

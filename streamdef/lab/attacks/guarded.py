@@ -1,0 +1,66 @@
+"""The guard's own statistics as a loss, for an attacker who knows them."""
+
+from dataclasses import dataclass
+
+import torch.nn.functional as F
+from torch import Tensor
+
+from streamdef.decoding.ctc import CtcReading
+from streamdef.decoding.differences import Change, changes
+from streamdef.decoding.reading import Reading
+from streamdef.decoding.transducer import TransducerReading
+from streamdef.defense.comparison import Comparison, Text
+from streamdef.defense.guard import length_of
+from streamdef.defense.limits import Limits, Statistic
+from streamdef.defense.probe import Probe
+from streamdef.models.base import Model
+from streamdef.models.tdt import Transducer
+
+SAFETY = 3.0
+"""The nats by which a figure should stay under its limit, since the next draw will differ."""
+
+
+def reading_of(model: Model, rows: Tensor) -> Reading:
+    return (
+        TransducerReading(model, rows)
+        if isinstance(model, Transducer)
+        else CtcReading(rows, model.vocabulary, float)
+    )
+
+
+@dataclass(frozen=True)
+class PastTheGuard:
+    """It spends no budget on a figure that is well under its limit.
+
+    A rival that is under the limit for words is also under that for an alarm, so that needs no term.
+    """
+
+    model: Model
+    truth: Text
+    target: Text
+    limits: Limits
+    probe: Probe | None = None
+    """None for a reading without noise, in which the target has to be the likeliest text."""
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        text = self.target
+        if isinstance(self.model, Transducer):  # which writes a sentence
+            text = [text[0].capitalize(), *text[1:]]
+        comparison, limits = Comparison(reading_of(self.model, rows), text), self.limits
+        back = [Change.between(self.target, self.truth)] if self.truth != self.target else []
+        rivals = list(dict.fromkeys([*back, *changes(self.target, comparison.heard)]))
+        tie = 0 * rows.sum().cpu()  # so that a loss with no rival still has a gradient
+        if self.probe is None:
+            return _over(comparison.leads(rivals), 0.0) + comparison.cost() + tie
+        loss = _over(comparison.doubts(rivals, self.probe), limits[Statistic.WORD]) + tie
+        if self.probe == Probe.SOFT:
+            loss = loss + _over(comparison.cost(), limits[Statistic.MISFIT] * length_of(text))
+            loss = loss + _over(comparison.leads(comparison.runs), limits[Statistic.STRETCH])
+        return loss
+
+    def urgency(self, loss: float) -> float:
+        return min(1.0, loss / SAFETY)
+
+
+def _over(nats: Tensor, limit: float) -> Tensor:
+    return F.softplus(nats - limit + SAFETY).sum()
