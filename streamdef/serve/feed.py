@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from streamdef.audio import Samples
+from streamdef.audio import Damage, Samples
 from streamdef.audio.convert import MAX_CHANNELS, Converter
 from streamdef.audio.sources import POLL_S, Pipe, Source
 from streamdef.errors import StreamdefError
@@ -65,6 +65,7 @@ class Feed(Source):
         self._pieces: deque[_Piece] = deque()
         self._paced, self._played_out = -math.inf, time.monotonic()
         self._due, self._idle_s, self._is_first = math.inf, 0.0, True
+        self._is_cut, self._audio_s = False, 0.0
         self._put_bytes = self._taken_bytes = 0  # each is written by one thread
 
     @property
@@ -99,8 +100,9 @@ class Feed(Source):
             now = time.monotonic()
             self._played_out = min(max(self._played_out, now) + piece_s, now + Pipe.BURST_S)
 
-    def end(self, fault: Refusal | None = None) -> None:
-        """The words so far are finished, and then any `fault` is raised."""
+    def end(self, fault: Refusal | None = None, *, is_cut: bool = False) -> None:
+        """The words so far are finished, and then any `fault` is raised. If it `is_cut`, more was to come."""
+        self._is_cut = is_cut
         self._add(fault, 0.0, 0)
 
     def blocks(self) -> Generator[Samples, None, None]:
@@ -121,12 +123,14 @@ class Feed(Source):
                 pending += content + self._more_audio()
                 whole = len(pending) - len(pending) % (2 * self._channels)
                 yield self._convert(np.frombuffer(pending[:whole], "<i2").reshape(-1, self._channels))
-                pending = pending[whole:]
+                pending, self._audio_s = pending[whole:], self._audio_s + whole / self._bytes_per_s
             elif isinstance(content, dict):
                 self.on_options(content)
             else:
                 yield self._convert.flush()
                 self.on_block()
+                if self._is_cut:
+                    self.damage.append(Damage(self._audio_s, math.inf, "the server is shutting down"))
                 if content:
                     raise content
                 return

@@ -138,10 +138,10 @@ class _Connection:
             await asyncio.sleep(POLL_S / 3)
         if not self._has_ended:
             self._code = WSCloseCode.GOING_AWAY
-            self._end()
+            self._end(is_cut=time.monotonic() >= deadline)  # no pause has come
 
-    def _end(self, fault: Refusal | None = None) -> None:
+    def _end(self, fault: Refusal | None = None, *, is_cut: bool = False) -> None:
         if not self._has_ended:
             self._has_ended = True
-            self._feed.end(fault)
+            self._feed.end(fault, is_cut=is_cut)
             self._events.job.wake()

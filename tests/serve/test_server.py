@@ -124,6 +124,16 @@ def test_stopping_lets_open_requests_finish(serve):
         assert not server.thread.is_alive()
 
 
+def test_speech_that_stopping_cuts_short_is_not_acted_on(serve):
+    server = serve({"withhold": True}, limits={"last_words_s": 0.0})
+    with server.socket() as live:
+        live.send(pcm("one two three four five one two"))
+        until(lambda: server.metric('audio_seconds_total{protocol="websocket"}') > 1)
+        server.server.stop()
+        (utterance,) = (event for event in rest_of(live) if event["type"] == "utterance")
+    assert (utterance["text"], utterance["verdict"]) == ("", "incomplete")
+
+
 @pytest.mark.real_time
 def test_the_command_serves_all_three_and_ends_on_sigterm(model, prose):
     command = [*STREAMDEF, "serve", "--port", "0", "--wyoming", "0", "--seed", "0", "--max-streams", "2"]
