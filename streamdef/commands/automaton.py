@@ -40,6 +40,9 @@ class Automaton(Generic[Tag]):
         self._arcs[source].append((target, text, () if tag is None else (tag,)))
         return target
 
+    def tags(self) -> Iterator[Tag]:
+        return (tag for arcs in self._arcs for _, _, tags in arcs for tag in tags)
+
     def paths(self, words: Sequence[str]) -> list[tuple[Tag, ...]]:
         """The tags of each path that says `words`."""
         reached: dict[tuple[int, tuple[Tag, ...]], None] = {(START, ()): None}

@@ -13,7 +13,7 @@ from hassil.util import check_excluded_context, check_required_context
 from streamdef.commands.document import read_intents
 from streamdef.commands.meaning import Command
 from streamdef.commands.pin import Pin
-from streamdef.commands.risks import Risk, find_risks
+from streamdef.commands.risks import Risk, find_risks, gives
 from streamdef.commands.templates import Block, Sentences, Slot, compile_sentences
 from streamdef.common.storage import sha256_of
 from streamdef.decoding.grammar import Grammar
@@ -34,6 +34,8 @@ class Catalogue:
     checksum: str
     """Of the file."""
     _sentences: Sentences
+    _guarded: tuple[tuple[Block, Command], ...]
+    """The templates to which the file gives a PIN, and then those with `confirm`."""
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -59,7 +61,9 @@ class Catalogue:
             )
         has_defaults = any(block.intent in risks and _has_default_guard(block) for block in blocks)
         has_challenges = has_defaults or any(one.confirm for one in commands)
-        return cls(grammar, commands, risks, has_challenges, sha256_of(path), sentences)
+        templates = ((tag, _command(tag, ())) for tag in sentences.tags() if isinstance(tag, Block))
+        guarded = sorted((pair for pair in templates if pair[1].confirm), key=lambda pair: not pair[1].pin)
+        return cls(grammar, commands, risks, has_challenges, sha256_of(path), sentences, tuple(guarded))
 
     @property
     def has_pin(self) -> bool:
@@ -78,11 +82,18 @@ class Catalogue:
                 found.append((_command(block, slots), block))
         commands: list[Command] = []
         for command, block in sorted(found, key=lambda pair: (not pair[0].pin, not pair[0].confirm)):
-            if _has_default_guard(block) and self.is_risky(command):
-                command = replace(command, confirm=True, is_default=True)
+            if _has_default_guard(block):
+                command = self._with_default_guard(command)
             if command not in commands:
                 commands.append(command)
         return commands
+
+    def _with_default_guard(self, command: Command) -> Command:
+        """Another wording of a guarded meaning must be no way round its challenge, or round its PIN."""
+        for block, guarded in self._guarded:
+            if block.intent == command.name and gives(block, command.slots):
+                return replace(command, confirm=True, pin=guarded.pin, is_default=True)
+        return replace(command, confirm=True, is_default=True) if self.is_risky(command) else command
 
     def is_risky(self, command: Command) -> bool:
         """Whether some wording of this meaning unlocks, opens, disarms, pays or buys."""

@@ -129,6 +129,12 @@ def _step(scan: _Scan, word: str, tags: Sequence[Tag]) -> tuple[_Scan | None, li
     return _Scan(block, lead_in, slot, verb, word in DETERMINERS), causes
 
 
+def gives(block: Block, slots: Mapping[str, Any]) -> bool:
+    """Whether a template has a wording for the meaning that has these slots."""
+    values, needed = _slots_of(block)
+    return slots.keys() <= values.keys() and Risk((), values, needed).covers(slots)
+
+
 def _slots_of(block: Block) -> tuple[dict[str, frozenset[str]], tuple[frozenset[str], ...]]:
     """A template's `Risk.values`, and as `Risk.needed` its fixed slots and those that give its context."""
     values = defaultdict(set)

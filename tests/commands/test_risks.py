@@ -3,6 +3,7 @@
 import pytest
 
 from streamdef.commands.catalogue import Catalogue
+from streamdef.commands.pin import Pin
 from streamdef.commands.review import review
 
 SHARED = """
@@ -131,3 +132,25 @@ def test_check_says_which_get_one_by_default(load):
     lines = list(review(load("{sentences: ['{action} the door']}")))
     assert lines[-1].startswith('Do: gets a challenge by default, as for "unlock the door"')
     assert list(review(load("{sentences: [is the garage door open]}"))) == ["Do: fine"]
+
+
+@pytest.mark.parametrize("verb", ["unlock", "erase"])
+def test_another_wording_is_no_way_round_a_pin(load, verb):
+    pin = Pin.of("4902")
+    catalogue = load(
+        "{sentences: [do it]}, {sentences: [go ahead], metadata: {confirm: true}},"
+        f"{{sentences: [{verb} it], metadata: {{pin: {pin.stored()}}}}}"
+    )
+    command = catalogue.meaning(["do", "it"])
+    assert (command.confirm, command.pin) == (True, pin)
+
+
+def test_nor_round_confirm_while_other_meanings_stay_free(load):
+    catalogue = load(
+        "{sentences: ['erase the {door} disk'], slots: {to: 0}, metadata: {confirm: true}},"
+        "{sentences: ['wipe the {door} disk', 'wipe the {area} disk'], slots: {to: 0}},"
+        "{sentences: ['copy the {door} disk'], slots: {to: 1}},"
+        "{sentences: ['zap the {door} disk'], slots: {to: 0}, metadata: {confirm: false}}"
+    )
+    said = ["wipe the back disk", "wipe the hall disk", "copy the back disk", "zap the back disk"]
+    assert challenged(catalogue, *said) == [True, False, False, False]
