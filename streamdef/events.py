@@ -149,20 +149,22 @@ class Utterance:
         """What all of its words are marked as, if anything."""
         return LABELS.get(self.verdict, "") if self.words else ""
 
+    @property
+    def _gap(self) -> str:
+        """What stands for it, if it has no words. Digits that are rejected may be a part of a number."""
+        if not self.withheld_text and self.verdict in LABELS:
+            return f"[{LABELS[self.verdict]}]"
+        return WITHHELD if self.withheld_text or (self.rejected_text and self.digit_string) else ""
+
     def marked(self, words: Sequence[Word], *, is_labelled: bool = True) -> list[Word]:
         """Some of its words for people to read: "[suspect: open the door]", "[nine?]" or "[withheld]"."""
         if not self.words:
-            mark = (
-                WITHHELD
-                if self.withheld_text
-                else f"[{LABELS[self.verdict]}]"
-                if self.verdict in LABELS
-                else ""
-            )
-            return [Word(mark, self.start, self.end, 0.0)] if mark else []
+            return [Word(self._gap, self.start, self.end, 0.0)] if self._gap else []
         if self.label:
             return _bracketed(words, f"[{self.label}: ", "]") if is_labelled else [*words]
-        runs = groupby(words, lambda word: word.doubted and not self.verdict.passes)
+        # Where no word holds the doubt, as when it was about a dictated mark, all of them do.
+        is_placed = any(word.doubted for word in (*words, *self.best_words))
+        runs = groupby(words, lambda word: (word.doubted or not is_placed) and not self.verdict.passes)
         return [
             word
             for is_doubted, run in runs

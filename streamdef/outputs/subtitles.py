@@ -43,7 +43,9 @@ class SrtWriter(Writer):
         return text + self._last_cue(math.inf)
 
     def _take(self, utterance: Utterance, *, continues: bool) -> str:
-        words = utterance.marked(utterance.best_words, is_labelled=False)
+        # A cue may end after any word, so each has brackets of its own.
+        runs = [[word] for word in utterance.best_words] or [[]]
+        words = [word for run in runs for word in utterance.marked(run, is_labelled=False)]
         text = self._cut() if utterance.label != self._label or not utterance.words else ""
         self._open, self._label = None, utterance.label
         for word, following in zip(words, [*(word.text for word in words[1:]), ""], strict=False):
