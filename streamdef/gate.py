@@ -38,7 +38,7 @@ class Gate:
     def __init__(self) -> None:
         self._draft = ""
         self._gap_end_s = -math.inf
-        """Of the latest speech that was withheld, and that could reverse what follows it."""
+        """Of the latest speech that did not pass, and that could reverse what follows it."""
 
     def wait(self, idle_s: float) -> None:
         """Nothing has been sent for so long. The audio's clock has stood still, but that is a pause too."""
@@ -78,8 +78,9 @@ class Gate:
         utterance: Utterance = _released(options, judged, start, end)
         if not utterance.words or (options.acts and (is_unconfirmed or not verdict.status.passes)):
             utterance = _withheld(options, judged, utterance, is_unconfirmed)
-            if not is_unconfirmed and _may_reverse(options, judged):
-                self._gap_end_s = end
+        # Also while it shows: the stream may act from its next utterance on.
+        if not (verdict.status.passes or is_unconfirmed) and _may_reverse(options, judged):
+            self._gap_end_s = end
         if options.commands and options.commands.has_pin:
             utterance = _without_pin(utterance, is_command=hypothesis.command is not None)
         is_meant = hypothesis.is_near or hypothesis.command is not None

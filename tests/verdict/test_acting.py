@@ -95,6 +95,14 @@ def test_what_a_gap_could_reverse_is_withheld_until_it_is_said_again(order, do_n
     assert (heard.utterances[1].cause, heard.utterances[1].cleared) == ("gap", False)
 
 
+def test_also_if_the_stream_only_begins_to_act_in_between(order, do_not_is_withheld):
+    stream = Recognizer(seed=0).stream()
+    stream.push(order("do not,"))
+    stream.update(withhold=True)
+    (utterance,) = collect(stream.push(order("send the money")) + stream.close()).utterances
+    assert (utterance.text, utterance.cause) == ("", "gap")
+
+
 def test_so_nothing_is_left_to_act_on(order, do_not_is_withheld, cli, tmp_path):
     soundfile.write(tmp_path / "a.wav", order("do not, send the money"), 16_000)
     result = cli("listen", "--replay", tmp_path / "a.wav", "--withhold", "--seed", 0)
