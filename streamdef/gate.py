@@ -14,7 +14,7 @@ from streamdef.decoding.words import Word, join
 from streamdef.events import HIDDEN, Commit, Draft, Released, Utterance, Withheld
 from streamdef.options import Options
 from streamdef.segment import Hypothesis, Segment
-from streamdef.verdict import Status, Verdict
+from streamdef.verdict import Finding, Status, Verdict
 from streamdef.written.languages import AUTO, ENGLISH
 
 REACH_S = 4.0
@@ -62,6 +62,11 @@ class Gate:
         """A stream that acts gets its words in one commit, once they are released."""
         if options.acts and utterance.words:
             yield Commit(utterance.words)
+
+    def missing(self, finding: Finding) -> Withheld:
+        """It stands for audio that was lost where nothing was heard."""
+        verdict = Verdict(Status.INCOMPLETE, (finding,))
+        return Withheld(start=finding.start, end=finding.end, judgement=verdict)
 
     def __call__(self, options: Options, judged: Judged) -> tuple[Utterance, Turn]:
         """The utterance as it is given out, and what the dialogue may know of it."""

@@ -149,7 +149,7 @@ class Service:
         seat.feed = feed
 
         def produce(job: Job) -> Iterator[Event]:
-            pipeline = Pipeline(self.options)
+            pipeline = Pipeline(self.options, marks_losses=False)  # it can only end early, and says why
             feed.job, feed.on_options = job, partial(_update, pipeline)
             session, counted_s = Session(pipeline, feed, is_alone=False), 0.0
 

@@ -1,5 +1,6 @@
 """Samples in, events out: the segmenter, the interpreter, the checks, the gate and the dialogue, in turn."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -27,14 +28,20 @@ class Pipeline:
         *,
         is_short_file: bool = False,
         whole_file: Sequence[Word] | None = None,
+        marks_losses: bool = True,
     ) -> None:
-        """`whole_file` is a short file's undefended reading."""
+        """`whole_file` is a short file's undefended reading.
+
+        One that `marks_losses` gives an utterance with no words for audio that was lost in a pause.
+        """
         self._sentences, self._gate = Sentences(), Gate()
         self._lockouts = lockouts or Lockouts()
         self._dialogue = Dialogue(self._lockouts)
         self.segmenter = Segmenter(self._stages(options), self._sentences.context, is_short_file, whole_file)
         self.damage: list[Damage] = []
         """Where audio is missing. The source adds to it before it gives the audio that follows."""
+        self._marks_losses, self._marked_s = marks_losses, -math.inf
+        """Every loss that began by then has had its mark."""
 
     @property
     def options(self) -> Options:
@@ -61,6 +68,7 @@ class Pipeline:
     def close(self) -> Iterator[Event]:
         """End the stream, and with it any challenge."""
         yield from self.flush(is_last=True)
+        yield from self._mark_losses(math.inf)
         yield from self._dialogue.drop("cancelled")
 
     def _stages(self, options: Options) -> Stages:
@@ -74,6 +82,7 @@ class Pipeline:
                 case Tick(quiet_until_s):
                     yield from self._dialogue.wait(self.segmenter.now_s, self.options.commands)
                     yield from self._sentences.wait(quiet_until_s)
+                    yield from self._mark_losses(quiet_until_s)
                 case Heard(utterance, final):
                     yield from self._gate.early(utterance.stages.options, final, utterance.pending)
                 case Pausing(utterance, segment):
@@ -98,6 +107,8 @@ class Pipeline:
         if not segment.words and not judged.verdict.status.is_alarm:
             return
         utterance, turn = self._gate(options, judged)
+        if judged.verdict.finding("audio"):
+            self._marked_s = self._heard_until_s
         yield from self._gate.late(options, utterance)
         yield from self._in_its_sentence(utterance, judged, options)
         if options.commands:
@@ -114,9 +125,24 @@ class Pipeline:
             if not options.is_free_text:
                 yield from self._sentences.end()
 
+    @property
+    def _heard_until_s(self) -> float:
+        return self.segmenter.now_s + 0.1  # a decoder's clock and ours round differently
+
+    def _mark_losses(self, quiet_until_s: float) -> Iterator[Event]:
+        """Audio that was lost in a pause may have held speech, and no utterance has a mark for it."""
+        if self.options.acts or not (self._marks_losses and self.segmenter.now_s):
+            return
+        for lost in self.damage:
+            if self._marked_s < lost.start_s <= self._heard_until_s and lost.end_s + REACH_S <= quiet_until_s:
+                self._marked_s, end_s = lost.start_s, min(lost.end_s, self.segmenter.now_s)
+                place = round(min(lost.start_s, end_s), 3), round(end_s, 3)
+                yield from self._sentences.follow(None, has_words=False)
+                yield self._gate.missing(Finding("audio", "incomplete", *place))
+
     def _missing_audio(self, segment: Segment) -> list[Finding]:
         """A part of a sentence is another sentence, so a loss counts in, just before or just after it."""
         start_s, end_s = segment.span_s()
-        until_s = self.segmenter.now_s + 0.1  # a decoder's clock and ours round differently
+        until_s = self._heard_until_s
         is_hit = any(lost.start_s <= until_s and lost.end_s > start_s - REACH_S for lost in self.damage)
         return [Finding("audio", "incomplete", start_s, end_s)] if is_hit else []

@@ -5,10 +5,12 @@ from dataclasses import replace
 import pytest
 
 from streamdef import Recognizer
+from streamdef.audio import Damage
 from streamdef.decoding.digit_string import DigitString
 from streamdef.digits.crosscheck import CrossCheck
 from streamdef.options import Options
 from streamdef.outputs.formats import FORMATS
+from streamdef.stream.pipeline import Pipeline
 from tests.support import say
 
 
@@ -41,3 +43,22 @@ def test_a_group_of_digits_that_is_rejected_leaves_a_mark(tones, agreeing_hmms, 
     monkeypatch.setattr(CrossCheck, "combined", combined)
     heard = Recognizer(seed=0).transcribe(say("one two, five, three four"), digits=True)
     assert heard.digits == "12 [withheld] 34"
+
+
+@pytest.mark.parametrize("format", ["text", "srt", "vtt"])
+def test_a_file_that_is_cut_in_a_pause_says_so(tones, cli, spoken, format):
+    path = spoken("one two , , , , three four")
+    path.write_bytes(path.read_bytes()[:200_000])
+    text = cli("transcribe", path, "--seed", 0, "--format", format).out
+    assert (text.count("one two"), text.count("["), text.split()[-1]) == (1, 1, "[incomplete]")
+
+
+@pytest.mark.parametrize(
+    ("lost_s", "lines"),
+    [(3.0, ["One two.", "[incomplete]", "Four."]), (8.0, ["One two.", "[incomplete: Four]."])],
+)
+def test_audio_that_is_lost_in_a_pause_has_one_mark_in_its_place(tone_reader, lost_s, lines):
+    pipeline = Pipeline(options := Options(seed=0, written=True))
+    pipeline.damage.append(Damage(lost_s, lost_s, "lost"))
+    events = [*pipeline.feed(say("one two , , , , four")), *pipeline.close()]
+    assert FORMATS["text"](options).whole(events).splitlines() == lines
