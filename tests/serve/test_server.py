@@ -127,9 +127,13 @@ def test_stopping_lets_open_requests_finish(serve):
 def test_speech_that_stopping_cuts_short_is_not_acted_on(serve):
     server = serve({"withhold": True}, limits={"last_words_s": 0.0})
     with server.socket() as live:
-        live.send(pcm("one two three four five one two"))
-        until(lambda: server.metric('audio_seconds_total{protocol="websocket"}') > 1)
+        live.recv()
+        free, (seat,) = server.hold(), server.service._seats
+        live.send(pcm("one two"))
+        until(lambda: seat.feed.waiting_bytes >= len(pcm("one two")))
         server.server.stop()
+        until(lambda: seat.feed._pieces[-1].content is None)
+        free.set()
         (utterance,) = (event for event in rest_of(live) if event["type"] == "utterance")
     assert (utterance["text"], utterance["verdict"]) == ("", "incomplete")
 
