@@ -14,7 +14,7 @@ from streamdef.decoding.words import Word, join
 from streamdef.events import HIDDEN, Commit, Draft, Released, Utterance, Withheld
 from streamdef.options import Options
 from streamdef.segment import Hypothesis, Segment
-from streamdef.verdict import Status, Verdict
+from streamdef.verdict import Finding, Status, Verdict
 from streamdef.written.languages import AUTO, ENGLISH
 
 REACH_S = 4.0
@@ -38,7 +38,7 @@ class Gate:
     def __init__(self) -> None:
         self._draft = ""
         self._gap_end_s = -math.inf
-        """Of the latest speech that was withheld, and that could reverse what follows it."""
+        """Of the latest speech that did not pass, and that could reverse what follows it."""
 
     def wait(self, idle_s: float) -> None:
         """Nothing has been sent for so long. The audio's clock has stood still, but that is a pause too."""
@@ -63,6 +63,11 @@ class Gate:
         if options.acts and utterance.words:
             yield Commit(utterance.words)
 
+    def missing(self, finding: Finding) -> Withheld:
+        """It stands for audio that was lost where nothing was heard."""
+        verdict = Verdict(Status.INCOMPLETE, (finding,))
+        return Withheld(start=finding.start, end=finding.end, judgement=verdict)
+
     def __call__(self, options: Options, judged: Judged) -> tuple[Utterance, Turn]:
         """The utterance as it is given out, and what the dialogue may know of it."""
         hypothesis, verdict = judged.hypothesis, judged.verdict
@@ -78,8 +83,9 @@ class Gate:
         utterance: Utterance = _released(options, judged, start, end)
         if not utterance.words or (options.acts and (is_unconfirmed or not verdict.status.passes)):
             utterance = _withheld(options, judged, utterance, is_unconfirmed)
-            if not is_unconfirmed and _may_reverse(options, judged):
-                self._gap_end_s = end
+        # Also while it shows: the stream may act from its next utterance on.
+        if not (verdict.status.passes or is_unconfirmed) and _may_reverse(options, judged):
+            self._gap_end_s = end
         if options.commands and options.commands.has_pin:
             utterance = _without_pin(utterance, is_command=hypothesis.command is not None)
         is_meant = hypothesis.is_near or hypothesis.command is not None
