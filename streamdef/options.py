@@ -321,9 +321,8 @@ def migrated(stored: Mapping[str, Any]) -> dict[str, Any]:
     if str(settings.get("precision")).lower() == "float16":  # it meant the device's own choice
         settings["precision"] = "auto"
     if isinstance(threshold := settings.get("threshold"), int | float) and threshold > 0:
-        del settings[
-            "threshold"
-        ]  # it was a factor on the limits, and half as much again is a third of the alarms
+        # It was a factor on the limits, and half as much again gives about a third of the alarms.
+        del settings["threshold"]
         if threshold != 1:
             rate = Settings().false_alarm_rate / threshold**3
             settings.setdefault("false_alarm_rate", round(min(max(rate, RATES[0]), RATES[1]), 4))

@@ -10,7 +10,7 @@ from streamdef.ui.console import printable, warn
 from streamdef.verdict import Status
 
 TOO_HARD = "too hard to check"
-ADVICE = "come closer to the microphone, or turn other sound down"
+ADVICE = "It helps to come closer to the microphone, and to turn other sound down."
 CAUSES = {"verdict": "in doubt", "gap": "too soon after speech that was withheld", "unconfirmed": None}
 
 
@@ -27,6 +27,11 @@ def readings(utterance: Utterance) -> list[tuple[str, str]]:
     return [(label, text) for label, text in labelled if text is not None]
 
 
+def is_too_hard(utterance: Utterance) -> bool:
+    """Whether its words did not survive the probes, though nothing worse is known of it."""
+    return utterance.verdict == Status.NOT_CLEARED and utterance.judgement.has("unsupported")
+
+
 def trouble(utterance: Utterance) -> str | None:
     """Why it was not cleared, in a few words. None where there is nothing to tell."""
     match utterance.verdict:
@@ -41,10 +46,8 @@ def trouble(utterance: Utterance) -> str | None:
             return "not in the grammar"
         case Status.OTHER_VOICE:
             return "another voice"
-        case Status.NOT_CLEARED if utterance.judgement.has("unsupported"):
-            return TOO_HARD if isinstance(utterance, Withheld) else None
         case Status.NOT_CLEARED if isinstance(utterance, Withheld):
-            return CAUSES[utterance.cause]
+            return TOO_HARD if is_too_hard(utterance) else CAUSES[utterance.cause]
     return None
 
 
@@ -76,7 +79,8 @@ def remark_on(event: Event, prefix: str = "") -> None:
             if event.verdict != Status.SUSPECT:
                 heard[1:] = [f'or else "{rival}"'] if (rival := rival_of(event)) else []
             when = f"at {event.start:.1f}-{event.end:.1f} s"
-            warn(f"{prefix}{cause} {when}: {'; '.join(heard)}", "red" if event.suspect else "yellow")
+            advice = f". {ADVICE}" if cause == TOO_HARD else ""
+            warn(f"{prefix}{cause} {when}: {'; '.join(heard)}{advice}", "red" if event.suspect else "yellow")
         case Challenge():
             warn(prefix + request(event))
         case Refused():

@@ -28,7 +28,7 @@ from streamdef.events import (
     ended,
 )
 from streamdef.ui.console import printable
-from streamdef.ui.remarks import named, readings, request, rival_of, trouble, with_rivals
+from streamdef.ui.remarks import ADVICE, TOO_HARD, is_too_hard, named, readings, request, rival_of, trouble, with_rivals
 from streamdef.verdict import Status
 
 TEXT_LINES = 4
@@ -61,6 +61,7 @@ class Screen:
         self._committed: tuple[Word, ...] = ()
         self._draft = ""
         self._suspects = 0
+        self._was_too_hard = False
         self._written: Utterance | None = None
         """It stays on the screen until its last mark is settled."""
         self._challenge: Challenge | None = None
@@ -77,6 +78,7 @@ class Screen:
             case Utterance():
                 self._committed = ()
                 self._suspects += event.suspect
+                self._was_too_hard = is_too_hard(event)
                 if not event.written_words or event.suspect:
                     return _finished(event)
                 self._written = event
@@ -103,7 +105,8 @@ class Screen:
             left_s = max(0, math.ceil(challenge.expires - meters.time_s))
             text = Text.assemble((request(challenge), "bold yellow"), (f"   {left_s} s left", "dim"))
         height = max(1, min(TEXT_LINES, options.size.height - 9))
-        lines = list((text or Text("listening...", "dim")).wrap(console, width))[-height:]
+        idle = Text(f"That was {TOO_HARD}. {ADVICE}" if self._was_too_hard else "listening...", "dim")
+        lines = list((text or idle).wrap(console, width))[-height:]
         rows = [
             Text.assemble(("level   ", "dim"), _level(meters.level, width - 16)),
             Text.assemble(("chunks  ", "dim"), _strip(meters.chunks_s, width - 8)),
@@ -151,6 +154,8 @@ def _finished(utterance: Utterance) -> RenderableType:
             line = Text.assemble((f"{utterance.digits}  ", "bold"), _words(utterance.words))
         else:
             line = _words(utterance.best_words)
+        if utterance.words and is_too_hard(utterance):
+            line.append(f"  ({TOO_HARD})", "dim")
         rows.add_row(Text(_clock(utterance.start), "dim"), line)
         return rows
     score = "" if utterance.score is None else f"(score {utterance.score:.1f}) "

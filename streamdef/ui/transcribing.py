@@ -18,7 +18,7 @@ from streamdef.options import Options
 from streamdef.outputs.formats import FORMATS, suffix_of
 from streamdef.outputs.text import TextWriter
 from streamdef.ui.console import printable, progress, warn
-from streamdef.ui.remarks import remark_on
+from streamdef.ui.remarks import TOO_HARD, is_too_hard, remark_on
 from streamdef.ui.remote import hear_all
 from streamdef.ui.resuming import Note
 from streamdef.ui.status import Tally
@@ -92,7 +92,7 @@ class Batch:
     def _transcribe(
         self, name: str, note: Note, label: str, from_cluster: Iterator[Callable[[], Opened]] | None
     ) -> Tally | None:
-        tally, is_read = Tally(self.options), False
+        tally, is_read, too_hard = Tally(self.options), False, list[bool]()
         writer = FORMATS[self.format](self.options, name)
         if isinstance(writer, TextWriter):
             writer.layout = "one_line"
@@ -108,6 +108,8 @@ class Batch:
                         tally.add(event)
                         if isinstance(event, Commit | Utterance) and event.words:
                             bar.update(task, completed=event.words[-1].end)
+                        if isinstance(event, Released):
+                            too_hard.append(is_too_hard(event))
                         # The damage has had its own line, and words that are shown carry their mark.
                         if not (isinstance(event, Released) and event.verdict == Status.INCOMPLETE):
                             remark_on(event, f"{name}: ")
@@ -118,6 +120,8 @@ class Batch:
         except StreamdefError as error:
             warn(str(error), "red")
             return None
+        if any(too_hard):
+            warn(f"{name}: {TOO_HARD} for tampering: {sum(too_hard)} of {len(too_hard)} utterances.", "dim")
         tally.statuses |= {Status.INCOMPLETE} if damage else set()
         if output and tally.status != Status.CHECK_FAILED and Path(name).is_file():
             replace(note, status=tally.status, has_released=tally.has_released).write(output)
