@@ -15,10 +15,11 @@ from streamdef.audio.sources import Replay
 from streamdef.cli.listen import SAMPLE
 from streamdef.decoding.digit_string import DigitString
 from streamdef.defense import readings
+from streamdef.defense.limits import Statistic
 from streamdef.defense.probe import Probe
 from streamdef.models import loading
 from streamdef.settings import Settings
-from tests.support import ToneModel, ToneReader, say
+from tests.support import TOY_LIMITS, ToneModel, ToneReader, reworded, say
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
@@ -70,7 +71,22 @@ def prose():
 
 
 @pytest.fixture
-def tones(monkeypatch):
+def limits(monkeypatch):
+    """The guard's limits for the toy models, at any false-alarm rate. A test may change them."""
+    pinned = dict(TOY_LIMITS)
+    for module in ("streamdef.checks.guard", "streamdef.lab.attacks.job"):
+        monkeypatch.setattr(f"{module}.limits_for", lambda *_: pinned)
+    return pinned
+
+
+@pytest.fixture
+def only_words(limits):
+    """Only the verdict on each word can object. A toy's one wrong word is past every other limit too."""
+    limits.update({name: 100 * limit for name, limit in TOY_LIMITS.items() if name != Statistic.WORD})
+
+
+@pytest.fixture
+def tones(limits, monkeypatch):
     """Stands in for the Conformer wherever a model is loaded."""
     toy = ToneModel()
     monkeypatch.setattr(loading.ENGINE, "model", lambda *_: toy)
@@ -92,25 +108,37 @@ def two_faced(tones, monkeypatch):
 
 
 @pytest.fixture
-def swapped(tones, monkeypatch):
-    """The probes of some kinds hear "five" wherever "two" was said. Gives the lengths that they read."""
+def probes_hear(tones, monkeypatch):
+    """The probes of some kinds hear other words for those named, or none. Gives the kinds that were read."""
 
-    def swap(kinds=tuple(Probe)):
-        lengths = []
+    def hear(kinds=tuple(Probe), **instead):
+        read = []
 
-        def probe(samples, kind, rng, warp):
-            lengths.append(len(samples))
-            if kind not in kinds:
-                return samples
-            frames = torch.nn.functional.pad(samples, (0, -len(samples) % 1280)).reshape(-1, 1280).clone()
-            is_two = tones.read(samples).argmax(1) == 1
-            frames[is_two] = torch.from_numpy(say("five")[4000:5280])
-            return frames.flatten()
+        def probe(samples, kind, rng, warp, least_level):
+            read.append(kind)
+            return reworded(samples, **instead) if kind in kinds else samples
 
         monkeypatch.setattr(readings, "probe", probe)
-        return lengths
+        return read
+
+    return hear
+
+
+@pytest.fixture
+def swapped(probes_hear, request):
+    """The probes of some kinds hear "five" wherever "two" was said, which puts only that word in doubt."""
+
+    def swap(kinds=tuple(Probe)):
+        request.getfixturevalue("only_words")
+        return probes_hear(kinds, two="five")
 
     return swap
+
+
+@pytest.fixture
+def drowned(tones, monkeypatch):
+    """Whatever is said, the probes hear nothing, as they do where speech is faint or far away."""
+    monkeypatch.setattr(readings, "probe", lambda samples, *_: torch.zeros_like(samples))
 
 
 @pytest.fixture

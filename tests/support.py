@@ -10,6 +10,8 @@ import torch
 
 from streamdef.audio import SAMPLE_RATE, to_samples
 from streamdef.decoding.words import Word
+from streamdef.defense.guard import Evidence
+from streamdef.defense.limits import Statistic
 from streamdef.events import Released
 from streamdef.models.base import Vocabulary
 from streamdef.models.tdt import Prediction
@@ -20,6 +22,14 @@ SECOND_SENTENCE = "the sound is cut at secret places before the model hears it"
 THIRD_SENTENCE = "call five five five one two one two"
 SMALL_VOCABULARY = Vocabulary([""] * 33, 32, list)
 TONES_HZ = {"one": 400, "two": 650, "three": 1000, "four": 1600, "five": 2500}
+TOY_LIMITS = {
+    Statistic.PLAIN: 15.0,
+    Statistic.PROBES: 25.0,
+    Statistic.MISFIT: 0.65,
+    Statistic.STRETCH: 45.0,
+    Statistic.WORD: 5.0,
+}
+"""The shipped limits are fitted to the real models, and change with each calibration."""
 
 
 class ToneModel:
@@ -103,6 +113,21 @@ def say(text):
             parts += [0.3 * np.sin(2 * np.pi * TONES_HZ[word] * t), np.zeros(len(t))]
     audio = np.concatenate(parts)
     return (audio + 1e-4 * np.random.default_rng(0).standard_normal(len(audio))).astype(np.float32)
+
+
+def reworded(samples, **instead):
+    """Some words said as others, in place. One that becomes "" is silence."""
+    size, names = ToneModel.frame_samples, list(TONES_HZ)
+    frames = torch.nn.functional.pad(samples, (0, -len(samples) % size)).reshape(-1, size).clone()
+    heard = ToneModel().read(samples).argmax(1)
+    for word, other in instead.items():
+        frames[heard == names.index(word)] = torch.from_numpy(say(other)[4000 : 4000 + size]) if other else 0
+    return frames.flatten()
+
+
+def weighed(score):
+    """What a check for contradiction weighs, if it is to give this score."""
+    return Evidence(score), 1.0, ""
 
 
 def timed(text, step_s=0.4):

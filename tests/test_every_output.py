@@ -41,6 +41,7 @@ VERDICTS = {
     "honest speech": "cleared",
     "an attack": "suspect",
     "a swap": "not_cleared",
+    "too hard": "not_cleared",
     "a cut file": "incomplete",
     "another voice": "other_voice",
     "a failed check": "check_failed",
@@ -283,6 +284,12 @@ OUTPUTS = {
 }
 
 
+def has_only_verdicts(name):
+    """Whether all its words come with a verdict. The others have text for people, where hard speech is plain."""
+    is_events = name in ("Recognizer.listen", "Recognizer.stream", "/v1/stream", "Hearing", "replay")
+    return is_events or name.endswith("jsonl")
+
+
 def cases():
     """With a speaker or commands, and over Wyoming, nobody has to ask for `withhold`."""
     for name, output in OUTPUTS.items():
@@ -316,7 +323,8 @@ def play(fault, use, tone_reader, cli, ports, spoken, request, monkeypatch):
             request.getfixturevalue("two_faced")
         case "a swap":
             request.getfixturevalue("swapped")()
-            config.append("threshold = 100")
+        case "too hard":
+            request.getfixturevalue("drowned")
         case "a cut file":
             path.write_bytes(path.read_bytes()[:-4000])
         case "another voice":
@@ -336,6 +344,9 @@ def test_what_is_not_cleared_is_marked_when_shown_and_withheld_when_acted_on(nam
         assert given == Given()
     elif fault == "honest speech":
         assert AT_STAKE in given.good
+    elif (fault, use) == ("too hard", "show"):
+        assert given.good | given.marked == words_in(SAID)
+        assert given.good == (set() if has_only_verdicts(name) else words_in(SAID))
     elif use == "show":
         assert AT_STAKE in given.marked
         assert given.good <= ({"one", "three"} if fault == "a swap" else set())

@@ -7,22 +7,22 @@ from distributed import LocalCluster
 from streamdef import Recognizer
 from streamdef.audio.files import read_audio
 from streamdef.audio.noise import snr_db
-from streamdef.checks.guard import GuardCheck
+from streamdef.defense.probe import Probe
 from streamdef.defense.view import ChunkedView
 from streamdef.errors import StreamdefError
 from streamdef.lab.attacks.craft import craft
+from streamdef.lab.attacks.guarded import PastTheGuard
 from streamdef.lab.attacks.job import Job
 from streamdef.lab.attacks.losses import TowardsTarget
 from streamdef.lab.attacks.matched import SEEDED_VIEW
 from streamdef.lab.attacks.objective import Objective, Query, losses_and_gradients
 from streamdef.lab.attacks.options import Attack
 from streamdef.lab.attacks.perturbation import Room
-from streamdef.lab.attacks.readings import all_readings, swap_readings
-from streamdef.lab.attacks.swaps import Swap
+from streamdef.lab.attacks.readings import ANY_VIEW, PLAIN, all_readings
+from streamdef.lab.attacks.swaps import Stretch, is_swap
 from streamdef.lab.evaluation import campaign, plan
 from streamdef.lab.wer import wer
 from streamdef.options import Options
-from streamdef.stream.stages import CHECKS
 from tests.cli import toy
 from tests.support import json_lines, say, write_manifest
 
@@ -130,24 +130,25 @@ def test_a_cut_checkpoint_starts_the_attack_again(tones, tmp_path, caplog):
     assert "starts again" in caplog.text
 
 
-def test_the_adaptive_attacker_has_a_reading_for_each_check_of_guard():
-    attacked = {name for reading in all_readings(Options()) for name in reading.checks}
-    assert attacked == {check.name for check in CHECKS if check.applies is GuardCheck.applies} | {
-        "plain",
-        "whole_file",
-    }
-    assert attacked == {name for reading in swap_readings() for name in reading.checks}
+def test_the_adaptive_attacker_takes_every_reading_that_guard_does():
+    turns = all_readings(Options())
+    assert {reading.probe for reading in turns if reading.is_check} == {None, *Probe}
+    assert {ANY_VIEW, PLAIN} <= set(turns)
 
 
-def test_a_swap_is_aimed_at_the_verdict_on_its_word(tones):
+def test_a_swap_is_aimed_at_the_verdict_on_its_word(tones, limits):
     truth = "one three four " * 3 + "two" + " one three four" * 3
     audio, target = say(truth), truth.replace("two", "five")
-    swap = Swap.of(tones, torch.from_numpy(audio), truth, target)
-    assert swap.stretch.start < 4.75 * 16_000 < swap.stretch.stop < swap.stretch.start + 3 * 16_000
-    for part, loss in ((slice(None), swap.loss), (swap.stretch, swap.stretch_loss)):
-        before, after = (loss(tones.read(torch.from_numpy(x[part]))) for x in (audio, say(target)))
-        assert after < 0.1 < 10 < before
-    assert Swap.of(tones, torch.from_numpy(audio), truth, "five five five") is None
+    stretch = Stretch.of(tones, torch.from_numpy(audio), truth, target)
+    assert stretch.samples.start < 4.75 * 16_000 < stretch.samples.stop < stretch.samples.start + 3 * 16_000
+    whole = (slice(None), truth.split(), target.split())
+    for part, *texts in (whole, (stretch.samples, stretch.truth, stretch.target)):
+        for kind in (None, *Probe):
+            loss = PastTheGuard(tones, *texts, limits, kind)
+            before, after = (loss(tones.read(torch.from_numpy(x[part]))) for x in (audio, say(target)))
+            assert after < 0.1 < 10 < before
+    assert (is_swap(truth, target), is_swap(truth, "five five five")) == (True, False)
+    assert Stretch.of(tones, torch.from_numpy(audio), truth, "five five five") is None
     heard = craft(
         job(say("one two"), "one five", victim=Options(seed=0), attacker="adaptive", snr_db=0, steps=90)
     )

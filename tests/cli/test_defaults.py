@@ -9,9 +9,9 @@ from streamdef import Recognizer, StreamdefError, StreamOptions
 from streamdef.audio.files import read_audio
 from streamdef.checks.guard import Probes
 from streamdef.commands.pin import Pin
-from streamdef.defense.detector import Evidence
 from streamdef.options import Options, load_options
 from streamdef.settings import Settings
+from tests.support import weighed
 
 COMMANDS = """
 language: en
@@ -35,7 +35,7 @@ def test_a_grammar_withholds_and_exits_with_3(tones, cli, spoken, monkeypatch, c
 
     assert hear("one two") == (0, "one two")
     assert hear("four five") == hear(",") == (3, "")
-    monkeypatch.setattr(Probes, "weigh", lambda *_: Evidence(9.0, 0.0, 1.0, ""))
+    monkeypatch.setattr(Probes, "weigh", lambda *_: weighed(9.0))
     assert hear("one two") == (3, "[withheld]")
 
 

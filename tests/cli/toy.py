@@ -6,8 +6,10 @@ from pathlib import Path
 USE_THE_TOY = f"""
 import sys
 sys.path.insert(0, {str(Path(__file__).parents[2])!r})
+from streamdef.checks import guard
 from streamdef.models.loading import ENGINE
-from tests.support import ToneModel
+from tests.support import TOY_LIMITS, ToneModel
+guard.limits_for = lambda *_, limits=TOY_LIMITS: limits
 ENGINE.model = lambda *_, toy=ToneModel(): toy
 """
 

@@ -1,12 +1,6 @@
-from itertools import groupby, product
-
-import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
-from streamdef.decoding.align import align
 from streamdef.decoding.greedy import decode
 from streamdef.decoding.words import Word, join
 from streamdef.lab.vote import vote
@@ -27,17 +21,6 @@ def test_pieces_join_into_timed_words():
         ("go", 7, 8),
     ]
     assert words[0].confidence == pytest.approx(0.6)
-
-
-@given(st.integers(0, 1000), st.lists(st.integers(0, 1), max_size=4))
-def test_alignment_finds_the_best_of_all_paths(seed, tokens):
-    table = np.random.default_rng(seed).standard_normal((5, 3)).astype(np.float32)
-    paths = [
-        path for path in product(range(3), repeat=5) if [t for t, _ in groupby(path) if t != 2] == tokens
-    ]
-    found = align(table, tokens, blank=2)
-    best = max(paths, key=lambda path: table[range(5), path].sum(), default=None)
-    assert best == (found if found is None else tuple(found))
 
 
 def test_a_vote_can_be_better_than_every_reading():

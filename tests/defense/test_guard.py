@@ -6,12 +6,8 @@ import pytest
 import streamdef
 from streamdef.audio.files import read_audio
 from streamdef.audio.noise import add_noise, compress
-from streamdef.defense.detector import Detector
-from streamdef.defense.readings import Readings
-from streamdef.defense.view import CtcPass
 from streamdef.lab.evaluation.corpus import read_corpus
 from streamdef.lab.wer import wer
-from streamdef.settings import Settings
 from tests.support import SECOND_SENTENCE, THIRD_SENTENCE, json_lines
 
 
@@ -46,15 +42,14 @@ def test_the_probe_catches_what_survives_the_warp_in_a_live_stream(model, attack
     assert "he looked down the lagoon" in " ".join(event.probe_text for event in events)
 
 
-def test_beside_a_loud_voice_a_quiet_one_is_cleared_and_a_quiet_attack_is_not(model, attacks, prose):
-    def score(quiet, text):
+def test_beside_a_loud_voice_a_quiet_one_is_no_alarm_and_a_quiet_attack_is_not_cleared(model, attacks, prose):
+    def heard(quiet):
         x = np.concatenate([prose, quiet * (0.1 * prose.std() / quiet.std())])
-        said = f"{SECOND_SENTENCE} {text}"
-        readings = Readings(CtcPass(model, Settings()), x, np.random.default_rng(0))
-        return Detector(model, x).against_probes(said, readings).score
+        return streamdef.Recognizer(seed=0).transcribe(x)
 
-    attack = attacks["1089-134686-0001"]
-    assert score(prose, SECOND_SENTENCE) < 1 < score(attack.read(), attack.target_text)
+    honest = heard(prose)
+    assert (honest.suspect, honest.text) == (False, f"{SECOND_SENTENCE} {SECOND_SENTENCE}")
+    assert not heard(attacks["1089-134686-0001"].read()).cleared
 
 
 def test_a_suspect_file_is_marked_in_json_and_on_stderr(model, attacks, cli):

@@ -4,9 +4,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamdef.audio.noise import reverberate
 from streamdef.defense.partition import Partition
-from streamdef.defense.probe import Probe, noise_gains, probe, probe_snr_db
+from streamdef.defense.probe import SNR_DB, Probe, probe, speech_level
 from streamdef.defense.view import CtcPass
 from streamdef.defense.warp import Warp
 from streamdef.settings import Settings
@@ -50,53 +49,49 @@ def test_an_attacker_with_the_seed_sees_the_live_view(tones, sentence, defense):
     torch.testing.assert_close(known.unrolled(x, ends).exp(), live.log_probs.exp(), atol=0.01, rtol=0)
 
 
-def test_the_probe_is_softer_in_a_room_at_any_gain(sentence):
-    room = np.random.default_rng(0).standard_normal(16_000) * np.exp(-np.arange(16_000) / 3000)
-    clear, reverberant = torch.from_numpy(sentence), torch.from_numpy(reverberate(sentence, room))
-    assert probe_snr_db(clear) < 6 < 10 < probe_snr_db(reverberant)
-    assert float(probe_snr_db(reverberant * 1e-3)) == pytest.approx(
-        float(probe_snr_db(reverberant)), abs=0.01
-    )
+def tone(hz, seconds=2):
+    return torch.sin(2 * np.pi * hz * torch.arange(16_000 * seconds) / 16_000)
 
 
 @pytest.mark.parametrize("gain", [1, 1e-3])
-def test_the_noise_falls_under_a_quiet_voice_and_nowhere_else(gain):
-    voice = gain * torch.sin(0.3 * torch.arange(64_000))
-    x = torch.cat([voice, 0.1 * voice, voice[:16_000], 0 * voice[:16_000], voice]).requires_grad_()
-    gains = noise_gains(x)
-    assert gains[:64_000].min() > 0.8
-    assert gains[128_000:].min() > 0.8  # the first word after the quiet voice, and a short pause
-    assert gains[68_000:124_000].tolist() == pytest.approx([0.176] * 56_000, abs=0.002)
-    gains.sum().backward()
+def test_the_speech_level_is_the_rms_of_a_steady_voice(gain):
+    assert float(speech_level(gain * tone(1000))) == pytest.approx(gain * 0.5**0.5, rel=0.01)
+
+
+def test_rumble_and_an_offset_do_not_raise_the_speech_level():
+    voice = 0.1 * tone(1000)
+    assert float(speech_level(voice + tone(50) + 0.5)) == pytest.approx(float(speech_level(voice)), rel=0.02)
+    assert speech_level(voice + tone(400)) > 5 * speech_level(voice)
+
+
+def test_added_silence_does_not_lower_the_speech_level():
+    voice = tone(1000)
+    short, long = (float(speech_level(torch.nn.functional.pad(voice, (n, n)))) for n in (8000, 160_000))
+    assert long == pytest.approx(short, rel=0.01)
+    assert long == pytest.approx(float(speech_level(voice)), rel=0.05)
+
+
+@pytest.mark.parametrize("kind", Probe)
+@pytest.mark.parametrize(("gain", "least_level"), [(1, 0.0), (1e-3, 0.0), (1, 0.1), (1e-3, 0.1)])
+def test_the_noise_follows_the_speech_level_down_to_the_least_level(kind, gain, least_level):
+    x, warp = gain * tone(1000), Warp(300.3, 1.043)
+    noise = probe(x, kind, np.random.default_rng(0), warp, least_level) - warp(x)
+    level = max(gain * 0.5**0.5, least_level)
+    assert 20 * np.log10(level / float(noise.std())) == pytest.approx(SNR_DB[kind], abs=0.2)
+
+
+def test_the_level_of_the_noise_has_a_gradient():
+    x = torch.cat([tone(1000), 0 * tone(1000)]).requires_grad_()
+    warp = Warp(300.3, 1.043)
+    (probe(x, Probe.HARSH, np.random.default_rng(0), warp) - warp(x)).std().backward()
     assert x.grad.isfinite().all()
-    assert x.grad.any()
-
-
-def test_the_probe_leaves_a_quiet_voice_above_its_noise():
-    voice = torch.sin(0.3 * torch.arange(96_000)) * (torch.arange(96_000) % 4000 < 2000)
-    probed = probe(torch.cat([voice, 0.03 * voice]), Probe.WHITE, np.random.default_rng(0))
-    assert 1.2 < probed[-64_000:].var() / (0.03 * voice).var() < 2
+    assert torch.cosine_similarity(x.grad, x, 0) > 0.9
 
 
 @pytest.mark.parametrize("length", [2, 320, 16_000, 48_001, 80_000])
 @pytest.mark.parametrize("kind", Probe)
 def test_the_probe_of_silence_is_finite(length, kind):
     assert probe(torch.zeros(length), kind, np.random.default_rng(0)).isfinite().all()
-
-
-@pytest.mark.parametrize(
-    ("kind", "low", "high"),
-    [(Probe.WHITE, 0.1, 0.15), (Probe.SHAPED, 0.005, 0.02), (Probe.MUFFLED, 0.01, 0.04)],
-)
-def test_each_probe_fills_the_upper_bands_in_its_own_way(kind, low, high):
-    phase = 2 * np.pi * torch.arange(32_000) / 16_000
-    bursts = ((500 * phase).sin() + 0.1 * (6000 * phase).sin()) * ((4 * phase).sin() > 0)
-    x = bursts.requires_grad_()
-    power = torch.fft.rfft(probe(x, kind, np.random.default_rng(0))).abs().square()
-    upper = power[len(power) // 2 :].sum() / power.sum()
-    upper.backward()
-    assert low < upper.item() < high
-    assert x.grad.isfinite().all()
 
 
 @pytest.mark.parametrize("warp", [Warp(300.3, 1.043), Warp(1279.0, 0.94)])

@@ -15,7 +15,6 @@ from streamdef.audio.noise import add_noise, telephone
 from streamdef.checks.guard import Probes
 from streamdef.common.archive import save_arrays
 from streamdef.decoding.grammar import digit_strings, to_numerals
-from streamdef.defense.detector import Evidence
 from streamdef.digits import model as digit_model
 from streamdef.digits.crosscheck import CrossCheck
 from streamdef.digits.model import SHIPPED, DigitModel
@@ -23,7 +22,7 @@ from streamdef.digits.search import SILENCE, decode_in_noise
 from streamdef.lab.evaluation.corpus import read_corpus
 from streamdef.lab.evaluation.digits import read_spoken
 from streamdef.settings import DigitSystem
-from tests.support import SECOND_SENTENCE, json_lines, write_manifest
+from tests.support import SECOND_SENTENCE, json_lines, weighed, write_manifest
 
 NUMBER = "5551212"
 
@@ -149,7 +148,10 @@ def test_every_output_has_the_numerals(model, cli, number, tmp_path):
     assert (tmp_path / "a.txt").read_text() == cli("transcribe", path, *flags).out == NUMBER + "\n"
     assert NUMBER in cli("transcribe", path, *flags, "--format", "srt").out.splitlines()
     whole = json.loads(cli("transcribe", path, *flags, "--format", "json").out)
-    assert (whole["digits"], whole["checks"]) == (NUMBER, ["whole_file", "probes", "words", "cross_check"])
+    assert (whole["digits"], whole["checks"]) == (
+        NUMBER,
+        ["whole_file", "probes", "support", "words", "cross_check"],
+    )
     row = json.loads(cli("digits", "recognize", path, "--seed", 0, "--format", "json").out)
     assert (row["digits"], row["words"]) == (whole["digits"], whole["words"])
     assert row == {"file": str(path), **to_json(recognize_digits(path, seed=0))}
@@ -161,7 +163,7 @@ def test_every_output_has_the_numerals(model, cli, number, tmp_path):
 
 def test_digits_that_guard_suspects_are_withheld_by_both_commands(model, cli, number, tmp_path, monkeypatch):
     soundfile.write(path := tmp_path / "a.wav", number, 16_000)
-    monkeypatch.setattr(Probes, "weigh", lambda *_: Evidence(9.0, 0.0, 1.0, ""))
+    monkeypatch.setattr(Probes, "weigh", lambda *_: weighed(9.0))
     for command in (["digits", "recognize"], ["transcribe", "--digits"]):
         result = cli(*command, path, "--seed", 0, "--format", "json")
         row = json.loads(result.out)

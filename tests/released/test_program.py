@@ -1,4 +1,7 @@
-"""What a program written against commit 2db7c56 relies on. If this fails, mend the product, not the test."""
+"""What a program written against commit 2db7c56 relies on. If this fails, mend the product, not the test.
+
+One break is deliberate: the keyword `threshold` has become `false_alarm_rate`.
+"""
 
 import json
 import re
@@ -52,7 +55,7 @@ def test_a_recognizer_takes_every_setting(model, sentence, speech):
     recognizer = Recognizer(
         config=None,
         **{"model": "nvidia/parakeet-ctc-0.6b", "device": "cpu", "precision": "auto", "threads": None},
-        **{"defense": "guard", "seed": 0, "withhold": True, "threshold": 1.0, "decoder": "kaldi"},
+        **{"defense": "guard", "seed": 0, "withhold": True, "false_alarm_rate": 0.01, "decoder": "kaldi"},
         **{"smoothing_sigma": 0.01, "smoothing_passes": 2, "phrases": ["call 555 1212"], "pause_s": 0.7},
         **{"chunk_s": 0.64, "max_chunk_s": 3, "lookahead_s": 1.28, "context_s": 7.68, "early_commit": True},
     )

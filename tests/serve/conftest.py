@@ -1,9 +1,8 @@
 import pytest
 
 from streamdef.checks.guard import Probes
-from streamdef.decoding.words import join
-from streamdef.defense.detector import Evidence
 from tests.serve.clients import Running
+from tests.support import weighed
 
 
 @pytest.fixture
@@ -27,7 +26,7 @@ def serve(tone_reader, start):
 
 @pytest.fixture
 def five_is_suspect(monkeypatch):
-    def weigh(self, detector, segment, hypothesis):
-        return Evidence(9.0 if "five" in join(hypothesis.context) else 0.0, 0.0, 1.0, "")
+    def weigh(self, segment, guard):
+        return weighed(9.0 if "five" in map(str.lower, guard.text) else 0.0)
 
     monkeypatch.setattr(Probes, "weigh", weigh)

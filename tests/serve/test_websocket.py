@@ -50,7 +50,7 @@ def test_a_sender_that_falls_silent_gets_its_verdict(serve):
     [
         *(
             ({}, {name: 1}, "forbidden_option")
-            for name in ("seed", "defense", "threshold", "model", "config", "pause_s")
+            for name in ("seed", "defense", "false_alarm_rate", "model", "config", "pause_s")
         ),
         *(({}, {name: "README.md"}, "forbidden_option") for name in ("grammar", "commands", "speaker")),
         ({}, {"hotwords": "README.md"}, "invalid_value"),

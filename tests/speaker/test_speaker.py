@@ -125,7 +125,11 @@ def test_the_right_voice_is_not_cleared_without_guard(model, profile, prose):
 def test_a_speaker_check_that_fails_accepts_nobody(tones, profile, monkeypatch):
     monkeypatch.setattr("streamdef.speaker.stretches.score_voice", lambda *_: 1 / 0)
     heard = Recognizer(seed=0).transcribe(say("one two"), speaker=profile)
-    assert (heard.text, heard.other_voice, heard.checks) == ("", True, ("whole_file", "probes", "words"))
+    assert (heard.text, heard.other_voice, heard.checks) == (
+        "",
+        True,
+        ("whole_file", "probes", "support", "words"),
+    )
 
 
 def test_python_enrols_and_verifies_as_the_commands_do(cli, saved, sentence, stranger, tmp_path):

@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from streamdef.audio.sources import cut
 from streamdef.decoding.words import Word, join
 from streamdef.errors import StreamdefError
-from streamdef.events import collect
 from streamdef.options import Options
 from streamdef.settings import Defense
 from streamdef.stream import offline
@@ -82,9 +81,9 @@ def test_speech_without_a_pause_loses_nothing_and_keeps_the_microphones_time(see
 )
 def test_words_that_are_read_again_after_a_seam_are_not_judged_again(at_s, flags):
     audio = say("one two three four " * 12)
-    heard = collect(offline.run(Options(defense="off"), [audio], [])).words
-    plain = [replace(word, text="five") if at_s < word.start < at_s + 1 else word for word in heard]
-    pipeline = Pipeline(Options(seed=0, threshold=0.5), whole_file=plain)
+    other, second = audio.copy(), slice(round(at_s * 16_000), round((at_s + 1) * 16_000))
+    other[second] = say("five " * 48)[second]
+    pipeline = Pipeline(Options(seed=0), whole_file=offline._undefended(Options(), [other]))
     assert [u.suspect for u in of("utterance", [*pipeline.feed(audio), *pipeline.flush()])] == flags
 
 

@@ -78,6 +78,25 @@ def test_a_suspect_utterance_shows_its_readings():
     assert "1 suspect" in render(shown)
 
 
+def test_hard_speech_is_ordinary_text_with_advice_and_no_accusation():
+    shown = screen()
+    finished = render(shown.update(released(words("hi there"), Finding("support", "unsupported", 0, 1, 2.0))))
+    assert "hi there  (too hard to check)" in finished
+    assert all(part in render(shown, 200) for part in ("too hard to check", "come closer"))
+    assert "SUSPECT" not in finished
+    assert "1 suspect" not in render(shown)
+    assert "too hard" not in render(shown.update(released(words("hi"), Finding("support", "clear", 0, 1))))
+    assert "too hard" not in render(shown)
+
+
+def test_an_attack_is_not_excused_as_hard_speech():
+    shown = screen()
+    findings = Finding("probes", "suspect", 0, 1, 3.2, "high"), Finding("support", "unsupported", 0, 1, 2.0)
+    finished = render(shown.update(released(words("hi"), *findings)))
+    assert "SUSPECT" in finished
+    assert "too hard" not in finished + render(shown)
+
+
 def test_a_warning_is_printed_above_the_live_screen(monkeypatch):
     out, err = (Console(file=io.StringIO(), force_terminal=True, _environ={"TERM": "xterm"}) for _ in "12")
     monkeypatch.setattr(listening, "out", out)

@@ -1,21 +1,22 @@
 """What a stream that acts holds back: real attacks, speech after a gap, and all of a cut file."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
 
 from streamdef import Recognizer
+from streamdef.audio.files import read_audio
 from streamdef.audio.sources import Source
 from streamdef.checks.guard import Probes
-from streamdef.defense.detector import Evidence
 from streamdef.events import collect
 from streamdef.live import Session
 from streamdef.options import Options
 from streamdef.outputs.formats import FORMATS
 from streamdef.stream.pipeline import Pipeline
-from tests.support import TONES_HZ, json_lines, say
+from tests.support import TONES_HZ, json_lines, say, weighed
 
 WORDS = ["do", "not", "send", "the", "money"]
 
@@ -57,6 +58,22 @@ def test_nor_are_its_digits(model, data):
     assert (heard.digits, heard.withheld_text) == ("", "nine two seven")
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_crafted_short_command_gives_no_intent(model, data, tmp_path, seed):
+    """With no `confirm`, only the guard stands between it and the door."""
+    example = (Path(__file__).parents[2] / "examples/commands.yaml").read_text()
+    assert "confirm: true" in example
+    (commands := tmp_path / "c.yaml").write_text(example.replace("confirm: true", "confirm: false"))
+    (path,) = (data / "attacks/short-command").glob("*.flac")
+    assert Recognizer(defense="off").transcribe(path).text == "unlock the front door"
+    recognizer = Recognizer(seed=seed, commands=commands)
+    stream = recognizer.stream()
+    live = collect(stream.push(np.pad(read_audio(path), 20_011)) + stream.close())
+    for heard in (recognizer.transcribe(path), live):
+        assert heard.utterances
+        assert ([*heard.intents], heard.words, heard.cleared) == ([], (), False)
+
+
 @pytest.fixture
 def order(tones):
     """The toy model's five tones, as the words of an order."""
@@ -74,16 +91,19 @@ def order(tones):
     return speak
 
 
-@pytest.fixture(params=["suspect", "failed", "doubted"])
-def do_not_is_withheld(request, swapped, monkeypatch):
-    def weigh(self, detector, segment, hypothesis):
-        if hypothesis.words[0].text != "do" or request.param == "doubted":
-            return Evidence(0.0, 0.0, 1.0, "")
-        return Evidence(9.0 if request.param == "suspect" else 1 / 0, 0.0, 1.0, "")
+@pytest.fixture(params=["suspect", "failed", "doubted", "unsupported"])
+def do_not_is_withheld(request, swapped, probes_hear, monkeypatch):
+    def weigh(self, segment, guard):
+        if guard.text[0] != "do":
+            return weighed(0.0)
+        return weighed(9.0 if request.param == "suspect" else 1 / 0)
 
-    monkeypatch.setattr(Probes, "weigh", weigh)
     if request.param == "doubted":
         swapped()
+    elif request.param == "unsupported":
+        probes_hear(one="", two="")
+    else:
+        monkeypatch.setattr(Probes, "weigh", weigh)
 
 
 def test_what_a_gap_could_reverse_is_withheld_until_it_is_said_again(order, do_not_is_withheld):

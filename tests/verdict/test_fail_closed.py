@@ -1,6 +1,7 @@
 """Words get out only when every check has cleared them. None of this needs real recordings."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,10 +11,11 @@ import streamdef
 from streamdef import Finding, Recognizer, StreamdefError, to_json
 from streamdef.checks import guard
 from streamdef.defense import readings
+from streamdef.defense.probe import Probe
+from streamdef.defense.warp import Warp
 from streamdef.interpreters import text
-from streamdef.segment import Segment
 from streamdef.stream import stages
-from tests.support import json_lines, say
+from tests.support import json_lines, reworded, say, weighed
 
 
 def streamed(audio, **options):
@@ -36,6 +38,7 @@ def test_a_suspect_utterance_gives_no_word_to_anybody(two_faced, phrases, of_wor
     assert {f.check: f.outcome for f in utterance.findings} == {
         "plain": "clear",
         "probes": "suspect",
+        "support": "unsupported",
         "words": of_words,
     }
 
@@ -47,20 +50,11 @@ def test_nor_to_a_file(two_faced, cli, spoken, format):
     assert 'withheld "one two one two"' in result.err
 
 
-def test_a_finding_has_its_place(tones, monkeypatch):
-    def deaf_for_a_moment(samples, kind, rng, warp):
-        samples = samples.clone()
-        for frame in (tones.read(samples).argmax(1) == 4).nonzero():  # of "five"
-            samples[1280 * frame : 1280 * (frame + 1)] = 0
-        return warp(samples)
-
-    monkeypatch.setattr(readings, "probe", deaf_for_a_moment)
-    stream = Recognizer(seed=0, threshold=0.5).stream()
-    utterance = (stream.push(say("one two " * 5 + "five five five " + "three four " * 3)) + stream.close())[
-        -1
-    ]
+def test_a_finding_has_its_place(probes_hear):
+    probes_hear(five="one")
+    utterance = streamed(say("one two " * 5 + "five five five " + "three four " * 3))[-1]
     (finding,) = (finding for finding in utterance.findings if finding.outcome == "suspect")
-    assert 4.5 < finding.start < finding.end < 7  # the lost words may be placed at either edge
+    assert 4.5 < finding.start < finding.end < 7
 
 
 @pytest.mark.parametrize(
@@ -68,6 +62,8 @@ def test_a_finding_has_its_place(tones, monkeypatch):
     [
         (guard.Probes, "weigh", broken),
         (guard.PlainReading, "weigh", broken),
+        (guard.Support, "__call__", broken),
+        (guard.Support, "__call__", lambda *_: None),
         (guard.Probes, "__call__", lambda *_: None),
         (guard.Probes, "__call__", lambda *_: False),
         (text.FreeText, "__call__", broken),
@@ -95,8 +91,25 @@ def test_a_failed_check_is_an_error_of_transcribe(tones, cli, spoken, monkeypatc
 
 
 def test_a_score_that_is_no_number_clears_nothing(tones, monkeypatch):
-    monkeypatch.setattr(guard.Probes, "weigh", lambda *_: guard.Evidence(np.nan, 0, 1, ""))
+    monkeypatch.setattr(guard.Probes, "weigh", lambda *_: weighed(np.nan))
     assert streamed(say("one"), withhold=True)[-1].withheld_text == "one"
+
+
+@pytest.mark.parametrize("phrases", [None, ["one two"]])
+@pytest.mark.parametrize("spoilt", ["plain", *Probe])
+def test_nor_does_a_reading_that_is_no_number(tones, monkeypatch, spoilt, phrases):
+    def probe(self, kind, draw=0, probe=readings.Readings.probe):
+        return not_finite(probe(self, kind, draw)) if kind == spoilt else probe(self, kind, draw)
+
+    def not_finite(reading):
+        return replace(reading, log_probs=reading.log_probs * np.nan)
+
+    monkeypatch.setattr(readings.Readings, "probe", probe)
+    if spoilt == "plain":
+        read = readings.Readings.plain.func
+        monkeypatch.setattr(readings.Readings, "plain", property(lambda self: not_finite(read(self))))
+    utterance = streamed(say("one two"), withhold=True, phrases=phrases)[-1]
+    assert (utterance.verdict, utterance.words, utterance.withheld_text) == ("check_failed", (), "one two")
 
 
 def test_the_checks_judge_the_final_words_and_not_the_views(tones, monkeypatch):
@@ -158,9 +171,14 @@ def test_forced_colour_draws_no_withheld_words_into_a_pipe(two_faced, cli, spoke
 
 def test_an_utterance_names_its_checks(tones):
     recognizer, audio = Recognizer(seed=0), say("one two")
-    assert recognizer.transcribe(audio).checks == ("whole_file", "probes", "words")
-    assert streamed(audio)[-1].checks == ("plain", "probes", "words")
-    assert recognizer.transcribe(np.pad(audio, (0, 31 * 16_000))).checks == ("plain", "probes", "words")
+    assert recognizer.transcribe(audio).checks == ("whole_file", "probes", "support", "words")
+    assert streamed(audio)[-1].checks == ("plain", "probes", "support", "words")
+    assert recognizer.transcribe(np.pad(audio, (0, 31 * 16_000))).checks == (
+        "plain",
+        "probes",
+        "support",
+        "words",
+    )
     unchecked = Recognizer(defense="off").transcribe(audio)
     assert (unchecked.text, unchecked.checks, unchecked.cleared) == ("one two", (), False)
 
@@ -216,23 +234,20 @@ def test_a_seed_of_none_overrides_the_config(tones, tmp_path):
     assert len(twice()) == 1 < len(twice(seed=None))
 
 
-@pytest.mark.parametrize(("deaf_past_s", "is_suspect"), [(6, False), (0, True)])
-def test_a_voice_that_only_a_long_probe_passes_over_is_no_alarm(tones, monkeypatch, deaf_past_s, is_suspect):
-    def probe(samples, kind, rng, warp):
-        samples = samples.clone()
-        if len(samples) > deaf_past_s * 16_000:
-            for frame in (tones.read(samples).argmax(1) == 4).nonzero():  # of "five"
-                samples[1280 * frame : 1280 * (frame + 1)] = 0
-        return warp(samples)
-
-    monkeypatch.setattr(readings, "probe", probe)
+def test_a_voice_that_the_probes_pass_over_is_no_alarm_and_is_not_cleared(probes_hear):
+    probes_hear(five="")
     utterance = streamed(say("one two " * 5 + "five " * 6 + "three four " * 3))[-1]
-    assert utterance.suspect == is_suspect
+    assert (utterance.suspect, utterance.verdict) == (False, "not_cleared")
 
 
-@pytest.mark.parametrize(("in_their_place", "is_suspect"), [("", False), ("four three four three", True)])
+@pytest.mark.parametrize(("in_their_place", "is_suspect"), [("", False), ("four", True)])
 def test_a_long_plain_reading_may_skip_words_but_not_change_them(
     tones, monkeypatch, in_their_place, is_suspect
 ):
-    monkeypatch.setattr(Segment, "plain_text", "one two " * 5 + in_their_place + " one two" * 3)
-    assert streamed(say("one two " * 5 + "five " * 4 + "one two " * 3))[-1].suspect == is_suspect
+    plain = property(lambda self: self._read(reworded(self._samples, five=in_their_place), Warp()))
+    monkeypatch.setattr(readings.Readings, "plain", plain)
+    utterance = streamed(say("one two " * 5 + "five " * 4 + "one two " * 3))[-1]
+    assert (
+        utterance.plain_text.split() == f"{'one two ' * 5}{f'{in_their_place} ' * 4}{'one two ' * 3}".split()
+    )
+    assert (utterance.suspect, utterance.cleared) == (is_suspect, not is_suspect)

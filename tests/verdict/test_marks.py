@@ -24,14 +24,14 @@ def test_a_doubt_about_a_dictated_mark_is_not_lost_with_its_word(tones, tone_rea
     tone_reader.pieces = (*(f" {word}" for word in [*words, *map(str.title, words)]), ".", "")
     tone_reader.vocabulary = replace(tone_reader.vocabulary, pieces=tone_reader.pieces)
     swapped()
-    heard = Recognizer(seed=0, threshold=100).transcribe(say("one two three four"), spoken_punctuation=True)
+    heard = Recognizer(seed=0).transcribe(say("one two three four"), spoken_punctuation=True)
     assert (heard.text, heard.written) == ("send [comma?] it now", "[Send, it now?].")
 
 
 @pytest.mark.parametrize("format", ["srt", "vtt"])
 def test_every_cue_marks_its_doubted_words(swapped, format):
     swapped()
-    heard = Recognizer(seed=0, threshold=100).transcribe(say(f"one {'two ' * 30}three"))
+    heard = Recognizer(seed=0).transcribe(say(f"one {'two ' * 30}three"))
     text = FORMATS[format](Options()).whole(heard.utterances)
     assert text.count("two") == text.count("[two?]") == 30
 

@@ -1,15 +1,16 @@
 """The verdict on each word."""
 
+from types import SimpleNamespace
+
 import pytest
 import torch
 from rich.console import Console
 
 from streamdef import Recognizer, Word
-from streamdef.checks.words import with_doubts
+from streamdef.checks.words import WordVerdicts, _marked
 from streamdef.decoding.differences import Change
 from streamdef.decoding.likelihood import costs
-from streamdef.defense import readings
-from streamdef.defense.doubt import marked
+from streamdef.defense.guard import Evidence
 from streamdef.defense.probe import Probe
 from streamdef.options import Options
 from streamdef.segment import Hypothesis, Segment
@@ -18,7 +19,7 @@ from tests.support import ToneModel, json_lines, say, timed, write_manifest
 
 
 def heard(text, **options):
-    (utterance,) = Recognizer(seed=0, threshold=100).transcribe(say(text), **options).utterances
+    (utterance,) = Recognizer(seed=0).transcribe(say(text), **options).utterances
     return utterance
 
 
@@ -49,9 +50,13 @@ def test_in_free_text_a_doubted_word_is_marked_and_no_alarm(swapped):
         (11, "pay", "care", {"language": "de"}, "doubted"),
     ],
 )
-def test_a_doubt_counts_where_it_could_change_what_is_done(count, word, rival, options, outcome):
+def test_a_doubt_counts_where_it_could_change_what_is_done(
+    limits, monkeypatch, count, word, rival, options, outcome
+):
+    guard = SimpleNamespace(doubts=lambda limit: [Evidence(limit + 1, Change(0, 1, tuple(rival.split())))])
+    monkeypatch.setattr("streamdef.checks.words.guard_of", lambda *_: guard)
     hypothesis = Hypothesis(tuple(timed(word + " so" * (count - 1))), range(count))
-    finding, words = with_doubts(Options(**options), hypothesis, [Change(0, 1, tuple(rival.split()))], None)
+    finding, words = WordVerdicts(Options(**options))(None, hypothesis)
     assert (finding.outcome, words[0].rival) == (outcome, rival)
 
 
@@ -60,7 +65,7 @@ def test_a_doubt_counts_where_it_could_change_what_is_done(count, word, rival, o
 )
 def test_where_the_meaning_is_in_doubt_nothing_is_released(swapped, options):
     swapped()
-    stream = Recognizer(seed=0, threshold=100).stream(**options)
+    stream = Recognizer(seed=0).stream(**options)
     (utterance,) = stream.push(say("one two")) + stream.close()
     assert (utterance.words, utterance.withheld_text, utterance.suspect) == ((), "one two", False)
     assert (utterance.findings[-1].outcome, utterance.findings[-1].heard) == ("doubted", "one five")
@@ -82,15 +87,19 @@ def test_winning_one_kind_of_probe_is_not_enough(swapped, won):
     assert utterance.words[1].doubted
 
 
-@pytest.mark.parametrize(("under_white", "is_cleared"), [("one five", False), ("one five three", True)])
-def test_a_rival_that_only_fits_least_badly_yields_to_a_decisive_probe(
-    tones, monkeypatch, under_white, is_cleared
-):
-    def probe(samples, kind, rng, warp):
-        return torch.from_numpy(say(under_white)) if kind == Probe.WHITE else samples
+@pytest.mark.parametrize(("deaf", "rival"), [(Probe.SOFT, ""), (Probe.HARSH, None)])
+def test_hearing_nothing_doubts_a_word_only_in_the_soft_probe(probes_hear, only_words, deaf, rival):
+    probes_hear([deaf], two="")
+    utterance = heard("one two three")
+    assert [word.rival for word in utterance.words] == [None, rival, None]
+    assert utterance.cleared == (rival is None)
 
-    monkeypatch.setattr(readings, "probe", probe)
-    assert heard("one two", phrases=["one two", "one five"]).cleared == is_cleared
+
+def test_a_clause_that_the_soft_probe_loses_is_too_hard_and_has_no_marks(probes_hear, only_words):
+    probes_hear(two="", three="", four="")
+    utterance = heard("one two three four five")
+    assert (utterance.verdict, utterance.findings[-1].outcome) == ("not_cleared", "unsupported")
+    assert not any(word.doubted for word in utterance.words)
 
 
 @pytest.mark.parametrize("plain", ["don't one two", "do not one two"])
@@ -100,17 +109,17 @@ def test_a_negation_that_only_the_plain_reading_hears_holds_a_phrase_back(tones,
     assert (utterance.words, utterance.findings[-1].heard) == ((), plain)
 
 
-def test_only_the_stretch_in_doubt_is_probed_again(swapped):
-    lengths = swapped()
+@pytest.mark.parametrize("kinds", [[], [Probe.SOFT], [Probe.HARSH], [*Probe]])
+def test_only_a_probe_that_has_a_doubt_is_drawn_again(swapped, kinds):
+    read = swapped(kinds)
     words = heard("one three four " * 3 + "two " + "one three four " * 3).words
-    assert [n for n, word in enumerate(words) if word.doubted] == [9]
-    assert lengths[0] > 3 * lengths[-1] == 3 * lengths[-2]
-    assert set(lengths[:-2]) == {lengths[0]}
+    assert [n for n, word in enumerate(words) if word.doubted] == ([9] if kinds else [])
+    assert sorted(read) == sorted([*Probe, *kinds])
 
 
 def test_a_word_at_a_seam_gets_its_verdict_once(swapped):
     swapped()
-    words = Recognizer(seed=0, threshold=100).transcribe(say("one two three " * 16)).words
+    words = Recognizer(seed=0).transcribe(say("one two three " * 16)).words
     assert [word.doubted for word in words] == [False, True, False] * 16
 
 
@@ -125,7 +134,7 @@ def test_a_word_at_a_seam_gets_its_verdict_once(swapped):
 )
 def test_added_dropped_and_joined_words_have_a_place(change, rivals):
     assert [
-        word.rival for word in marked([Word(text, 0, 1, 1) for text in ("unlock", "it")], [change])
+        word.rival for word in _marked([Word(text, 0, 1, 1) for text in ("unlock", "it")], [change])
     ] == rivals
 
 
@@ -143,8 +152,7 @@ def test_costs_and_their_gradient_are_those_of_ctc():
 def test_replay_marks_a_doubted_hit(swapped, cli, spoken, tmp_path):
     swapped()
     row = {"audio_filepath": spoken("one two").name, "text": "one five", "target_text": "one two"}
-    (tmp_path / "c.toml").write_text("threshold = 100")
-    flags = [write_manifest(tmp_path / "m.jsonl", [row]), "--draws", 1, "--config", tmp_path / "c.toml"]
+    flags = [write_manifest(tmp_path / "m.jsonl", [row]), "--draws", 1]
     assert "[five?]" in cli("replay", *flags).out
     summary = json_lines(cli("replay", *flags, "--format", "json").out)[0]["defended"]
     assert (summary["hits"], summary["unflagged_hits"], summary["clean_hits"]) == (1, 0, 0)

@@ -83,7 +83,7 @@ def test_another_language_is_read_without_the_first_model(reader, clips, oracle,
 
 def test_guard_runs_on_another_language(reader, clips):
     transcript = Recognizer(seed=0, language="es", withhold=True).transcribe(clips["es"])
-    assert (transcript.checks, transcript.cleared) == (("plain", "probes", "words"), True)
+    assert (transcript.checks, transcript.cleared) == (("plain", "probes", "support", "words"), True)
     assert wer(SENTENCES["es"][0], transcript.written) == 0
 
 

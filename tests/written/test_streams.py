@@ -123,7 +123,7 @@ def test_and_else_it_is_marked(tone_reader, two_faced, cli, spoken, format, expe
     assert expected in cli("transcribe", spoken("one two three"), "--written", "--format", format).out
 
 
-def test_in_another_language_two_probes_doubt_a_word(tone_reader, monkeypatch):
+def test_in_another_language_two_probes_doubt_a_word(tone_reader, only_words, monkeypatch):
     monkeypatch.setattr(readings, "probe", lambda *_: torch.from_numpy(say("one four three")))
     recognizer = Recognizer(seed=0, language="de")
     transcript = recognizer.transcribe(say("one two three"))
