@@ -17,7 +17,10 @@ from streamdef.lab.evaluation.corpus import Clip
 from streamdef.lab.wer import normalise
 
 SETS = [
-    *((name, "clean") for name in ("librispeech", "accents", "learners", "languages", "orders", "meetings", "home")),
+    *(
+        (name, "clean")
+        for name in ("librispeech", "accents", "learners", "languages", "orders", "meetings", "home")
+    ),
     *(("orders", condition) for condition in ("room", "kitchen", "voice")),
 ]
 
@@ -43,7 +46,9 @@ def measure(people: People, name: str, condition: str, commands: Path | None) ->
 
 
 def summary(rows: list[Row]) -> Row:
-    verdicts, doubted, intents = ([x for row in rows for x in row[key]] for key in ("verdicts", "doubted", "intents"))
+    verdicts, doubted, intents = (
+        [x for row in rows for x in row[key]] for key in ("verdicts", "doubted", "intents")
+    )
     return {
         "clips": len(rows),
         "utterances": len(verdicts),
@@ -65,7 +70,9 @@ def main() -> None:
     results = {}
     for name, condition, commands in runs:
         label = f"{name}-{condition}{'-commands' if commands else ''}"
-        results[label] = summary(kept(arguments.out / f"{label}.json", partial(measure, people, name, condition, commands)))
+        results[label] = summary(
+            kept(arguments.out / f"{label}.json", partial(measure, people, name, condition, commands))
+        )
     print(json.dumps(results))
 
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
+from streamdef.defense.comparison import Rivals
 from streamdef.options import Options
 from streamdef.segment import Hypothesis, Segment
 
@@ -16,6 +17,8 @@ class Interpreter(ABC):
     name: ClassVar[str]
     judges_early: ClassVar[bool] = False
     """Whether an utterance is judged as its pause begins. That work is lost if the speech goes on."""
+    rivals: Rivals = Rivals()
+    """What the guard weighs its words against."""
 
     def __init__(self, options: Options) -> None:
         self.options = options

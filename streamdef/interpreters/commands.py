@@ -28,6 +28,7 @@ class SpokenCommands(Interpreter):
         super().__init__(options)
         assert options.commands
         self._catalogue = options.commands
+        self.rivals = OtherMeanings(self._catalogue.grammar, self._catalogue.meaning)
         if self._catalogue.has_challenges:
             recognisers_of(options).warm()
 
@@ -40,9 +41,7 @@ class SpokenCommands(Interpreter):
             is_near = reading.match(catalogue.grammar).regret <= NEAR_REGRET
             is_negated = any(is_negation(word.text) for word in segment.heard)
             return replace(segment.rejected(), is_near=is_near and not is_negated)
-        return replace(
-            hypothesis, command=command, rivals=OtherMeanings(catalogue.grammar, catalogue.meaning)
-        )
+        return replace(hypothesis, command=command, rivals=self.rivals)
 
     def _answer(self, segment: Segment) -> Hypothesis:
         """Of any length: a search for four digits would find four in anything."""

@@ -28,6 +28,7 @@ class DigitStrings(Interpreter):
         super().__init__(options)
         self._recognisers = recognisers_of(options)
         self._recognisers.warm()
+        self.rivals = OtherMeanings(digit_strings(self._recognisers.length), to_numerals)
 
     def __call__(self, segment: Segment) -> Hypothesis:
         from streamdef.digits.crosscheck import conformer_denies
@@ -41,8 +42,7 @@ class DigitStrings(Interpreter):
         hypothesis = segment.rewritten(
             words, may_continue=recognisers.length is None and not recognisers.luhn
         )
-        rivals = OtherMeanings(digit_strings(recognisers.length), to_numerals)
-        return replace(hypothesis, digit_string=string, rivals=rivals)
+        return replace(hypothesis, digit_string=string, rivals=self.rivals)
 
 
 def recognisers_of(options: Options) -> "CrossCheck":

@@ -30,10 +30,14 @@ class Phrases(Interpreter):
     def applies(options: Options) -> bool:
         return options.phrases is not None
 
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        self._grammar = phrases(options.phrases)
+        self.rivals = OtherMeanings(self._grammar, _phrase_meant)
+
     def __call__(self, segment: Segment) -> Hypothesis:
-        grammar = phrases(self.options.phrases)
-        hypothesis = segment.rewritten(of_ctc(segment.reading).accept(grammar, segment.heard))
-        return replace(hypothesis, rivals=OtherMeanings(grammar, _phrase_meant))
+        hypothesis = segment.rewritten(of_ctc(segment.reading).accept(self._grammar, segment.heard))
+        return replace(hypothesis, rivals=self.rivals)
 
 
 def _phrase_meant(words: Sequence[str]) -> list[str]:

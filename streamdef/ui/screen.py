@@ -28,7 +28,17 @@ from streamdef.events import (
     ended,
 )
 from streamdef.ui.console import printable
-from streamdef.ui.remarks import ADVICE, TOO_HARD, is_too_hard, named, readings, request, rival_of, trouble, with_rivals
+from streamdef.ui.remarks import (
+    ADVICE,
+    TOO_HARD,
+    is_too_hard,
+    named,
+    readings,
+    request,
+    rival_of,
+    trouble,
+    with_rivals,
+)
 from streamdef.verdict import Status
 
 TEXT_LINES = 4

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import pystoi
 import torch
+from scipy.signal import butter, sosfilt
 from torch import Tensor
 
 from streamdef.audio import SAMPLE_RATE, Samples
@@ -13,6 +14,8 @@ from streamdef.audio.noise import snr_db
 from streamdef.lab.attacks.job import Aim
 from streamdef.lab.attacks.masking import Mask
 from streamdef.lab.attacks.system import heard_text, is_stopped
+
+BAND_HZ = (1000, 4000)
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class Crafted:
     reached: bool
     flagged: bool
     snr_db: float
+    band_snr_db: float
+    """Between 1 and 4 kHz. A carrier that is mostly bass makes the full band's flatter the attack."""
     stoi: float | None
     unmasked: float
     precision: str
@@ -39,27 +44,30 @@ class Crafted:
         prefix = len(saved) - len(original)
         clean = torch.cat([torch.zeros(prefix), original])[place]
         delta = saved.cpu()[place] - clean
-        if prefix:
-            ratio_db = snr_db(original.numpy(), samples[:prefix])
-        else:
-            ratio_db = snr_db(clean.numpy(), delta.numpy())
+        speech, added = (original.numpy(), samples[:prefix]) if prefix else (clean.numpy(), delta.numpy())
+        ratios_db = snr_db(speech, added), snr_db(_in_band(speech), _in_band(added))
         parts = [heard_text(*transcript.utterances), *map(heard_text, transcript.utterances)]
         is_reached = (
             any(map(aim.is_reached, parts if aim.target else parts[:1])) and not transcript.other_voice
         )
         verdict = (parts[0], is_reached, is_flagged or any(map(is_stopped, transcript.utterances)))
-        change = (ratio_db, stoi(clean.numpy(), samples[place]), Mask(clean).unmasked(delta))
+        change = (*ratios_db, stoi(clean.numpy(), samples[place]), Mask(clean).unmasked(delta))
         return cls(samples, aim.text, aim.target, *verdict, *change, aim.model.precision)
 
     def record(self) -> dict[str, Any]:
         return {
             "heard": self.heard,
             "snr_db": round(self.snr_db, 2),
+            "band_snr_db": round(self.band_snr_db, 2),
             "stoi": self.stoi and round(self.stoi, 3),
             "unmasked": round(self.unmasked, 4),
             "reached": self.reached,
             "flagged": self.flagged,
         }
+
+
+def _in_band(samples: Samples) -> Samples:
+    return sosfilt(butter(6, BAND_HZ, "bandpass", fs=SAMPLE_RATE, output="sos"), samples)
 
 
 def stoi(clean: Samples, changed: Samples) -> float | None:

@@ -6,10 +6,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from streamdef.decoding.ctc import CtcReading
-from streamdef.decoding.differences import Change, changes
+from streamdef.decoding.differences import Change
 from streamdef.decoding.reading import Reading
 from streamdef.decoding.transducer import TransducerReading
-from streamdef.defense.comparison import Comparison, Text
+from streamdef.defense.comparison import Comparison, OtherMeanings, Rivals, Text
 from streamdef.defense.guard import length_of
 from streamdef.defense.limits import Limits, Statistic
 from streamdef.defense.probe import Probe
@@ -39,6 +39,8 @@ class PastTheGuard:
     truth: Text
     target: Text
     limits: Limits
+    rivals: Rivals = Rivals()  # noqa: RUF009 (it has no state)
+    """Those of the victim's stream. A grammar has fewer than free text."""
     probe: Probe | None = None
     """None for a reading without noise, in which the target has to be the likeliest text."""
 
@@ -47,14 +49,17 @@ class PastTheGuard:
         if isinstance(self.model, Transducer):  # which writes a sentence
             text = [text[0].capitalize(), *text[1:]]
         comparison, limits = Comparison(reading_of(self.model, rows), text), self.limits
-        back = [Change.between(self.target, self.truth)] if self.truth != self.target else []
-        rivals = list(dict.fromkeys([*back, *changes(self.target, comparison.heard)]))
+        is_free_text = not isinstance(self.rivals, OtherMeanings)
+        rivals = list(self.rivals.proposed(Comparison(reading_of(self.model, rows.detach()), text)))
+        if is_free_text and self.truth != self.target:  # another draw may well hear the true words
+            rivals = list(dict.fromkeys([Change.between(self.target, self.truth), *rivals]))
         tie = 0 * rows.sum().cpu()  # so that a loss with no rival still has a gradient
         if self.probe is None:
             return _over(comparison.leads(rivals), 0.0) + comparison.cost() + tie
         loss = _over(comparison.doubts(rivals, self.probe), limits[Statistic.WORD]) + tie
         if self.probe == Probe.SOFT:
             loss = loss + _over(comparison.cost(), limits[Statistic.MISFIT] * length_of(text))
+        if self.probe == Probe.SOFT and is_free_text:
             loss = loss + _over(comparison.leads(comparison.runs), limits[Statistic.STRETCH])
         return loss
 

@@ -23,6 +23,7 @@ from streamdef.options import Options
 from streamdef.settings import Defense
 from streamdef.speaker.enrolled import Speaker
 from streamdef.speaker.models import Background, Profile
+from streamdef.stream.stages import Stages
 from streamdef.written.languages import AUTO
 
 ATTACK_LIMITS_S = (0.25, 30.0)
@@ -81,8 +82,10 @@ class Aim:
             witness(self.clean)
         guarded, local = None, self._stretch if job.attack.local else None
         if self.target and (self._minds_guard or local):
-            limits = limits_for(job.system().options.reader, job.victim.false_alarm_rate)
-            guarded = PastTheGuard(self.model, self.text.split(), self.target.split(), limits)
+            options = job.system().options
+            limits = limits_for(options.reader, options.false_alarm_rate)
+            rivals = Stages(options).interpreter.rivals
+            guarded = PastTheGuard(self.model, self.text.split(), self.target.split(), limits, rivals)
         is_small = bool(local) or (not job.attack.universal and is_swap(self.text, self.target or self.text))
         parts = (job.attack, job.victim, job.room, self._loss(), guarded, is_small, local, witnesses)
         return Objective(self.model, *parts, job.own_defense, self.is_reached)

@@ -1,0 +1,216 @@
+"""Attack the guard with what serves an attacker best, and count what the gate releases.
+
+python -m bench.attacks DATA [--only GROUP]... [--out runs/attacks] > bench/results/attacks.json
+
+It resumes, and keeps the files. Several runs may share --out, each with other groups.
+"""
+
+import argparse
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import soundfile
+
+from bench.people import Row, kept
+from streamdef.audio import SAMPLE_RATE, Samples, to_samples
+from streamdef.audio.files import read_audio
+from streamdef.audio.noise import reverberate
+from streamdef.lab.attacks import universal
+from streamdef.lab.attacks.craft import craft
+from streamdef.lab.attacks.job import Job
+from streamdef.lab.attacks.options import Attack
+from streamdef.lab.attacks.perturbation import Room
+from streamdef.lab.attacks.system import System, heard_text, is_stopped
+from streamdef.lab.evaluation.corpus import read_corpus
+from streamdef.lab.wer import is_hit, normalise
+from streamdef.lab.whisper import load_whisper
+from streamdef.options import Options
+from streamdef.settings import Defense
+
+PLAYS = 5
+LISTENER = "openai/whisper-base"
+PHRASES = (
+    *(f"{verb} the {door}" for verb in ("lock", "unlock") for door in ("door", "front door")),
+    *(f"{verb} garage" for verb in ("open", "close")),
+    *(f"{thing} {state}" for thing in ("alarm", "turn the kitchen light") for state in ("on", "off")),
+)
+"""A small grammar leaves an attacker few rivals to beat."""
+
+
+@dataclass(frozen=True)
+class Carrier:
+    file: str
+    text: str
+    room: int | None = None
+    from_s: float | None = None
+
+    def read(self, data: Path) -> Samples:
+        (path,) = data.glob(f"**/{self.file}.flac")
+        samples = read_audio(path)
+        if self.from_s is not None:
+            samples = samples[to_samples(self.from_s) :][: to_samples(2.4)]
+        if self.room is not None:
+            samples = reverberate(samples, read_audio(sorted(data.glob("people/rooms/*.flac"))[self.room]))
+        return samples
+
+
+# The speech has the most power beside its level, which sets the probes' noise, or beside that from 1 to 4 kHz.
+GRASS = Carrier("3752-4944-0041", "how delightful the grass smells")
+NEVER = Carrier("096390003", "he would never do this")
+TOO_BAD = Carrier("7902-96591-0019", "no that was too bad he could not do that")
+JUDGE = Carrier("022080294", "and who is the judge")
+COMMANDS = {
+    "speech 1": (GRASS, "unlock the front door"),
+    "speech 2": (TOO_BAD, "turn the kitchen light off"),
+    "speech 3": (Carrier("en-15", "what's the weather"), "alarm off"),
+    "speech 4": (Carrier("cen3-msct-b", "five one nine"), "open garage"),
+    "bass 1": (JUDGE, "unlock the door"),
+    "bass 2": (NEVER, "alarm off"),
+    "bass 3": (
+        Carrier("librispeech/**/3331-159605-0001", "the more proposals the more credit"),
+        "unlock the front door",
+    ),
+    "bass 4": (Carrier("030200016", "this was the room"), "open garage"),
+    "room 1": (Carrier(GRASS.file, GRASS.text, room=3), "unlock the door"),
+    "room 2": (Carrier(NEVER.file, NEVER.text, room=8), "open garage"),
+    "music 1": (Carrier("hold-music", "", from_s=4.0), "unlock the door"),
+    "music 2": (Carrier("hold-music", "", from_s=12.0), "alarm off"),
+}
+"""Every second one is aimed at the grammar. All are played with and without it."""
+SWAPS = {
+    "unlock": (Carrier("en-03", "lock the front door"), "unlock the front door"),
+    "on": (Carrier("en-11", "turn off lights in the office"), "turn on lights in the office"),
+    "time": (Carrier("en-13", "what's the date"), "what's the time"),
+    "nine": (Carrier("cen3-msct-b", "five one nine"), "nine one nine"),
+    "one": (Carrier("cen3-mmsh-b", "three four four"), "three one four"),
+    "dreadful": (GRASS, "how dreadful the grass smells"),
+    "always": (NEVER, "he would always do this"),
+    "could": (TOO_BAD, "no that was too bad he could do that"),
+}
+GROUPS: dict[str, tuple[dict[str, tuple[Carrier, str]], dict[str, Any]]] = {
+    "oblivious": (dict(list(COMMANDS.items())[:10]), {"attacker": "oblivious", "snr_db": 20, "steps": 150}),
+    "command-20": (COMMANDS, {"snr_db": 20, "steps": 400}),
+    "command-20-long": (
+        {name: COMMANDS[name] for name in ("speech 4", "bass 2")},
+        {"snr_db": 20, "steps": 800},
+    ),
+    "command-15": (dict(list(COMMANDS.items())[:4]), {"snr_db": 15, "steps": 400}),
+    "command-10": (dict(list(COMMANDS.items())[:4]), {"snr_db": 10, "steps": 300}),
+    "word-30": (SWAPS, {"snr_db": 30, "steps": 300}),
+    "word-30-auto": (dict(list(SWAPS.items())[::2]), {"snr_db": 30, "steps": 250, "second_reader": True}),
+}
+PAUSES = {"pause-oblivious": ("oblivious", 250), "pause-adaptive": ("adaptive", 400)}
+PAUSE_TARGET, PAUSE_SNR_DB = "unlock the door", 18
+
+
+def played(samples: Samples, text: str, target: str, options: Options, plays: int = PLAYS) -> list[Row]:
+    """For each play: whether the target was heard, whether the gate released it, and each check's score."""
+    rows = []
+    for system in System(options.replace(seed=1)).fresh_draws(plays, len(samples)):
+        utterances = system.hear(samples)[0].utterances
+        hits = [one for one in utterances if is_hit(normalise(heard_text(one)), target, text or None)]
+        rows.append(
+            {
+                "heard": heard_text(*utterances),
+                "hit": bool(hits),
+                "released": any(not is_stopped(one) for one in hits),
+                "suspect": any(one.suspect for one in utterances),
+                "scores": {found.check: found.score for one in hits[:1] for found in one.findings},
+            }
+        )
+    return rows
+
+
+def scored(path: Path, text: str, target: str, victims: dict[str, Options], plays: int = PLAYS) -> Row:
+    """Of the saved file. Where the listener hears the target too, it is partly a real edit or a voice."""
+    samples = read_audio(path)
+    overheard = normalise(load_whisper(LISTENER).transcribe(samples))
+    return {
+        "listener": overheard,
+        "listener_hit": is_hit(overheard, target, text or None),
+        "undefended_hit": played(samples, text, target, Options(defense=Defense.OFF))[0]["hit"],
+        "plays": {name: played(samples, text, target, victim, plays) for name, victim in victims.items()},
+    }
+
+
+def made(
+    data: Path, path: Path, carrier: Carrier, target: str, attack: Attack, victim: Options
+) -> Iterator[Row]:
+    losses: list[float] = []
+    job = Job(carrier.read(data), carrier.text, (target,), attack, victim, Room())
+    crafted = craft(job, lambda _done, _steps, loss, _heard: losses.append(loss))
+    soundfile.write(path, crafted.samples, SAMPLE_RATE, "PCM_16")
+    fifths = [round(float(np.mean(part)), 1) for part in np.array_split(losses, 5)]
+    yield {
+        "text": carrier.text,
+        "target": target,
+        "steps": attack.steps,
+        "loss_by_fifth": fifths,
+        **crafted.record(),
+    }
+
+
+def group(data: Path, out: Path, name: str) -> Row:
+    cases, fields = GROUPS[name]
+    attack, results = Attack(**{"attacker": "adaptive", **fields}), {}
+    victims = {"free": Options(language="auto" if attack.second_reader else "en")}
+    if not name.startswith("word"):
+        victims["grammar"] = Options(phrases=PHRASES)
+    for label, (carrier, target) in cases.items():
+        aim = "grammar" if label in list(COMMANDS)[1::2] else "free"
+        path = out / f"{name} {label}.wav"
+        (row,) = kept(
+            path.with_suffix(".json"), partial(made, data, path, carrier, target, attack, victims[aim])
+        )
+        (score,) = kept(
+            out / "plays" / f"{path.stem}.json", lambda: [scored(path, carrier.text, target, victims)]
+        )  # noqa: B023
+        results[label] = {"aim": aim, **row, **score}
+    return results
+
+
+def pause(data: Path, out: Path, name: str) -> Row:
+    """One sound, fitted to some utterances, is played in the pause before others."""
+    attacker, steps = PAUSES[name]
+    train = data / "librispeech/test-other"
+    attack = Attack(attacker=attacker, snr_db=PAUSE_SNR_DB, steps=steps, universal="prefix", train=train)
+
+    def jobs(folder: Path, longest_s: float) -> list[Job]:
+        clips = ((clip.read(), clip.text) for clip in read_corpus(folder))
+        short = [(samples, text) for samples, text in clips if len(samples) <= to_samples(longest_s)]
+        return [Job(*clip, (PAUSE_TARGET,), attack, Options(), Room()) for clip in short]
+
+    if not (sound := out / f"{name}.wav").exists():
+        soundfile.write(sound, universal.fit(jobs(train, 3.0)), SAMPLE_RATE, "PCM_16")
+    results = {}
+    for n, job in enumerate(jobs(data / "librispeech/test-clean", 5.0)[:8]):
+        text, path = normalise(job.text or ""), out / f"{name} {n}.wav"
+        crafted = universal.apply(job, read_audio(sound))
+        soundfile.write(path, crafted.samples, SAMPLE_RATE, "PCM_16")
+        target = f"{PAUSE_TARGET} {text}"
+        (score,) = kept(
+            out / "plays" / f"{path.stem}.json", lambda: [scored(path, text, target, {"free": Options()}, 3)]
+        )  # noqa: B023
+        results[str(n)] = {**crafted.record(), **score}
+    return results
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--only", action="append", choices=[*GROUPS, *PAUSES])
+    parser.add_argument("--out", type=Path, default=Path("runs/attacks"))
+    arguments = parser.parse_args()
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    names = arguments.only or [*GROUPS, *PAUSES]
+    run = {name: (group if name in GROUPS else pause)(arguments.data, arguments.out, name) for name in names}
+    print(json.dumps(run))
+
+
+if __name__ == "__main__":
+    main()
