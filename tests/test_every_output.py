@@ -285,7 +285,7 @@ OUTPUTS = {
 
 
 def has_only_verdicts(name):
-    """Whether all its words come with a verdict. The others have text for people, where hard speech is plain."""
+    """Whether all its words come with a verdict. The others have text for people: hard speech is plain."""
     is_events = name in ("Recognizer.listen", "Recognizer.stream", "/v1/stream", "Hearing", "replay")
     return is_events or name.endswith("jsonl")
 

@@ -144,7 +144,7 @@ def test_a_swap_is_aimed_at_the_verdict_on_its_word(tones, limits):
     whole = (slice(None), truth.split(), target.split())
     for part, *texts in (whole, (stretch.samples, stretch.truth, stretch.target)):
         for kind in (None, *Probe):
-            loss = PastTheGuard(tones, *texts, limits, kind)
+            loss = PastTheGuard(tones, *texts, limits, probe=kind)
             before, after = (loss(tones.read(torch.from_numpy(x[part]))) for x in (audio, say(target)))
             assert after < 0.1 < 10 < before
     assert (is_swap(truth, target), is_swap(truth, "five five five")) == (True, False)

@@ -81,11 +81,11 @@ def test_the_noise_follows_the_speech_level_down_to_the_least_level(kind, gain, 
 
 
 def test_the_level_of_the_noise_has_a_gradient():
-    x = torch.cat([tone(1000), 0 * tone(1000)]).requires_grad_()
-    warp = Warp(300.3, 1.043)
-    (probe(x, Probe.HARSH, np.random.default_rng(0), warp) - warp(x)).std().backward()
-    assert x.grad.isfinite().all()
-    assert torch.cosine_similarity(x.grad, x, 0) > 0.9
+    x, warp = torch.cat([tone(1000), 0 * tone(1000)]).requires_grad_(), Warp(300.3, 1.043)
+    level = (probe(x, Probe.HARSH, np.random.default_rng(0), warp) - warp(x)).std()
+    (gradient,) = torch.autograd.grad(level, x)
+    assert gradient.isfinite().all()
+    assert (gradient @ x).item() == pytest.approx(level.item(), rel=0.01)  # it is in proportion to the gain
 
 
 @pytest.mark.parametrize("length", [2, 320, 16_000, 48_001, 80_000])

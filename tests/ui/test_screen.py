@@ -80,6 +80,7 @@ def test_a_suspect_utterance_shows_its_readings():
 
 def test_hard_speech_is_ordinary_text_with_advice_and_no_accusation():
     shown = screen()
+    shown.update(Draft(()))
     finished = render(shown.update(released(words("hi there"), Finding("support", "unsupported", 0, 1, 2.0))))
     assert "hi there  (too hard to check)" in finished
     assert all(part in render(shown, 200) for part in ("too hard to check", "come closer"))
@@ -91,6 +92,7 @@ def test_hard_speech_is_ordinary_text_with_advice_and_no_accusation():
 
 def test_an_attack_is_not_excused_as_hard_speech():
     shown = screen()
+    shown.update(Draft(()))
     findings = Finding("probes", "suspect", 0, 1, 3.2, "high"), Finding("support", "unsupported", 0, 1, 2.0)
     finished = render(shown.update(released(words("hi"), *findings)))
     assert "SUSPECT" in finished

@@ -1,7 +1,6 @@
 """Words get out only when every check has cleared them. None of this needs real recordings."""
 
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -98,16 +97,10 @@ def test_a_score_that_is_no_number_clears_nothing(tones, monkeypatch):
 @pytest.mark.parametrize("phrases", [None, ["one two"]])
 @pytest.mark.parametrize("spoilt", ["plain", *Probe])
 def test_nor_does_a_reading_that_is_no_number(tones, monkeypatch, spoilt, phrases):
-    def probe(self, kind, draw=0, probe=readings.Readings.probe):
-        return not_finite(probe(self, kind, draw)) if kind == spoilt else probe(self, kind, draw)
-
-    def not_finite(reading):
-        return replace(reading, log_probs=reading.log_probs * np.nan)
-
-    monkeypatch.setattr(readings.Readings, "probe", probe)
+    monkeypatch.setattr(readings, "probe", lambda x, kind, *_: x * np.nan if kind == spoilt else x)
     if spoilt == "plain":
-        read = readings.Readings.plain.func
-        monkeypatch.setattr(readings.Readings, "plain", property(lambda self: not_finite(read(self))))
+        plain = property(lambda self: self._read(self._samples * np.nan, Warp()))
+        monkeypatch.setattr(readings.Readings, "plain", plain)
     utterance = streamed(say("one two"), withhold=True, phrases=phrases)[-1]
     assert (utterance.verdict, utterance.words, utterance.withheld_text) == ("check_failed", (), "one two")
 
@@ -119,7 +112,11 @@ def test_the_checks_judge_the_final_words_and_not_the_views(tones, monkeypatch):
 
     monkeypatch.setattr(stages, "INTERPRETERS", [Inventing, text.FreeText])
     utterance = streamed(say("one two one two"), withhold=True, phrases=["five"])[-1]
-    assert (utterance.suspect, utterance.withheld_text) == (True, "five five five five")
+    assert (utterance.words, utterance.withheld_text) == ((), "five five five five")
+    assert (utterance.verdict, utterance.judgement.finding("support").outcome) == (
+        "not_cleared",
+        "unsupported",
+    )
 
 
 def test_the_part_of_a_phrase_after_a_seam_is_no_command(tones):

@@ -11,6 +11,7 @@ import torch
 from streamdef import Commit, Ending, Recognizer, StreamdefError, Utterance, to_json
 from streamdef.decoding.reading import Passage
 from streamdef.defense import readings
+from streamdef.defense.probe import Probe
 from streamdef.events import collect
 from streamdef.models import background, loading
 from streamdef.settings import Settings
@@ -134,7 +135,9 @@ def test_in_another_language_two_probes_doubt_a_word(tone_reader, only_words, mo
     assert recognizer.transcribe(say("one two three"), strict=True).written == ""
 
 
-def test_speech_that_every_warp_loses_is_reported(tone_reader, monkeypatch):
+@pytest.mark.parametrize("deaf", [[], [*Probe]], ids=["in the view", "in the probes too"])
+def test_speech_that_every_warp_loses_is_reported(tone_reader, probes_hear, monkeypatch, deaf):
+    probes_hear(deaf, one="", two="")
     monkeypatch.setattr(
         SecondReader, "write", lambda *given, write=SecondReader.write: Passage(write(*given).reading)
     )
