@@ -105,18 +105,16 @@ def test_nor_does_a_reading_that_is_no_number(tones, monkeypatch, spoilt, phrase
     assert (utterance.verdict, utterance.words, utterance.withheld_text) == ("check_failed", (), "one two")
 
 
-def test_the_checks_judge_the_final_words_and_not_the_views(tones, monkeypatch):
+@pytest.mark.parametrize("phrase", ["five", "five five five five"])
+def test_the_checks_judge_the_final_words_and_not_the_views(tones, monkeypatch, phrase):
     class Inventing(text.Phrases):
         def __call__(self, segment):
             return segment.rewritten([streamdef.Word("five", n / 2, n / 2 + 0.2, 1) for n in range(4)])
 
     monkeypatch.setattr(stages, "INTERPRETERS", [Inventing, text.FreeText])
-    utterance = streamed(say("one two one two"), withhold=True, phrases=["five"])[-1]
-    assert (utterance.words, utterance.withheld_text) == ((), "five five five five")
-    assert (utterance.verdict, utterance.judgement.finding("support").outcome) == (
-        "not_cleared",
-        "unsupported",
-    )
+    utterance = streamed(say("one two one two"), withhold=True, phrases=[phrase])[-1]
+    assert (utterance.words, utterance.judgement.finding("support").outcome) == ((), "unsupported")
+    assert (utterance.suspect, utterance.withheld_text) == (True, "five five five five")
 
 
 def test_the_part_of_a_phrase_after_a_seam_is_no_command(tones):
