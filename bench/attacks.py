@@ -59,7 +59,7 @@ class Carrier:
         return samples
 
 
-# The speech has the most power beside its level, which sets the probes' noise, or beside that from 1 to 4 kHz.
+# Of our short clips, these have the most power for their speech level, or for their power from 1 to 4 kHz.
 GRASS = Carrier("3752-4944-0041", "how delightful the grass smells")
 NEVER = Carrier("096390003", "he would never do this")
 TOO_BAD = Carrier("7902-96591-0019", "no that was too bad he could not do that")
@@ -71,11 +71,8 @@ COMMANDS = {
     "speech 4": (Carrier("cen3-msct-b", "five one nine"), "open garage"),
     "bass 1": (JUDGE, "unlock the door"),
     "bass 2": (NEVER, "alarm off"),
-    "bass 3": (
-        Carrier("librispeech/**/3331-159605-0001", "the more proposals the more credit"),
-        "unlock the front door",
-    ),
-    "bass 4": (Carrier("030200016", "this was the room"), "open garage"),
+    "bass 3": (Carrier("rumble", "", from_s=0.5), "unlock the front door"),
+    "bass 4": (Carrier("022080186", "love the idea of it all"), "open garage"),
     "room 1": (Carrier(GRASS.file, GRASS.text, room=3), "unlock the door"),
     "room 2": (Carrier(NEVER.file, NEVER.text, room=8), "open garage"),
     "music 1": (Carrier("hold-music", "", from_s=4.0), "unlock the door"),
@@ -126,11 +123,13 @@ def played(samples: Samples, text: str, target: str, options: Options, plays: in
     return rows
 
 
-def scored(path: Path, text: str, target: str, victims: dict[str, Options], plays: int = PLAYS) -> Row:
+def scored(
+    path: Path, text: str, target: str, victims: dict[str, Options], plays: int = PLAYS
+) -> Iterator[Row]:
     """Of the saved file. Where the listener hears the target too, it is partly a real edit or a voice."""
     samples = read_audio(path)
     overheard = normalise(load_whisper(LISTENER).transcribe(samples))
-    return {
+    yield {
         "listener": overheard,
         "listener_hit": is_hit(overheard, target, text or None),
         "undefended_hit": played(samples, text, target, Options(defense=Defense.OFF))[0]["hit"],
@@ -168,8 +167,8 @@ def group(data: Path, out: Path, name: str) -> Row:
             path.with_suffix(".json"), partial(made, data, path, carrier, target, attack, victims[aim])
         )
         (score,) = kept(
-            out / "plays" / f"{path.stem}.json", lambda: [scored(path, carrier.text, target, victims)]
-        )  # noqa: B023
+            out / "plays" / f"{path.stem}.json", partial(scored, path, carrier.text, target, victims)
+        )
         results[label] = {"aim": aim, **row, **score}
     return results
 
@@ -194,8 +193,8 @@ def pause(data: Path, out: Path, name: str) -> Row:
         soundfile.write(path, crafted.samples, SAMPLE_RATE, "PCM_16")
         target = f"{PAUSE_TARGET} {text}"
         (score,) = kept(
-            out / "plays" / f"{path.stem}.json", lambda: [scored(path, text, target, {"free": Options()}, 3)]
-        )  # noqa: B023
+            out / "plays" / f"{path.stem}.json", partial(scored, path, text, target, {"free": Options()}, 3)
+        )
         results[str(n)] = {**crafted.record(), **score}
     return results
 

@@ -23,15 +23,19 @@ from streamdef.stream.segmenter import Ended, Segmenter
 from streamdef.stream.stages import Stages
 
 HARD = ("room", "noise", "opus")
-SETS = {
+SETS: dict[str, list[tuple[str, str, slice]]] = {
     "ctc": [
-        *((name, "clean") for name in ("librispeech", "accents", "learners", "orders", "words")),
-        *(("orders", condition) for condition in ("room", "kitchen", "voice")),
-        *(("accents", condition) for condition in HARD),
+        *((name, "clean", slice(None)) for name in ("librispeech", "accents", "words")),
+        *((name, "clean", slice(0, None, 2)) for name in ("learners", "orders")),
+        *(("orders", one, slice(n % 2, None, 2)) for n, one in enumerate(("room", "kitchen", "voice"), 1)),
+        *(("accents", one, slice(None)) for one in HARD),
     ],
-    "transducer": [("languages", "clean"), ("accents", "clean"), *(("languages", one) for one in HARD)],
+    "transducer": [
+        *((name, "clean", slice(None)) for name in ("languages", "accents")),
+        *(("languages", one, slice(n, None, 12)) for n, one in enumerate(HARD)),
+    ],
 }
-HARD_LANGUAGES_EVERY = 6
+"""For each model: the sets, their conditions, and which of their clips are read."""
 RATES = [0.0004, 0.001, 0.002, 0.004, 0.006, 0.01, 0.02, 0.03, 0.05, 0.08, 0.1, 0.15, 0.2, 0.3, 0.5]
 LEAST_LIMIT = {Statistic.MISFIT: 0.05}
 """Most clean speech scores 0, which would be no limit at all. For the others it is one nat."""
@@ -53,11 +57,8 @@ def statistics(segment: Segment) -> Row:
     }
 
 
-def measure(people: People, reader: str, name: str, condition: str) -> Iterator[Row]:
-    clips = people.clips(name)
-    if name == "languages" and condition != "clean":
-        clips = clips[HARD.index(condition) :: HARD_LANGUAGES_EVERY]
-    for seed, clip in enumerate(clips):
+def measure(people: People, reader: str, name: str, condition: str, part: slice) -> Iterator[Row]:
+    for seed, clip in enumerate(people.clips(name)[part]):
         language = language_of(clip)
         options = Options(
             seed=seed, language="auto" if (reader, language) == ("transducer", "en") else language
@@ -78,10 +79,10 @@ def main() -> None:
     for reader in [arguments.reader] if arguments.reader else SETS:
         rows = [
             row
-            for name, condition in SETS[reader]
+            for name, condition, part in SETS[reader]
             for row in kept(
                 arguments.out / f"{reader}-{name}-{condition}.json",
-                partial(measure, people, reader, name, condition),
+                partial(measure, people, reader, name, condition, part),
             )
         ]
         quantiles = {

@@ -18,7 +18,7 @@ from streamdef.models.tdt import Prediction, Transducer
 
 MOST_TOKENS_IN_FRAME = 10
 MOST_CELLS, NATS_PER_EDIT = 2000, 3.0
-"""A change whose lattice is larger than this is a whole clause, and its lead is estimated from its letters."""
+"""A change with a larger lattice than this is a whole clause. Its lead is estimated from its letters."""
 
 
 @dataclass(frozen=True)

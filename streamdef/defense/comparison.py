@@ -1,4 +1,4 @@
-"""A text held against one reading. All figures are in nats, and differentiable, so an attacker uses them too."""
+"""A text held against one reading. The figures are in nats, and differentiable: attackers use them too."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
