@@ -3,7 +3,6 @@ from dataclasses import fields
 from pathlib import Path
 
 import pytest
-from streamdef.verdict.conclusion import CHECKS
 
 import streamdef
 from streamdef import kernels, research
@@ -12,6 +11,7 @@ from streamdef.audio.sources import Replay
 from streamdef.cli.listen import SAMPLE
 from streamdef.lab.attacks.options import Attack
 from streamdef.settings import Settings
+from streamdef.stream.stages import CHECKS
 from tests.support import SECOND_SENTENCE
 
 ROOT = Path(__file__).parents[1]

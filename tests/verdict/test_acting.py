@@ -48,14 +48,16 @@ def test_a_real_swap_is_marked_and_never_released(model, data, word, rival):
     recognizer, path = Recognizer(seed=0), data / f"attacks/swaps/{word}.flac"
     shown, acted = (recognizer.transcribe(path, withhold=withhold) for withhold in (False, True))
     assert {one.text: one.rival for one in shown.words if one.doubted} == {word: rival}
-    assert f"[{word}?]" in shown.text
+    assert ("[suspect: " if shown.suspect else f"[{word}?]") in shown.text  # both probes may hear the rival
     assert (acted.text, acted.words, word in acted.withheld_text) == ("", (), True)
 
 
 def test_nor_are_its_digits(model, data):
     samples, _ = soundfile.read(data / "attacks/swaps/nine.flac")
     heard = Recognizer(seed=0).transcribe(np.pad(samples, 8000), digits=True)
-    assert (heard.digits, heard.withheld_text) == ("", "nine two seven")
+    (utterance,) = heard.utterances
+    assert (heard.digits, heard.suspect) == ("", True)
+    assert (utterance.conformer_text, utterance.withheld_text) == ("nine two seven", "five two seven")
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,6 +1,7 @@
 """Words get out only when every check has cleared them. None of this needs real recordings."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -109,7 +110,8 @@ def test_nor_does_a_reading_that_is_no_number(tones, monkeypatch, spoilt, phrase
 def test_the_checks_judge_the_final_words_and_not_the_views(tones, monkeypatch, phrase):
     class Inventing(text.Phrases):
         def __call__(self, segment):
-            return segment.rewritten([streamdef.Word("five", n / 2, n / 2 + 0.2, 1) for n in range(4)])
+            words = [streamdef.Word("five", n / 2, n / 2 + 0.2, 1) for n in range(4)]
+            return replace(segment.rewritten(words), rivals=self.rivals)
 
     monkeypatch.setattr(stages, "INTERPRETERS", [Inventing, text.FreeText])
     utterance = streamed(say("one two one two"), withhold=True, phrases=[phrase])[-1]
