@@ -1,5 +1,6 @@
 import re
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -10,9 +11,10 @@ from streamdef.audio.files import read_blocks
 from streamdef.audio.sources import Replay
 from streamdef.cli.listen import SAMPLE
 from streamdef.lab.attacks.options import Attack
+from streamdef.options import load_options
 from streamdef.settings import Settings
 from streamdef.stream.stages import CHECKS
-from tests.support import SECOND_SENTENCE
+from tests.support import SECOND_SENTENCE, released, timed
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -26,9 +28,7 @@ EXAMPLES, KERNEL_EXAMPLES = (
 def test_each_python_example_prints_the_words(model, example, monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
     monkeypatch.setattr("streamdef.recognizer.Microphone", lambda *_: Replay("sample", read_blocks(SAMPLE)))
-    monkeypatch.setattr(
-        "streamdef.settings.load_settings", lambda _, **given: Settings(seed=0).replace(**given)
-    )
+    monkeypatch.setattr("streamdef.recognizer.load_options", partial(load_options, seed=0))
     exec(example, {})
     assert SECOND_SENTENCE in capsys.readouterr().out
 
@@ -53,7 +53,7 @@ def test_every_public_name_and_option_is_documented():
         ("kernels", kernels.__all__),
         ("research", research.__all__),
         ("python", streamdef.StreamOptions.__annotations__),
-        ("commands", streamdef.to_json(streamdef.Utterance((), 0, 0))),
+        ("commands", streamdef.to_json(released(timed("one")))),
         ("commands", streamdef.to_json(streamdef.Transcript(()))),
         ("commands", [field.name for field in fields(streamdef.Finding)]),
         ("defense", [check.name for check in CHECKS]),
