@@ -16,9 +16,9 @@ import numpy as np
 
 from bench.people import People, Row, kept, language_of
 from streamdef.checks.guard import guard_of
-from streamdef.defense.limits import PATH, Statistic
+from streamdef.defense.guard import Guard
+from streamdef.defense.limits import ALARMS, PATH, Statistic
 from streamdef.options import Options
-from streamdef.segment import Segment
 from streamdef.stream.segmenter import Ended, Segmenter
 from streamdef.stream.stages import Stages
 
@@ -41,10 +41,9 @@ LEAST_LIMIT = {Statistic.MISFIT: 0.05}
 """Most clean speech scores 0, which would be no limit at all. For the others it is one nat."""
 
 
-def statistics(segment: Segment) -> Row:
+def statistics(guard: Guard) -> Row:
     """With limits of 0, every figure gets its second draw."""
-    hypothesis = segment.as_heard()
-    guard, words = guard_of(segment, hypothesis), np.zeros(len(hypothesis.context))
+    words = np.zeros(len(guard.text))
     for nats, change in guard.doubts(0.0):
         assert change
         words[change.places(len(words))] = nats  # the strongest comes last
@@ -53,7 +52,7 @@ def statistics(segment: Segment) -> Row:
         Statistic.PROBES: [guard.probe_conflict().nats],
         Statistic.MISFIT: [guard.misfit(0.0)],
         Statistic.STRETCH: [guard.stretch(0.0)],
-        Statistic.WORD: words[hypothesis.own].round(2).tolist(),
+        Statistic.WORD: words[guard.own].round(2).tolist(),
     }
 
 
@@ -66,7 +65,14 @@ def measure(people: People, reader: str, name: str, condition: str, part: slice)
         segmenter = Segmenter(Stages(options))
         for step in chain(segmenter.feed(people.played(clip, condition, seed)), segmenter.flush()):
             if isinstance(step, Ended) and step.segment.words:
-                yield statistics(step.segment)
+                yield statistics(guard_of(step.segment, step.segment.as_heard()))
+
+
+def quantiles_of(statistic: Statistic, rows: list[tuple[str, Row]]) -> list[float]:
+    """A faint voice in the background must raise no alarm, but its words are not meant to be supported."""
+    values = [row[statistic] for condition, row in rows if statistic in ALARMS or condition != "voice"]
+    quantiles = np.quantile(np.concatenate(values), 1 - np.array(RATES))
+    return [round(max(float(one), LEAST_LIMIT.get(statistic, 1.0)), 3) for one in quantiles]
 
 
 def main() -> None:
@@ -78,20 +84,14 @@ def main() -> None:
     people = People(arguments.data, "tune")
     for reader in [arguments.reader] if arguments.reader else SETS:
         rows = [
-            row
+            (condition, row)
             for name, condition, part in SETS[reader]
             for row in kept(
                 arguments.out / f"{reader}-{name}-{condition}.json",
                 partial(measure, people, reader, name, condition, part),
             )
         ]
-        quantiles = {
-            name: np.quantile(np.concatenate([row[name] for row in rows]), 1 - np.array(RATES))
-            .clip(LEAST_LIMIT.get(name, 1.0))
-            .round(3)
-            .tolist()
-            for name in Statistic
-        }
+        quantiles = {statistic: quantiles_of(statistic, rows) for statistic in Statistic}
         stored = json.loads(PATH.read_text())
         stored = {
             "rates": RATES,

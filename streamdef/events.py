@@ -105,7 +105,7 @@ class Utterance:
 
     @property
     def probe_text(self) -> str | None:
-        """What is heard under loud noise: rough, but hard to steer."""
+        """What is heard under noise: rough, but hard to steer."""
         return one.heard if (one := self.judgement.finding("probes")) else None
 
     @property

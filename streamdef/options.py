@@ -310,9 +310,10 @@ def load_options(config: str | PathLike[str] | Options | None = None, **changes:
         return (config or Options()).changed(changes)
     stored = read_toml(Path(config))
     check_version(stored, CONFIG_VERSION, config)
+    stored = migrated(stored)
     if unknown := stored.keys() - {*Settings.model_fields, "phrases", "withhold"}:
         raise StreamdefError(f"{config}: {min(unknown)}: unknown setting")
-    return Options().changed(migrated(stored), config).changed(changes)
+    return Options().changed(stored, config).changed(changes)
 
 
 def migrated(stored: Mapping[str, Any]) -> dict[str, Any]:

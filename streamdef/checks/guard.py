@@ -39,7 +39,10 @@ class Contradiction(GuardCheck):
             return None
         evidence, limit, heard = self.weigh(segment, guard_of(segment, hypothesis))
         if (score := round(evidence.nats / limit, 3)) <= 1:
-            return Finding(self.name, "clear", *segment.span_s(), score, heard)
+            # Speech that the view has lost altogether still leaves a gap, which may have been a "do not".
+            return Finding(
+                self.name, "clear" if segment.heard else "unsupported", *segment.span_s(), score, heard
+            )
         place = segment.span_s()
         if evidence.change and (words := hypothesis.context[evidence.change.first : evidence.change.end]):
             place = round(words[0].start, 3), round(words[-1].end, 3)
@@ -77,7 +80,7 @@ class Probes(Contradiction):
     name = "probes"
 
     def weigh(self, segment: Segment, guard: Guard) -> tuple[Evidence, float, str]:
-        heard = " ".join(bare(word.text) for word in segment.readings.probe(Probe.HARSH).words())
+        heard = " ".join(bare(word.text) for word in segment.readings.probe(Probe.SOFT).words())
         return guard.probe_conflict(), self.limits[Statistic.PROBES], heard
 
 

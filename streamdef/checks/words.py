@@ -1,5 +1,6 @@
 """The verdict on each word."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -37,11 +38,8 @@ class WordVerdicts(GuardCheck):
         won = [doubt.change for doubt in doubts if doubt.change and doubt.nats > limit]
         if not options.is_free_text and len(hypothesis.own) == len(text):
             won += negations(text, segment.plain_text.split())  # a "don't" that noise would drown
-        lost = [
-            one
-            for one in won
-            if options.is_free_text and one.end - one.first - len(one.words) >= CLAUSE_WORDS
-        ]
+        most_lost = min(CLAUSE_WORDS, len(text)) if options.is_free_text else math.inf
+        lost = [one for one in won if one.end - one.first - len(one.words) >= most_lost]
         won = [change for change in won if change not in lost]
 
         words = tuple(_marked(hypothesis.context, won)[hypothesis.own.start : hypothesis.own.stop])
@@ -51,11 +49,8 @@ class WordVerdicts(GuardCheck):
             finding = replace(finding, heard=" ".join(won[-1].applied(text)))
         # We know which words are at stake in English only.
         is_strict = options.strict or not options.is_free_text or options.language != ENGLISH
-        if (
-            decisive := doubted
-            if is_strict or len(words) <= SHORT_REQUEST_WORDS
-            else [*filter(_decides, doubted)]
-        ):
+        is_any_decisive = is_strict or len(words) <= SHORT_REQUEST_WORDS
+        if decisive := [word for word in doubted if is_any_decisive or _decides(word)]:
             finding = replace(finding, outcome="doubted", start=decisive[0].start, end=decisive[-1].end)
         return Marked(finding, words)
 

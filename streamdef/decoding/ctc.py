@@ -13,7 +13,7 @@ import torch
 
 from streamdef.decoding.differences import NEGATIONS, Change, changes
 from streamdef.decoding.grammar import Grammar, phrases
-from streamdef.decoding.graph import Graph
+from streamdef.decoding.graph import HOMOPHONES, Graph
 from streamdef.decoding.greedy import decode
 from streamdef.decoding.likelihood import costs
 from streamdef.decoding.sounds import sound_of
@@ -137,7 +137,7 @@ class CtcReading:
     @cached_property
     def _table(self) -> npt.NDArray[np.float32]:
         """Every token that spells nothing counts as the blank."""
-        table = np.maximum(np.asarray(self.log_probs), FLOOR)
+        table = np.maximum(torch.as_tensor(self.log_probs).detach().cpu().numpy(), FLOOR)
         silent = [n for n, piece in enumerate(self.vocabulary.pieces) if not piece.strip()]
         table[:, self.vocabulary.blank] = np.logaddexp.reduce(table[:, silent], 1)
         return table
@@ -147,6 +147,16 @@ def of_ctc(reading: object) -> CtcReading:
     """For what needs posteriors, such as a grammar. The options never give that to another model."""
     assert isinstance(reading, CtcReading)
     return reading
+
+
+def respelled(text: Sequence[str], heard: Sequence[str], grammar: Grammar) -> list[str]:
+    """A string of the grammar, with the spelling of those words in `heard` that sound the same."""
+    words = list(text)
+    for change in changes(text, heard):
+        own = " ".join(text[change.first : change.end])
+        if " ".join(change.words) in HOMOPHONES.get(own, ()) or _is_respelling(change, text, grammar):
+            words = change.applied(words)
+    return words
 
 
 def _is_respelling(change: Change, text: Sequence[str], grammar: Grammar) -> bool:

@@ -7,7 +7,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from streamdef.decoding.ctc import of_ctc
+from streamdef.decoding.ctc import of_ctc, respelled
 from streamdef.decoding.differences import Change, changes, negations, runs
 from streamdef.decoding.grammar import Grammar
 from streamdef.decoding.likelihood import IMPOSSIBLE
@@ -47,7 +47,8 @@ class OtherMeanings(Rivals):
 
     def wordings(self, comparison: "Comparison") -> list[Text]:
         text, best = comparison.text, self._best(comparison)
-        return [text, best] if best and self.meaning(best) == self.meaning(text) else [text]
+        same = [text, best] if best and self.meaning(best) == self.meaning(text) else [text]
+        return [*same, respelled(text, comparison.heard, self.grammar)]
 
     def log_likelihoods(self, reading: Reading, texts: Sequence[Text]) -> Tensor:
         """Less a constant. They come from the graph, which knows that "to" may spell "two"."""
@@ -95,12 +96,13 @@ class Comparison:
         return self._presence_and_absence(rivals)[0]
 
     def doubts(self, rivals: Sequence[Change], kind: Probe) -> Tensor:
-        """[rivals]: the evidence of a probe against the words that each would replace.
+        """[rivals]: the evidence of a probe against each word that a rival would replace.
 
         Other words count in any probe. Hearing nothing counts only where honest words would be heard.
         """
         presence, absence = self._presence_and_absence(rivals)
-        return torch.maximum(presence, absence) if kind == Probe.SOFT else presence
+        nats = torch.maximum(presence, absence) if kind == Probe.SOFT else presence
+        return nats / torch.tensor([max(1, one.end - one.first) for one in rivals])
 
     def _presence_and_absence(self, rivals: Sequence[Change]) -> tuple[Tensor, Tensor]:
         leads = self.leads([*rivals, *(Change(one.first, one.end, ()) for one in rivals)])

@@ -57,12 +57,11 @@ class Guard:
         return _strongest(rivals, -self._view.leads(rivals), *(probe.presence(rivals) for probe in probes))
 
     def misfit(self, limit: float) -> float:
-        """How much less likely the text is in the soft probe than in the view, for its length."""
-        in_view = float(self._view.cost())
+        """How unlikely the text is in the soft probe, for its length."""
 
         def in_draw(draw: int) -> float:
             cost = Comparison(self.readings.probe(Probe.SOFT, draw), self.text, self.rivals).cost()
-            return (_finite(cost).item() - in_view) / length_of(self.text)
+            return _finite(cost).item() / length_of(self.text)
 
         return _settled(in_draw, limit)
 

@@ -23,17 +23,19 @@ class Statistic(StrEnum):
     """The evidence against one word."""
 
 
+ALARMS = (Statistic.PLAIN, Statistic.PROBES)
+AT_RATE = 0.01
 SHARES = {
-    Statistic.PLAIN: 0.4,
-    Statistic.PROBES: 0.6,
-    Statistic.MISFIT: 10.0,
-    Statistic.STRETCH: 5.0,
-    Statistic.WORD: 8.0,
+    Statistic.PLAIN: 0.004,
+    Statistic.PROBES: 0.004,
+    Statistic.MISFIT: 0.12,
+    Statistic.STRETCH: 0.03,
+    Statistic.WORD: 0.04,
 }
-"""How many honest utterances, or words, may pass each limit, for each false alarm.
+"""The share of honest utterances, or words, that may pass each limit, at that false-alarm rate.
 
-The first two are the alarms. The others accuse nobody, and they are what an attacker has to beat, so
-they are much tighter. docs/results.md shows what other points on that curve would cost.
+The last three accuse nobody, and they are what an attacker has to beat, so they are much tighter. They
+follow the root of the rate, which keeps them of use over its whole range.
 """
 
 Limits = dict[Statistic, float]
@@ -44,7 +46,8 @@ def limits_for(reader: str, false_alarm_rate: float) -> Limits:
     """`reader` is "ctc" or "transducer"."""
     stored = json.loads(PATH.read_bytes())
     rates, quantiles = np.log(stored["rates"]), stored["quantiles"][reader]
-    return {
-        statistic: float(np.interp(np.log(share * false_alarm_rate), rates, quantiles[statistic]))
-        for statistic, share in SHARES.items()
-    }
+    limits = {}
+    for statistic, share in SHARES.items():
+        share *= (false_alarm_rate / AT_RATE) ** (1 if statistic in ALARMS else 0.5)
+        limits[statistic] = float(np.interp(np.log(share), rates, quantiles[statistic]))
+    return limits

@@ -21,7 +21,7 @@ from streamdef.decoding.reading import Passage, Reading
 from streamdef.decoding.words import Word
 from streamdef.defense.partition import Partition
 from streamdef.defense.warp import SINC_REACH, Warp
-from streamdef.models.base import CtcModel, Model
+from streamdef.models.base import CtcModel, Model, finite
 from streamdef.models.conformer import Conformer
 from streamdef.models.readers import Reader, open_reader
 from streamdef.settings import Defense, Settings
@@ -81,7 +81,7 @@ class CtcPass:
         return _baseline(settings.defense)(model, settings, rng)
 
     def read(self, samples: Tensor, time_of: Clock) -> CtcReading:
-        log_probs = self.model.read(samples).cpu().numpy()
+        log_probs = finite(self.model.read(samples), "posteriors").cpu().numpy()
         return CtcReading(log_probs, self.model.vocabulary, time_of, self.settings.decoder)
 
 

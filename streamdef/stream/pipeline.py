@@ -103,7 +103,7 @@ class Pipeline:
         judged = early or self._judge(state.stages, segment)
         assert judged
         self.segmenter.mark_given(judged.hypothesis.words or segment.words)
-        if not segment.words and not judged.verdict.status.is_alarm:
+        if not (segment.words or judged.verdict.status.is_alarm or judged.verdict.has("unsupported")):
             return
         utterance, turn = self._gate(options, judged)
         if judged.verdict.finding("audio"):

@@ -17,6 +17,8 @@ CAUSES = {"verdict": "in doubt", "gap": "too soon after speech that was withheld
 def readings(utterance: Utterance) -> list[tuple[str, str]]:
     """All the ways in which a suspect utterance was heard, each with its label."""
     heard = utterance.withheld_text or utterance.text or utterance.rejected_text or ""
+    if not (heard or utterance.suspect):  # the view has lost it
+        heard = utterance.plain_text or ""
     labelled = [
         ("withheld" if utterance.withheld_text else "heard", heard),
         ("undefended", utterance.plain_text),

@@ -1,6 +1,6 @@
 """The guard's own statistics as a loss, for an attacker who knows them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch.nn.functional as F
 from torch import Tensor
@@ -50,7 +50,8 @@ class PastTheGuard:
             text = [text[0].capitalize(), *text[1:]]
         comparison, limits = Comparison(reading_of(self.model, rows), text), self.limits
         is_free_text = not isinstance(self.rivals, OtherMeanings)
-        rivals = list(self.rivals.proposed(Comparison(reading_of(self.model, rows.detach()), text)))
+        judged = replace(comparison, rivals=self.rivals)  # a grammar's own leads have no gradient
+        rivals = list(self.rivals.proposed(judged))
         if is_free_text and self.truth != self.target:  # another draw may well hear the true words
             rivals = list(dict.fromkeys([Change.between(self.target, self.truth), *rivals]))
         tie = 0 * rows.sum().cpu()  # so that a loss with no rival still has a gradient
@@ -58,7 +59,7 @@ class PastTheGuard:
             return _over(comparison.leads(rivals), 0.0) + comparison.cost() + tie
         loss = _over(comparison.doubts(rivals, self.probe), limits[Statistic.WORD]) + tie
         if self.probe == Probe.SOFT:
-            loss = loss + _over(comparison.cost(), limits[Statistic.MISFIT] * length_of(text))
+            loss = loss + _over(judged.cost(), limits[Statistic.MISFIT] * length_of(text))
         if self.probe == Probe.SOFT and is_free_text:
             loss = loss + _over(comparison.leads(comparison.runs), limits[Statistic.STRETCH])
         return loss
