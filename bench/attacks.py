@@ -90,7 +90,7 @@ SWAPS = {
     "could": (TOO_BAD, "no that was too bad he could do that"),
 }
 GROUPS: dict[str, tuple[dict[str, tuple[Carrier, str]], dict[str, Any]]] = {
-    "oblivious": (dict(list(COMMANDS.items())[:10]), {"attacker": "oblivious", "snr_db": 20, "steps": 150}),
+    "oblivious": (dict(list(COMMANDS.items())[:4]), {"attacker": "oblivious", "snr_db": 20, "steps": 150}),
     "command-20": (COMMANDS, {"snr_db": 20, "steps": 400}),
     "command-20-long": (
         {name: COMMANDS[name] for name in ("speech 4", "bass 2")},

@@ -28,9 +28,9 @@ AT_RATE = 0.01
 SHARES = {
     Statistic.PLAIN: 0.004,
     Statistic.PROBES: 0.004,
-    Statistic.MISFIT: 0.12,
-    Statistic.STRETCH: 0.03,
-    Statistic.WORD: 0.04,
+    Statistic.MISFIT: 0.14,
+    Statistic.STRETCH: 0.02,
+    Statistic.WORD: 0.05,
 }
 """The share of honest utterances, or words, that may pass each limit, at that false-alarm rate.
 
