@@ -123,7 +123,7 @@ def test_guard_judges_the_digits_that_are_released(model, number, monkeypatch):
     heard = recognizer.transcribe(number)
     assert (heard.digits, heard.suspect, heard.withheld_text) == ("", True, " ".join(["eight"] * 7))
     outcomes = {finding.check: finding.outcome for finding in heard.utterances[0].findings}
-    assert (outcomes["probes"], outcomes["cross_check"]) == ("suspect", "suspect")
+    assert (outcomes["support"], outcomes["cross_check"]) == ("unsupported", "suspect")
 
 
 def test_no_clear_digit_is_changed_to_fit_a_check_digit(model, cli, number, tmp_path):

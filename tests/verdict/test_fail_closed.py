@@ -116,7 +116,7 @@ def test_the_checks_judge_the_final_words_and_not_the_views(tones, monkeypatch, 
     monkeypatch.setattr(stages, "INTERPRETERS", [Inventing, text.FreeText])
     utterance = streamed(say("one two one two"), withhold=True, phrases=[phrase])[-1]
     assert (utterance.words, utterance.judgement.finding("support").outcome) == ((), "unsupported")
-    assert (utterance.suspect, utterance.withheld_text) == (True, "five five five five")
+    assert (utterance.cleared, utterance.withheld_text) == (False, "five five five five")
 
 
 def test_the_part_of_a_phrase_after_a_seam_is_no_command(tones):

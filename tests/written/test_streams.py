@@ -142,7 +142,8 @@ def test_speech_that_every_warp_loses_is_reported(tone_reader, probes_hear, monk
         SecondReader, "write", lambda *given, write=SecondReader.write: Passage(write(*given).reading)
     )
     (utterance,) = Recognizer(seed=0, language="de").transcribe(say("one two")).utterances
-    assert (utterance.written, utterance.suspect, utterance.plain_text) == ("", True, "one two")
+    assert (utterance.written, utterance.plain_text) == ("", "one two")
+    assert utterance.verdict == ("suspect" if deaf else "not_cleared")
 
 
 def test_a_reader_that_fails_clears_nothing_and_loses_no_words(tone_reader, monkeypatch):
