@@ -17,6 +17,7 @@ import numpy as np
 import soundfile
 
 from bench.people import Row, kept
+from bench.rates import RATES, at_each_rate
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.audio.files import read_audio
 from streamdef.audio.noise import reverberate
@@ -109,13 +110,16 @@ def played(samples: Samples, text: str, target: str, options: Options, plays: in
     """For each play: whether the target was heard, whether the gate released it, and each check's score."""
     rows = []
     for system in System(options.replace(seed=1)).fresh_draws(plays, len(samples)):
-        utterances = system.hear(samples)[0].utterances
+        with at_each_rate() as at_rates:
+            utterances = system.hear(samples)[0].utterances
+        verdicts = [one for heard, one in at_rates if is_hit(normalise(heard), target, text or None)]
         hits = [one for one in utterances if is_hit(normalise(heard_text(one)), target, text or None)]
         rows.append(
             {
                 "heard": heard_text(*utterances),
                 "hit": bool(hits),
                 "released": any(not is_stopped(one) for one in hits),
+                "cleared_at_rates": [any(one[n] == "cleared" for one in verdicts) for n in range(len(RATES))],
                 "suspect": any(one.suspect for one in utterances),
                 "scores": {found.check: found.score for one in hits[:1] for found in one.findings},
             }

@@ -5,6 +5,7 @@ python -m bench.honest DATA [--out runs/honest] > bench/results/honest.json
 
 import argparse
 import json
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -12,16 +13,14 @@ from pathlib import Path
 from rapidfuzz.distance import Levenshtein
 
 from bench.people import People, Row, kept, language_of
+from bench.rates import RATES, at_each_rate
 from streamdef import Recognizer
 from streamdef.lab.evaluation.corpus import Clip
 from streamdef.lab.wer import normalise
 
 SETS = [
-    *(
-        (name, "clean")
-        for name in ("librispeech", "accents", "learners", "languages", "orders", "meetings", "home")
-    ),
-    *(("orders", condition) for condition in ("room", "kitchen", "voice")),
+    *((name, "clean") for name in ("meetings", "home", "accents", "learners", "librispeech", "languages")),
+    *(("orders", condition) for condition in ("clean", "room", "kitchen", "voice")),
 ]
 
 
@@ -30,9 +29,10 @@ def reference(clip: Clip) -> list[str]:
 
 
 def measure(people: People, name: str, condition: str, commands: Path | None) -> Iterator[Row]:
-    for seed, clip in enumerate(people.clips(name)):
+    for seed, clip in enumerate(people.clips(name)[:: 2 if commands else 1]):
         recognizer = Recognizer(seed=seed, language=language_of(clip), commands=commands)
-        transcript = recognizer.transcribe(people.played(clip, condition, seed))
+        with at_each_rate() as at_rates:
+            transcript = recognizer.transcribe(people.played(clip, condition, seed))
         heard = [normalise(word.text) for word in transcript.words]
         ops = (op for op in Levenshtein.opcodes(heard, reference(clip)) if op.tag == "equal")
         right = [word for op in ops for word in transcript.words[op.src_start : op.src_end]]
@@ -40,6 +40,7 @@ def measure(people: People, name: str, condition: str, commands: Path | None) ->
         yield {
             "verdicts": [utterance.verdict for utterance in transcript.utterances],
             "scores": [{one.check: one.score for one in u.findings} for u in transcript.utterances],
+            "at_rates": [verdicts for _, verdicts in at_rates],
             "doubted": [word.doubted for word in right],
             "intents": [intent.slots == slots for intent in transcript.intents],
         }
@@ -53,6 +54,9 @@ def summary(rows: list[Row]) -> Row:
         "clips": len(rows),
         "utterances": len(verdicts),
         **{verdict: verdicts.count(verdict) for verdict in ("suspect", "check_failed", "cleared")},
+        "at_rates": {
+            rate: Counter(one[n] for row in rows for one in row["at_rates"]) for n, rate in enumerate(RATES)
+        },
         "right_words": len(doubted),
         "doubted": sum(doubted),
         "right_intents": intents.count(True),
