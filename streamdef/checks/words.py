@@ -1,8 +1,10 @@
 """The verdict on each word."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from streamdef.checks.base import Marked
 from streamdef.checks.guard import GuardCheck, guard_of
@@ -42,33 +44,49 @@ class WordVerdicts(GuardCheck):
         lost = [one for one in won if one.end - one.first - len(one.words) >= most_lost]
         won = [change for change in won if change not in lost]
 
-        words = tuple(_marked(hypothesis.context, won)[hypothesis.own.start : hypothesis.own.stop])
+        marked = _marked(hypothesis.context, won)
+        words = tuple(marked[hypothesis.own.start : hypothesis.own.stop])
         score = round(doubts[-1].nats - limit, 3) if doubts else None
         finding = Finding(self.name, "unsupported" if lost else "clear", words[0].start, words[-1].end, score)
-        if doubted := [word for word in words if word.doubted]:
+        if any(word.doubted for word in words):
             finding = replace(finding, heard=" ".join(won[-1].applied(text)))
         # We know which words are at stake in English only.
         is_strict = options.strict or not options.is_free_text or options.language != ENGLISH
         is_any_decisive = is_strict or len(words) <= SHORT_REQUEST_WORDS
-        if decisive := [word for word in doubted if is_any_decisive or _decides(word)]:
+        deciding = _deciding(marked, 1 if is_any_decisive else CLAUSE_WORDS)
+        if decisive := [marked[n] for n in hypothesis.own if n in deciding]:
             finding = replace(finding, outcome="doubted", start=decisive[0].start, end=decisive[-1].end)
         return Marked(finding, words)
 
 
 def _marked(words: Sequence[Word], won: Sequence[Change]) -> list[Word]:
-    """Each word in doubt, with its rival. Of several, the last in `won` stands."""
+    """Each word in doubt, with its rival. Of several, the last in `won` stands, unless another decides."""
     result = list(words)
     for change in won:
         own = change.places(len(words))
         rival = change.applied([word.text for word in words])[own.start :]
         for n in own:
-            result[n] = replace(
+            word = replace(
                 words[n], doubted=True, rival=" ".join(rival[: len(rival) - len(words) + own.stop])
             )
+            if _decides(word) or not _decides(result[n]):
+                result[n] = word
     return result
+
+
+def _deciding(words: Sequence[Word], in_a_row: int) -> set[int]:
+    """The places of the doubted words that decide by themselves, or by being so many `in_a_row`."""
+    places = {n for n, word in enumerate(words) if _decides(word)}
+    for is_doubted, group in groupby(range(len(words)), lambda n: words[n].doubted):
+        if is_doubted and len(run := list(group)) >= in_a_row:
+            places.update(run)
+    return places
 
 
 def _decides(word: Word) -> bool:
     """Whether a number, a negation, an opposite or a clause lies between a word and its rival."""
-    differing = {word.text} ^ {*(word.rival or "").split()}
+    if word.rival is None:
+        return False
+    own, rival = Counter([word.text]), Counter(word.rival.split())
+    differing = (own - rival) + (rival - own)
     return len(differing) > CLAUSE_WORDS or any(is_at_stake(text) or has_opposite(text) for text in differing)

@@ -60,6 +60,34 @@ def test_a_doubt_counts_where_it_could_change_what_is_done(
     assert (finding.outcome, words[0].rival) == (outcome, rival)
 
 
+@pytest.fixture
+def in_long_text(limits, monkeypatch):
+    """The verdict on eleven words that begin with `text`, if these rivals win, the strongest last."""
+
+    def judge(text, *won, own=range(11)):
+        guard = SimpleNamespace(doubts=lambda limit: [Evidence(limit + 1, change) for change in won])
+        monkeypatch.setattr("streamdef.checks.words.guard_of", lambda *_: guard)
+        return WordVerdicts(Options())(None, Hypothesis(tuple(timed(text + " so" * 12)), own))
+
+    return judge
+
+
+def test_a_stronger_harmless_rival_does_not_hide_a_negation(in_long_text):
+    finding, words = in_long_text("send it", Change(0, 0, ("don't",)), Change(0, 1, ("sent",)))
+    assert (finding.outcome, words[0].rival) == ("doubted", "don't send")
+
+
+def test_a_number_that_is_said_once_more_is_another_number(in_long_text):
+    assert in_long_text("call five", Change(1, 1, ("five",))).finding.outcome == "doubted"
+
+
+@pytest.mark.parametrize("own", [range(11), range(2, 13)], ids=["whole", "across a seam"])
+@pytest.mark.parametrize(("places", "outcome"), [((0, 1, 2), "doubted"), ((0, 2, 3), "clear")])
+def test_a_clause_is_in_doubt_also_if_it_is_replaced_word_for_word(in_long_text, own, places, outcome):
+    won = [Change(n, n + 1, ("other",)) for n in places]
+    assert in_long_text("wire him everything", *won, own=own).finding.outcome == outcome
+
+
 @pytest.mark.parametrize(
     "options", [{"strict": True}, {"withhold": True}, {"phrases": ["one two", "one five"]}]
 )
