@@ -17,6 +17,13 @@ from streamdef.defense.probe import Probe
 
 Text = Sequence[str]
 
+LENGTH_POWER = 1.2
+"""The nats that a text is allowed grow faster than its letters, so a short command needs the most support."""
+
+
+def length_of(text: Text) -> float:
+    return float(max(1, sum(map(len, text))) ** LENGTH_POWER)
+
 
 class Rivals:
     """Those of free text: whatever else a reading has heard."""
@@ -79,8 +86,13 @@ class Comparison:
         return list(runs(self.bare_text, self.heard))
 
     def cost(self) -> Tensor:
-        """Minus the log likelihood of the text. It is large too where the reading is unsure of everything."""
-        return -self.reading.log_likelihoods(self.rivals.wordings(self)).max()
+        """Minus the log likelihood of the text. It is large too where the reading is unsure of everything.
+
+        That of a shorter wording is scaled up to the text's length, or silence could support a long one.
+        """
+        wordings = self.rivals.wordings(self)
+        scales = torch.tensor([max(1.0, length_of(self.text) / length_of(one)) for one in wordings])
+        return -(self.reading.log_likelihoods(wordings) * scales).max()
 
     def leads(self, rivals: Sequence[Change]) -> Tensor:
         """[rivals]: by how much each makes the text likelier."""

@@ -13,13 +13,11 @@ from torch import Tensor
 
 from streamdef.decoding.differences import Change
 from streamdef.decoding.reading import Reading
-from streamdef.defense.comparison import Comparison, Rivals, Text
+from streamdef.defense.comparison import Comparison, Rivals, Text, length_of
 from streamdef.defense.probe import Probe
 from streamdef.defense.readings import Readings
 from streamdef.errors import StreamdefError
 
-LENGTH_POWER = 1.2
-"""The nats that a text is allowed grow faster than its letters, so a short command needs the most support."""
 SETTLED = 0.5
 """Below this share of its limit, a probe's figure stands. Otherwise a second draw is averaged in."""
 
@@ -28,10 +26,6 @@ class Evidence(NamedTuple):
     nats: float
     change: Change | None = None
     """Where it lies, and what was heard there."""
-
-
-def length_of(text: Text) -> float:
-    return float(max(1, sum(map(len, text))) ** LENGTH_POWER)
 
 
 @dataclass(frozen=True)

@@ -98,6 +98,15 @@ def test_with_a_grammar_support_is_for_the_meaning(probes_hear, tmp_path, intent
     assert [intent.name for intent in transcript.intents] == (["Go"] if support == "clear" else [])
 
 
+def test_a_long_wording_does_not_lend_its_allowance_to_a_short_one(drowned, tmp_path):
+    long = "three four " * 8 + "one"
+    (commands := tmp_path / "c.yaml").write_text(
+        f"{{language: en, intents: {{Go: {{data: [sentences: [one, {long}]]}}}}}}"
+    )
+    transcript = Recognizer(seed=0).transcribe(say(long), commands=commands)
+    assert (outcomes(transcript.utterances[0])["support"], [*transcript.intents]) == ("unsupported", [])
+
+
 def test_the_level_of_a_streams_voices_is_its_loudest_and_fades():
     voices, loud = Voices(), say("one two")
     assert voices.least_level(0.0) == 0

@@ -9,8 +9,7 @@ from streamdef.decoding.ctc import CtcReading
 from streamdef.decoding.differences import Change
 from streamdef.decoding.reading import Reading
 from streamdef.decoding.transducer import TransducerReading
-from streamdef.defense.comparison import Comparison, OtherMeanings, Rivals, Text
-from streamdef.defense.guard import length_of
+from streamdef.defense.comparison import Comparison, OtherMeanings, Rivals, Text, length_of
 from streamdef.defense.limits import Limits, Statistic
 from streamdef.defense.probe import Probe
 from streamdef.models.base import Model
