@@ -114,7 +114,11 @@ class Comparison:
         """
         presence, absence = self._presence_and_absence(rivals)
         nats = torch.maximum(presence, absence) if kind == Probe.SOFT else presence
-        return nats / torch.tensor([max(1, one.end - one.first) for one in rivals])
+        return nats / torch.tensor([max(1, self._replaced(one)) for one in rivals])
+
+    def _replaced(self, rival: Change) -> int:
+        """How many words it changes. A grammar's rival also spans those between its differences."""
+        return sum(run.end - run.first for run in runs(self.bare_text[rival.first : rival.end], rival.words))
 
     def _presence_and_absence(self, rivals: Sequence[Change]) -> tuple[Tensor, Tensor]:
         leads = self.leads([*rivals, *(Change(one.first, one.end, ()) for one in rivals)])

@@ -11,6 +11,7 @@ from streamdef.checks.words import WordVerdicts, _marked
 from streamdef.decoding.differences import Change
 from streamdef.decoding.likelihood import costs
 from streamdef.defense.guard import Evidence
+from streamdef.defense.limits import Statistic
 from streamdef.defense.probe import Probe
 from streamdef.options import Options
 from streamdef.segment import Hypothesis, Segment
@@ -106,6 +107,15 @@ def test_a_rival_outside_the_grammar_or_of_the_same_meaning_does_not_count(swapp
         "{language: en, intents: {Go: {data: [{sentences: ['one (two|five)']}]}}}"
     )
     assert heard("one two", commands=tmp_path / "c.yaml").cleared
+
+
+@pytest.mark.parametrize("instead", [{"one": "five"}, {"one": "five", "two": "five"}], ids=["one", "two"])
+def test_swaps_are_not_shared_out_among_the_words_between_them(probes_hear, only_words, limits, instead):
+    probes_hear(**instead)
+    limits[Statistic.WORD] = 30.0  # a toy is far surer of each word
+    phrase = f"(one|five) {'three four ' * 5}(two|five)"
+    utterance = heard(f"one {'three four ' * 5}two", phrases=[phrase])
+    assert (utterance.words, utterance.findings[-1].outcome) == ((), "doubted")
 
 
 @pytest.mark.parametrize("won", list(Probe))
