@@ -18,7 +18,9 @@ from streamdef.models.tdt import Prediction, Transducer
 
 MOST_TOKENS_IN_FRAME = 10
 MOST_CELLS, NATS_PER_EDIT = 2000, 3.0
-"""A change with a larger lattice than this is a whole clause. Its lead is estimated from its letters."""
+"""A change with a larger lattice than this is mostly a clause. Its lead is estimated from its letters."""
+FEWEST_EDITS = 5
+"""A long numeral, or noise after a word, makes a lattice large too. One digit must not be cheap there."""
 
 
 @dataclass(frozen=True)
@@ -133,7 +135,7 @@ class TransducerReading:
         texts = [[*_tokens(before), *middle, *_tokens(after)] for middle in (_tokens(old), new)]
         if len(frames) * max(map(len, texts)) > MOST_CELLS:
             letters = ("".join(map(bare, words)) for words in (map(_text, old), change.words))
-            return torch.tensor(-NATS_PER_EDIT * Levenshtein.distance(*letters))
+            return torch.tensor(-NATS_PER_EDIT * max(FEWEST_EDITS, Levenshtein.distance(*letters)))
         own, other = transducer_costs(self.model, frames, texts, opening.before if opening else None)
         return own - other
 

@@ -1,12 +1,16 @@
 """The guard's two questions, on the toy models: are the words contradicted, and are they supported?"""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 
 from streamdef import Recognizer
+from streamdef.decoding import transducer
 from streamdef.defense import readings
-from streamdef.defense.limits import Statistic
+from streamdef.defense.comparison import Comparison
+from streamdef.defense.limits import Statistic, limits_for
 from streamdef.defense.probe import Probe, speech_level
 from streamdef.defense.readings import BELOW_VOICES_DB, Voices
 from streamdef.events import collect
@@ -96,6 +100,17 @@ def test_with_a_grammar_support_is_for_the_meaning(probes_hear, tmp_path, intent
     transcript = Recognizer(seed=0).transcribe(say("one two"), commands=commands)
     assert outcomes(transcript.utterances[0])["support"] == support
     assert [intent.name for intent in transcript.intents] == (["Go"] if support == "clear" else [])
+
+
+def test_a_small_change_counts_where_the_second_reader_has_to_estimate_it(tone_reader, monkeypatch):
+    monkeypatch.setattr(transducer, "MOST_CELLS", 0)  # as with a long numeral, or much noise after a word
+    pieces = [{" two": " 900"}.get(piece.lower(), piece) for piece in tone_reader.pieces]
+    tone_reader.vocabulary = replace(tone_reader.vocabulary, pieces=pieces)
+    reading = transducer.TransducerReading(tone_reader, tone_reader.read(torch.from_numpy(say("three two"))))
+    probe = Comparison(reading, ["three", "500"])
+    (doubt,) = probe.doubts(probe.runs, Probe.SOFT)
+    assert probe.heard == ["three", "900"]
+    assert doubt > limits_for("transducer", 0.01)[Statistic.WORD]
 
 
 def test_a_long_wording_does_not_lend_its_allowance_to_a_short_one(drowned, tmp_path):
