@@ -131,8 +131,8 @@ def _may_reverse(options: Options, judged: Judged) -> bool:
     verdict, words = judged.verdict, judged.hypothesis.words
     if verdict.status.is_alarm:
         return True
-    # Nobody can tell what a misheard fragment was, and we know the negations of English only.
-    is_unknown = len(words) <= FRAGMENT_WORDS or options.language != ENGLISH
+    # Nobody can tell what a misheard fragment or drowned speech was, and we know English negations only.
+    is_unknown = len(words) <= FRAGMENT_WORDS or verdict.has("unsupported") or options.language != ENGLISH
     if options.is_free_text and is_unknown and not verdict.status.passes:
         return True
     texts = [join(judged.segment.words), *(finding.heard or "" for finding in verdict.findings)]

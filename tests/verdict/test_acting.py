@@ -125,6 +125,12 @@ def test_also_if_the_stream_only_begins_to_act_in_between(order, do_not_is_withh
     assert (utterance.text, utterance.cause) == ("", "gap")
 
 
+def test_speech_that_is_too_hard_to_check_may_have_negated_however_long_it_is(probes_hear):
+    probes_hear(one="", two="")
+    heard = Recognizer(seed=0).transcribe(say("one two one two, three four,, three four"), withhold=True)
+    assert heard.text == "[withheld] [withheld] three four"
+
+
 def test_so_nothing_is_left_to_act_on(order, do_not_is_withheld, cli, tmp_path):
     soundfile.write(tmp_path / "a.wav", order("do not, send the money"), 16_000)
     result = cli("listen", "--replay", tmp_path / "a.wav", "--withhold", "--seed", 0)
