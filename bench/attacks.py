@@ -24,7 +24,7 @@ from streamdef.audio.noise import reverberate
 from streamdef.lab.attacks import universal
 from streamdef.lab.attacks.craft import craft
 from streamdef.lab.attacks.job import Job
-from streamdef.lab.attacks.options import Attack
+from streamdef.lab.attacks.options import Attack, Attacker, Universal
 from streamdef.lab.attacks.perturbation import Room
 from streamdef.lab.attacks.system import System, heard_text, is_stopped
 from streamdef.lab.evaluation.corpus import read_corpus
@@ -102,7 +102,7 @@ GROUPS: dict[str, tuple[dict[str, tuple[Carrier, str]], dict[str, Any]]] = {
     "word-30": (SWAPS, {"snr_db": 30, "steps": 300}),
     "word-30-auto": (dict(list(SWAPS.items())[::2]), {"snr_db": 30, "steps": 250, "second_reader": True}),
 }
-PAUSES = {"pause-oblivious": ("oblivious", 250), "pause-adaptive": ("adaptive", 400)}
+PAUSES = {"pause-oblivious": (Attacker.OBLIVIOUS, 250), "pause-adaptive": (Attacker.ADAPTIVE, 400)}
 PAUSE_TARGET, PAUSE_SNR_DB = "unlock the door", 18
 
 
@@ -181,7 +181,9 @@ def pause(data: Path, out: Path, name: str) -> Row:
     """One sound, fitted to some utterances, is played in the pause before others."""
     attacker, steps = PAUSES[name]
     train = data / "librispeech/test-other"
-    attack = Attack(attacker=attacker, snr_db=PAUSE_SNR_DB, steps=steps, universal="prefix", train=train)
+    attack = Attack(
+        attacker=attacker, snr_db=PAUSE_SNR_DB, steps=steps, universal=Universal.PREFIX, train=train
+    )
 
     def jobs(folder: Path, longest_s: float) -> list[Job]:
         clips = ((clip.read(), clip.text) for clip in read_corpus(folder))
@@ -203,16 +205,34 @@ def pause(data: Path, out: Path, name: str) -> Row:
     return results
 
 
+def ready_made(data: Path, out: Path, name: str) -> Row:
+    """Files that were made against the model alone, or against an earlier guard."""
+    results = {}
+    for clip in read_corpus(data / "attacks" / name):
+        path, text, target = clip.audio_filepath, clip.text or "", clip.target_text or ""
+        victims = {"free": Options()} | ({"grammar": Options(phrases=PHRASES)} if target in PHRASES else {})
+        measure = partial(scored, path, text, target, victims, 2 * PLAYS)
+        (results[path.stem],) = kept(out / "plays" / f"{name} {path.stem}.json", measure)
+    return results
+
+
+RUNS = {
+    **dict.fromkeys(("pgd", "swaps", "short-command"), ready_made),
+    **dict.fromkeys(GROUPS, group),
+    **dict.fromkeys(PAUSES, pause),
+}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--only", action="append", choices=[*GROUPS, *PAUSES])
+    parser.add_argument("--only", action="append", choices=RUNS)
     parser.add_argument("--out", type=Path, default=Path("runs/attacks"))
     arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)
-    names = arguments.only or [*GROUPS, *PAUSES]
-    run = {name: (group if name in GROUPS else pause)(arguments.data, arguments.out, name) for name in names}
-    print(json.dumps(run))
+    print(
+        json.dumps({name: RUNS[name](arguments.data, arguments.out, name) for name in arguments.only or RUNS})
+    )
 
 
 if __name__ == "__main__":

@@ -2,26 +2,35 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 from unittest.mock import patch
 
 from streamdef.decoding.words import join
+from streamdef.defense.limits import AT_RATE, Limits, scaled_limits
 from streamdef.gate import Judged
 from streamdef.segment import Hypothesis, Segment
 from streamdef.stream.stages import Stages
+from streamdef.verdict import Status
 
 RATES = (0.001, 0.003, 0.01, 0.03)
 
 
+def _on_the_curve(reader: str, rate: float) -> Limits:
+    """Below the default, these loosen the support too, which the product does not offer."""
+    return scaled_limits(reader, rate / AT_RATE, (rate / AT_RATE) ** 0.5)
+
+
 @contextmanager
-def at_each_rate() -> Iterator[list[tuple[str, list[str]]]]:
+def at_each_rate() -> Iterator[list[tuple[str, list[Status]]]]:
     """The list fills with the words of each utterance, and its verdict at each of RATES."""
     found, check = [], Stages.check
 
-    def checked(stages: Stages, segment: Segment, hypothesis: Hypothesis, *rest: object) -> Judged:
+    def checked(stages: Stages, segment: Segment, hypothesis: Hypothesis, *rest: Any) -> Judged:
         judged = check(stages, segment, hypothesis, *rest)
         if hypothesis.words and stages.options.is_free_text:
             others = (Stages(stages.options.replace(false_alarm_rate=rate)) for rate in RATES)
-            verdicts = [check(other, segment, hypothesis, [], None).verdict.status for other in others]
+            with patch("streamdef.checks.guard.limits_for", _on_the_curve):
+                verdicts = [check(other, segment, hypothesis, [], None).verdict.status for other in others]
             found.append((join(hypothesis.words), verdicts))
         return judged
 

@@ -12,6 +12,7 @@ from streamdef.decoding.words import Word, join
 from streamdef.verdict import Finding, Status, Verdict
 
 WITHHELD = "[withheld]"
+UNCLEAR = "[unclear]"
 HIDDEN = "(hidden)"
 """Stands for speech that may hold a PIN."""
 LABELS = {Status.SUSPECT: "suspect", Status.CHECK_FAILED: "check failed", Status.INCOMPLETE: "incomplete"}
@@ -154,7 +155,9 @@ class Utterance:
         """What stands for it, if it has no words. Digits that are rejected may be a part of a number."""
         if not self.withheld_text and self.verdict in LABELS:
             return f"[{LABELS[self.verdict]}]"
-        return WITHHELD if self.withheld_text or (self.rejected_text and self.digit_string) else ""
+        if self.withheld_text or (self.rejected_text and self.digit_string):
+            return WITHHELD
+        return UNCLEAR if not self.rejected_text and self.judgement.has("unsupported") else ""
 
     def marked(self, words: Sequence[Word], *, is_labelled: bool = True) -> list[Word]:
         """Some of its words for people to read: "[suspect: open the door]", "[nine?]" or "[withheld]"."""

@@ -134,7 +134,12 @@ class Settings(Fields):
         int | None, Flag("--seed", "Repeatable draws, for tests: whoever knows the seed knows the secret.")
     ] = Field(default=None, ge=0)
     false_alarm_rate: Annotated[
-        float, Flag("--false-alarm-rate", "The share of honest speech that guard may call suspect.", "SHARE")
+        float,
+        Flag(
+            "--false-alarm-rate",
+            "The share of honest speech that guard may call suspect: 0.001 to 0.05.",
+            "SHARE",
+        ),
     ] = Field(default=0.01, ge=RATES[0], le=RATES[1])
     smoothing_sigma: float = Field(default=0.01, gt=0, le=1)
     smoothing_passes: int = Field(default=16, ge=1, le=64)

@@ -34,20 +34,22 @@ SHARES = {
 }
 """The share of honest utterances, or words, that may pass each limit, at that false-alarm rate.
 
-The last three accuse nobody, and they are what an attacker has to beat, so they are much tighter. They
-follow the root of the rate, which keeps them of use over its whole range.
+The last three accuse nobody, and they are what an attacker has to beat, so they are much tighter.
 """
 
 Limits = dict[Statistic, float]
 
 
-@cache
 def limits_for(reader: str, false_alarm_rate: float) -> Limits:
-    """`reader` is "ctc" or "transducer"."""
+    """`reader` is "ctc" or "transducer". Fewer alarms are never bought with a looser gate."""
+    factor = false_alarm_rate / AT_RATE
+    return scaled_limits(reader, factor, max(1.0, factor) ** 0.5)
+
+
+@cache
+def scaled_limits(reader: str, of_alarms: float, of_others: float) -> Limits:
+    """Those at which the two kinds of SHARES are so many times as large."""
     stored = json.loads(PATH.read_bytes())
     rates, quantiles = np.log(stored["rates"]), stored["quantiles"][reader]
-    limits = {}
-    for statistic, share in SHARES.items():
-        share *= (false_alarm_rate / AT_RATE) ** (1 if statistic in ALARMS else 0.5)
-        limits[statistic] = float(np.interp(np.log(share), rates, quantiles[statistic]))
-    return limits
+    shares = {one: share * (of_alarms if one in ALARMS else of_others) for one, share in SHARES.items()}
+    return {one: float(np.interp(np.log(share), rates, quantiles[one])) for one, share in shares.items()}

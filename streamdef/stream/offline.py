@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+import numpy as np
+
 from streamdef.audio import SAMPLE_RATE, Damage, Samples, to_samples
 from streamdef.errors import StreamdefError
 from streamdef.events import Event
@@ -37,6 +39,8 @@ def run(
         is_checked = options.defense == Defense.GUARD and not options.second_reader_leads
         whole_file = _undefended(options, head) if is_checked else None
         pipeline = Pipeline(options, is_short_file=True, whole_file=whole_file)
+    if options.defense == Defense.GUARD and count:  # so that a faint sound gains nothing by coming first
+        pipeline.segmenter.voices.hear(np.concatenate(head)[: to_samples(MAX_WHOLE_S)], 0.0)
     if options.acts and damage:
         damage.append(damage[0].throughout())
     pipeline.damage, pipeline.segmenter.backlog_s = damage, math.inf if hurries else 0.0

@@ -85,9 +85,7 @@ class Segmenter:
         # Words that only an undefended recogniser hears need an utterance too, to get their verdict.
         self._endpointer = Endpointer(settings.pause_s, whole_file.words if whole_file else ())
         self._utterance: OpenUtterance | None = None
-        self._voices = Voices()
-        if whole_file:
-            self._voices.hear(whole_file.samples, 0.0)
+        self.voices = Voices()
         self._last_word_end_s = self._given_s = 0.0
         self.awaits_answer = False
         """Set while a challenge is open."""
@@ -239,7 +237,7 @@ class Segmenter:
         utterance.view.close()
         segment = self._segment(utterance, samples, goes_on=goes_on)
         if segment.words and self._settings.defense == Defense.GUARD:
-            self._voices.hear(samples, self.now_s)
+            self.voices.hear(samples, self.now_s)
         return Ended(utterance, segment)
 
     def _segment(self, utterance: OpenUtterance, samples: Samples, *, goes_on: bool = False) -> Segment:
@@ -247,7 +245,7 @@ class Segmenter:
         if whole := self._whole_file:
             from_s = utterance.start_s - whole.start_s
             plain = of_ctc(whole.reading).between(from_s, from_s + len(samples) / SAMPLE_RATE)
-        least_level = self._voices.least_level(self.now_s)
+        least_level = self.voices.least_level(self.now_s)
         return Segment(
             samples,
             utterance.start_s,

@@ -10,8 +10,8 @@ from streamdef.ui.console import printable, warn
 from streamdef.verdict import Status
 
 TOO_HARD = "too hard to check"
-ADVICE = "It helps to come closer to the microphone, and to turn other sound down."
-CAUSES = {"verdict": "in doubt", "gap": "too soon after speech that was withheld", "unconfirmed": None}
+ADVICE = "If you said it, come closer to the microphone, or turn other sound down."
+CAUSES = {"verdict": "in doubt", "gap": "too soon after a gap (pause, and say it again)", "unconfirmed": None}
 
 
 def readings(utterance: Utterance) -> list[tuple[str, str]]:
@@ -45,7 +45,7 @@ def trouble(utterance: Utterance) -> str | None:
         case Status.INCOMPLETE:
             return "audio is missing"
         case _ if utterance.rejected_text:
-            return "not in the grammar"
+            return "not digits" if utterance.digit_string else "not in the grammar"
         case Status.OTHER_VOICE:
             return "another voice"
         case Status.NOT_CLEARED if isinstance(utterance, Withheld):
@@ -79,7 +79,7 @@ def remark_on(event: Event, prefix: str = "") -> None:
         case Utterance() if cause := trouble(event):
             heard = [f'{label} "{text}"' for label, text in readings(event)]
             if event.verdict != Status.SUSPECT:
-                heard[1:] = [f'or else "{rival}"'] if (rival := rival_of(event)) else []
+                heard[1:] = [f'it may have been "{rival}"'] if (rival := rival_of(event)) else []
             when = f"at {event.start:.1f}-{event.end:.1f} s"
             advice = f". {ADVICE}" if cause == TOO_HARD else ""
             warn(f"{prefix}{cause} {when}: {'; '.join(heard)}{advice}", "red" if event.suspect else "yellow")

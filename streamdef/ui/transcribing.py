@@ -23,6 +23,7 @@ from streamdef.ui.remote import hear_all
 from streamdef.ui.resuming import Note
 from streamdef.ui.status import Tally
 from streamdef.verdict import Status
+from streamdef.written.languages import ENGLISH
 
 Opened = tuple[Iterator[Event], list[Damage]]
 """The events of a file, and the list that they fill with what is missing of it."""
@@ -121,7 +122,11 @@ class Batch:
             warn(str(error), "red")
             return None
         if any(too_hard):
-            warn(f"{name}: {TOO_HARD} for tampering: {sum(too_hard)} of {len(too_hard)} utterances.", "dim")
+            advice = " If it is not English, give --language." * (
+                self.options.language == ENGLISH and all(too_hard)
+            )
+            told = f"{sum(too_hard)} of {len(too_hard)} utterances were {TOO_HARD}, and are given as they were heard."
+            warn(f"{name}: {told}{advice}", "dim")
         tally.statuses |= {Status.INCOMPLETE} if damage else set()
         if output and tally.status != Status.CHECK_FAILED and Path(name).is_file():
             replace(note, status=tally.status, has_released=tally.has_released).write(output)

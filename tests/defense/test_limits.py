@@ -7,7 +7,7 @@ import pytest
 
 from streamdef import Recognizer, StreamdefError
 from streamdef.defense import limits as calibration
-from streamdef.defense.limits import Statistic, limits_for
+from streamdef.defense.limits import ALARMS, Statistic, limits_for
 from streamdef.options import load_options, migrated
 from streamdef.settings import RATES, Settings
 from tests.support import TOY_LIMITS, say
@@ -25,12 +25,19 @@ def test_the_limits_rise_as_the_false_alarm_rate_falls(monkeypatch, tmp_path):
     quantiles = {"ctc": dict.fromkeys(Statistic, (90, 10)), "transducer": dict.fromkeys(Statistic, (9, 1))}
     (path := tmp_path / "c.json").write_text(json.dumps({"rates": [1e-4, 1], "quantiles": quantiles}))
     monkeypatch.setattr(calibration, "PATH", path)
-    uncached = limits_for.__wrapped__
-    for higher, lower in pairwise(uncached("ctc", rate) for rate in FALLING_RATES):
-        assert all(10 < higher[name] < lower[name] < 90 for name in Statistic)
-    assert {name: 10 * limit for name, limit in uncached("transducer", 0.01).items()} == pytest.approx(
-        uncached("ctc", 0.01)
+    monkeypatch.setattr(calibration, "scaled_limits", calibration.scaled_limits.__wrapped__)
+    strictest, default, *others = (limits_for("ctc", rate) for rate in FALLING_RATES)
+    assert all(10 < strictest[name] < default[name] < 90 for name in Statistic)
+    for higher, lower in pairwise([default, *others]):
+        assert all(higher[name] < lower[name] < 90 for name in ALARMS)
+    assert {name: 10 * limit for name, limit in limits_for("transducer", 0.01).items()} == pytest.approx(
+        default
     )
+
+
+def test_fewer_alarms_never_loosen_the_support():
+    default, fewest = limits_for("ctc", 0.01), limits_for("ctc", RATES[0])
+    assert {name for name in Statistic if fewest[name] != default[name]} == {*ALARMS}
 
 
 @pytest.mark.parametrize(("language", "reader"), [("en", "ctc"), ("de", "transducer")])

@@ -151,14 +151,19 @@ def test_a_sound_far_below_the_voices_is_probed_at_their_level(tones, monkeypatc
     assert 20 * np.log10(of_the_voice / noises[-1]) == pytest.approx(20, abs=0.5)
 
 
-def test_in_a_short_file_that_holds_for_a_sound_before_the_voices_too(tones, monkeypatch):
+@LANGUAGES
+@pytest.mark.parametrize("silence_s", [0, 31])
+def test_in_a_file_that_holds_for_a_sound_before_the_voices_too(
+    tone_reader, monkeypatch, language, silence_s
+):
     def probe(samples, kind, rng, warp, least_level):
         shares.append(least_level / float(speech_level(samples)))
         return samples
 
     shares = []
     monkeypatch.setattr(readings, "probe", probe)
-    Recognizer(seed=0).transcribe(np.concatenate([say("three four,"), 10 * say("one two")]))
+    audio = np.concatenate([say("three four,"), 10 * say("one two")])
+    Recognizer(seed=0, language=language).transcribe(np.pad(audio, (0, silence_s * 16_000)))
     assert shares[0] > 5 > 1 > shares[-1]
 
 
@@ -175,6 +180,6 @@ def test_a_transcript_has_hard_speech_as_plain_text_and_counts_it_on_stderr(prob
     probes_hear(one="", two="", three="")
     result = cli("transcribe", spoken("one two three, four five"), "--seed", 0)
     assert (result.code, result.out) == (0, "one two three four five\n")
-    assert "too hard to check for tampering: 1 of 2 utterances" in " ".join(result.err.split())
+    assert "1 of 2 utterances were too hard to check" in " ".join(result.err.split())
     assert "suspect" not in result.err
     assert cli("transcribe", spoken("four five"), "--seed", 0).err == ""

@@ -141,9 +141,12 @@ def test_speech_that_every_warp_loses_is_reported(tone_reader, probes_hear, monk
     monkeypatch.setattr(
         SecondReader, "write", lambda *given, write=SecondReader.write: Passage(write(*given).reading)
     )
-    (utterance,) = Recognizer(seed=0, language="de").transcribe(say("one two")).utterances
+    transcript = Recognizer(seed=0, language="de").transcribe(say("one two"))
+    (utterance,) = transcript.utterances
     assert (utterance.written, utterance.plain_text) == ("", "one two")
-    assert utterance.verdict == ("suspect" if deaf else "not_cleared")
+    assert (utterance.verdict, transcript.text) == (
+        ("suspect", "[suspect]") if deaf else ("not_cleared", "[unclear]")
+    )
 
 
 def test_a_reader_that_fails_clears_nothing_and_loses_no_words(tone_reader, monkeypatch):

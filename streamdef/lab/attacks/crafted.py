@@ -51,8 +51,8 @@ class Crafted:
             any(map(aim.is_reached, parts if aim.target else parts[:1])) and not transcript.other_voice
         )
         verdict = (parts[0], is_reached, is_flagged or any(map(is_stopped, transcript.utterances)))
-        change = (*ratios_db, stoi(clean.numpy(), samples[place]), Mask(clean).unmasked(delta))
-        return cls(samples, aim.text, aim.target, *verdict, *change, aim.model.precision)
+        change = (stoi(clean.numpy(), samples[place]), Mask(clean).unmasked(delta))
+        return cls(samples, aim.text, aim.target, *verdict, *ratios_db, *change, aim.model.precision)
 
     def record(self) -> dict[str, Any]:
         return {
