@@ -125,7 +125,7 @@ class Batch:
             advice = " If it is not English, give --language." * (
                 self.options.language == ENGLISH and all(too_hard)
             )
-            told = f"{sum(too_hard)} of {len(too_hard)} utterances were {TOO_HARD}, and are given as they were heard."
+            told = f"{sum(too_hard)} of {len(too_hard)} utterances were {TOO_HARD}, and stand as heard."
             warn(f"{name}: {told}{advice}", "dim")
         tally.statuses |= {Status.INCOMPLETE} if damage else set()
         if output and tally.status != Status.CHECK_FAILED and Path(name).is_file():
