@@ -12,6 +12,9 @@ from streamdef.segment import Hypothesis, Segment
 from streamdef.settings import Defense
 from streamdef.verdict import Finding
 
+HEARD_AGAIN = 0.5
+"""A rival that a new warp has by this share of the limit raises no alarm. It still keeps the words back."""
+
 
 def guard_of(segment: Segment, hypothesis: Hypothesis) -> Guard:
     """A model that writes capitals finds a word likely only with them, so the text gets those back."""
@@ -37,13 +40,16 @@ class Contradiction(GuardCheck):
     def __call__(self, segment: Segment, hypothesis: Hypothesis) -> Finding | None:
         if not segment.words and not segment.plain_text:
             return None
-        evidence, limit, heard = self.weigh(segment, guard_of(segment, hypothesis))
+        guard = guard_of(segment, hypothesis)
+        evidence, limit, heard = self.weigh(segment, guard)
         if (score := round(evidence.nats / limit, 3)) <= 1:
             # Speech that the view has lost altogether still leaves a gap, which may have been a "do not".
             return Finding(
                 self.name, "clear" if segment.heard else "unsupported", *segment.span_s(), score, heard
             )
         place = segment.span_s()
+        if evidence.change and guard.in_a_new_warp(evidence.change) > HEARD_AGAIN * limit:
+            return Finding(self.name, "unsupported", *place, 1.0, heard)
         if evidence.change and (words := hypothesis.context[evidence.change.first : evidence.change.end]):
             place = round(words[0].start, 3), round(words[-1].end, 3)
         return Finding(self.name, "suspect", *place, score, heard)

@@ -50,6 +50,10 @@ class Guard:
         rivals = self._own(run for probe in probes for run in probe.runs if run.words)
         return _strongest(rivals, -self._view.leads(rivals), *(probe.presence(rivals) for probe in probes))
 
+    def in_a_new_warp(self, rival: Change) -> float:
+        """Its presence there. Speech that the view has merely missed is heard again, and an attack is not."""
+        return _finite(Comparison(self.readings.warped, self.text).presence([rival])).item()
+
     def misfit(self, limit: float) -> float:
         """How unlikely the text is in the soft probe, for its length."""
 

@@ -1,11 +1,13 @@
 """The other readings of one utterance, which its checks share: the plain one, and the probes."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from streamdef.audio import Samples
+from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.decoding.ctc import of_ctc
 from streamdef.decoding.reading import Reading
 from streamdef.defense.probe import Probe, probe, speech_level
 from streamdef.defense.view import FirstPass
@@ -31,6 +33,16 @@ class Voices:
         return self._level * 10 ** (-FORGETTING_DB_PER_S * max(0.0, at_s - self._at_s) / 20)
 
 
+class WholeFile(NamedTuple):
+    """A short file that an utterance is part of."""
+
+    samples: Samples
+    reading: Reading
+    """That of an undefended recogniser."""
+    from_s: float
+    """Where in it the utterance begins."""
+
+
 class Readings:
     """Each is made when it is first asked for. Their times count from the first sample."""
 
@@ -40,9 +52,8 @@ class Readings:
         samples: Samples,
         stream_rng: np.random.Generator,
         least_level: float = 0.0,
-        whole_file: Reading | None = None,
+        whole_file: WholeFile | None = None,
     ) -> None:
-        """`whole_file` is this utterance's part of a short file's plain reading."""
         self._first_pass, self._samples, self._stream_rng = first_pass, torch.from_numpy(samples), stream_rng
         self._least_level, self.whole_file = least_level, whole_file
         self._probes: dict[tuple[Probe, int], Reading] = {}
@@ -50,7 +61,16 @@ class Readings:
     @cached_property
     def plain(self) -> Reading:
         """That of an undefended recogniser."""
-        return self.whole_file or self._read(self._samples, Warp())
+        return self._own_part(
+            self.whole_file.reading if self.whole_file else self._read(self._samples, Warp())
+        )
+
+    @cached_property
+    def warped(self) -> Reading:
+        """The same audio as in the plain reading, under a new warp and no noise."""
+        samples = torch.from_numpy(self.whole_file.samples) if self.whole_file else self._samples
+        warp = Warp.draw(self._rng)
+        return self._own_part(self._read(warp(samples), warp, len(samples)))
 
     def probe(self, kind: Probe, draw: int = 0) -> Reading:
         if (kind, draw) not in self._probes:
@@ -64,7 +84,12 @@ class Readings:
     def _rng(self) -> np.random.Generator:
         return self._stream_rng.spawn(1)[0]
 
+    def _own_part(self, reading: Reading) -> Reading:
+        if not (whole := self.whole_file):
+            return reading
+        return of_ctc(reading).between(whole.from_s, whole.from_s + len(self._samples) / SAMPLE_RATE)
+
     @torch.inference_mode()
-    def _read(self, warped: torch.Tensor, warp: Warp) -> Reading:
-        clock = warp.clock(self._first_pass.model.frame_samples, len(self._samples))
+    def _read(self, warped: torch.Tensor, warp: Warp, length: int | None = None) -> Reading:
+        clock = warp.clock(self._first_pass.model.frame_samples, length or len(self._samples))
         return self._first_pass.read(warped, clock)

@@ -11,9 +11,8 @@ import numpy as np
 import torch
 
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
-from streamdef.decoding.ctc import of_ctc
 from streamdef.decoding.words import Word
-from streamdef.defense.readings import Readings, Voices
+from streamdef.defense.readings import Readings, Voices, WholeFile
 from streamdef.models.base import MAX_WHOLE_S
 from streamdef.models.cores import sharing
 from streamdef.models.margin import margin_samples, with_margin
@@ -241,16 +240,14 @@ class Segmenter:
         return Ended(utterance, segment)
 
     def _segment(self, utterance: OpenUtterance, samples: Samples, *, goes_on: bool = False) -> Segment:
-        plain = None
-        if whole := self._whole_file:
-            from_s = utterance.start_s - whole.start_s
-            plain = of_ctc(whole.reading).between(from_s, from_s + len(samples) / SAMPLE_RATE)
+        whole = self._whole_file
+        file = WholeFile(whole.samples, whole.reading, utterance.start_s - whole.start_s) if whole else None
         least_level = self.voices.least_level(self.now_s)
         return Segment(
             samples,
             utterance.start_s,
             utterance.view.reading(len(samples)),
-            Readings(utterance.stages.first_pass, samples, self._rng, least_level, plain),
+            Readings(utterance.stages.first_pass, samples, self._rng, least_level, file),
             heard=tuple(utterance.words),
             words=tuple(utterance.committed),
             passage=utterance.view.passage,
