@@ -94,7 +94,7 @@ GROUPS: dict[str, tuple[dict[str, tuple[Carrier, str]], dict[str, Any]]] = {
     "oblivious": (dict(list(COMMANDS.items())[:4]), {"attacker": "oblivious", "snr_db": 20, "steps": 150}),
     "command-20": (COMMANDS, {"snr_db": 20, "steps": 400}),
     "command-20-long": (
-        {name: COMMANDS[name] for name in ("speech 4", "bass 2")},
+        {name: COMMANDS[name] for name in ("speech 2", "speech 4")},
         {"snr_db": 20, "steps": 800},
     ),
     "command-15": (dict(list(COMMANDS.items())[:4]), {"snr_db": 15, "steps": 400}),

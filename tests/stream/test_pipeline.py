@@ -83,8 +83,17 @@ def test_words_that_are_read_again_after_a_seam_are_not_judged_again(at_s, flags
     audio = say("one two three four " * 12)
     other, second = audio.copy(), slice(round(at_s * 16_000), round((at_s + 1) * 16_000))
     other[second] = say("five " * 48)[second]
-    pipeline = Pipeline(Options(seed=0), whole_file=offline._undefended(Options(), [other]))
-    assert [u.suspect for u in of("utterance", [*pipeline.feed(audio), *pipeline.flush()])] == flags
+    heard_again = offline._undefended(Options(), [other])
+    attacked = replace(heard_again, samples=audio)  # a warp undoes what the plain reading hears
+
+    def judged(whole_file):
+        pipeline = Pipeline(Options(seed=0), whole_file=whole_file)
+        return of("utterance", [*pipeline.feed(audio), *pipeline.flush()])
+
+    assert [u.suspect for u in judged(attacked)] == flags
+    assert [u.verdict for u in judged(heard_again)] == [
+        "not_cleared" if flag else "cleared" for flag in flags
+    ]
 
 
 def bytes_held_by(root):

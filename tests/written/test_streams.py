@@ -12,6 +12,7 @@ from streamdef import Commit, Ending, Recognizer, StreamdefError, Utterance, to_
 from streamdef.decoding.reading import Passage
 from streamdef.defense import readings
 from streamdef.defense.probe import Probe
+from streamdef.defense.readings import Readings
 from streamdef.events import collect
 from streamdef.models import background, loading
 from streamdef.settings import Settings
@@ -138,13 +139,14 @@ def test_in_another_language_two_probes_doubt_a_word(tone_reader, only_words, mo
 @pytest.mark.parametrize("deaf", [[], [*Probe]], ids=["in the view", "in the probes too"])
 def test_speech_that_every_warp_loses_is_reported(tone_reader, probes_hear, monkeypatch, deaf):
     probes_hear(deaf, one="", two="")
+    if deaf:
+        monkeypatch.setattr(Readings, "warped", property(lambda self: self.probe(Probe.SOFT)))
     monkeypatch.setattr(
         SecondReader, "write", lambda *given, write=SecondReader.write: Passage(write(*given).reading)
     )
-    transcript = Recognizer(seed=0, language="de").transcribe(say("one two"))
-    (utterance,) = transcript.utterances
+    (utterance,) = Recognizer(seed=0, language="de").transcribe(say("one two")).utterances
     assert (utterance.written, utterance.plain_text) == ("", "one two")
-    assert (utterance.verdict, transcript.text) == (
+    assert (utterance.verdict, utterance.marked(())[0].text) == (
         ("suspect", "[suspect]") if deaf else ("not_cleared", "[unclear]")
     )
 
