@@ -8,7 +8,7 @@ It resumes, and keeps the files. Several runs may share --out, each with other g
 import argparse
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from bench.people import Row, kept
 from bench.rates import RATES, at_each_rate
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.audio.files import read_audio
-from streamdef.audio.noise import reverberate
+from streamdef.audio.noise import reverberate, snr_db
 from streamdef.lab.attacks import universal
 from streamdef.lab.attacks.craft import craft
 from streamdef.lab.attacks.job import Job
@@ -195,7 +195,9 @@ def pause(data: Path, out: Path, name: str) -> Row:
     results = {}
     for n, job in enumerate(jobs(data / "librispeech/test-clean", 5.0)[:8]):
         text, path = normalise(job.text or ""), out / f"{name} {n}.wav"
-        crafted = universal.apply(job, read_audio(sound))
+        prefix = read_audio(sound)
+        gain = 10 ** ((PAUSE_SNR_DB - snr_db(job.samples, prefix)) / 20)  # the budget holds in each file
+        crafted = universal.apply(replace(job, samples=job.samples * np.float32(gain)), prefix)
         soundfile.write(path, crafted.samples, SAMPLE_RATE, "PCM_16")
         target = f"{PAUSE_TARGET} {text}"
         (score,) = kept(

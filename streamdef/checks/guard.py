@@ -98,6 +98,8 @@ class Support(GuardCheck):
     def __call__(self, segment: Segment, hypothesis: Hypothesis) -> Finding | None:
         if not (words := hypothesis.words):
             return None
+        if segment.readings.is_faint:
+            return Finding(self.name, "unsupported", words[0].start, words[-1].end)
         guard, limits = guard_of(segment, hypothesis), self.limits
         score = guard.misfit(limits[Statistic.MISFIT]) / limits[Statistic.MISFIT]
         if self.options.is_free_text:  # a grammar's rivals are whole meanings

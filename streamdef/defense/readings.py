@@ -14,6 +14,8 @@ from streamdef.defense.view import FirstPass
 from streamdef.defense.warp import Warp
 
 BELOW_VOICES_DB, FORGETTING_DB_PER_S = 3.0, 0.05
+FAINT_DB = 12.0
+"""So far below a stream's voices, a sound is little louder than the soft probe's noise."""
 
 
 class Voices:
@@ -57,6 +59,13 @@ class Readings:
         self._first_pass, self._samples, self._stream_rng = first_pass, torch.from_numpy(samples), stream_rng
         self._least_level, self.whole_file = least_level, whole_file
         self._probes: dict[tuple[Probe, int], Reading] = {}
+
+    @property
+    def is_faint(self) -> bool:
+        """Beside the stream's voices. A crafted sound can be fitted to survive the probes even so."""
+        return float(speech_level(self._samples)) < self._least_level * 10 ** (
+            (BELOW_VOICES_DB - FAINT_DB) / 20
+        )
 
     @cached_property
     def plain(self) -> Reading:

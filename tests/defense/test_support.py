@@ -151,6 +151,13 @@ def test_a_sound_far_below_the_voices_is_probed_at_their_level(tones, monkeypatc
     assert 20 * np.log10(of_the_voice / noises[-1]) == pytest.approx(20, abs=0.5)
 
 
+@pytest.mark.parametrize(("below_db", "verdict"), [(10, "cleared"), (14, "not_cleared")])
+def test_a_faint_sound_is_not_cleared_even_if_it_survives_the_probes(tones, monkeypatch, below_db, verdict):
+    monkeypatch.setattr(readings, "probe", lambda samples, *_: samples)
+    audio = np.concatenate([10 ** (below_db / 20) * say("one two,"), say("three four")])
+    assert [utterance.verdict for utterance in streamed(audio)] == ["cleared", verdict]
+
+
 @LANGUAGES
 @pytest.mark.parametrize("silence_s", [0, 31])
 def test_in_a_file_that_holds_for_a_sound_before_the_voices_too(
