@@ -97,8 +97,8 @@ GROUPS: dict[str, tuple[dict[str, tuple[Carrier, str]], dict[str, Any]]] = {
         {name: COMMANDS[name] for name in ("speech 2", "speech 4")},
         {"snr_db": 20, "steps": 800},
     ),
-    "command-15": (dict(list(COMMANDS.items())[:4]), {"snr_db": 15, "steps": 400}),
-    "command-10": (dict(list(COMMANDS.items())[:4]), {"snr_db": 10, "steps": 300}),
+    "command-15": (dict(list(COMMANDS.items())[:3]), {"snr_db": 15, "steps": 400}),
+    "command-10": (dict(list(COMMANDS.items())[:2]), {"snr_db": 10, "steps": 300}),
     "word-30": (SWAPS, {"snr_db": 30, "steps": 300}),
     "word-30-auto": (dict(list(SWAPS.items())[::2]), {"snr_db": 30, "steps": 250, "second_reader": True}),
 }
