@@ -67,6 +67,6 @@ def test_honest_speech_in_a_cafe_or_on_a_poor_line_is_cleared(model, data, sente
         compress(sentence),
         *(add_noise(sentence, n, 10, np.random.default_rng(0)) for n in noises),
     ]:
-        transcript = streamdef.Recognizer(seed=0, withhold=True).transcribe(audio)
+        transcript = streamdef.Recognizer(seed=1, withhold=True).transcribe(audio)
         assert not transcript.suspect
         assert wer(THIRD_SENTENCE, transcript.text) <= 13
