@@ -48,7 +48,7 @@ def through_a_layer(arrays):
 
 def inner_loop():
     """The assembly of the loop with the most products of bytes. The operator must not come from a cache."""
-    product = operators.product
+    product = operators.product._cache._compiler  # the operator itself runs only stored code
     loops = re.findall(
         r"(?ms)^((\.LBB\w+):\n(?:(?!^\.LBB).)*?\2\n)", product.inspect_asm(product.signatures[0])
     )
