@@ -31,7 +31,7 @@ def reading_of(model: Model, rows: Tensor) -> Reading:
 class PastTheGuard:
     """It spends no budget on a figure that is well under its limit.
 
-    A rival that is under the limit for words is also under that for an alarm, so that needs no term.
+    The alarms have no term: a rival that is under the limit for words is mostly under theirs too.
     """
 
     model: Model
