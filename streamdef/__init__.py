@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         Transcript,
         Utterance,
         Verification,
+        Wake,
         Withheld,
         to_json,
     )
@@ -56,6 +57,7 @@ __all__ = [
     "Transcript",
     "Utterance",
     "Verification",
+    "Wake",
     "Withheld",
     "Word",
     "recognize_digits",

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from itertools import groupby
 from typing import Any, ClassVar, Literal
 
@@ -66,6 +66,9 @@ class Utterance:
     """Of the written text."""
     written_words: tuple[Word, ...] | None = None
     """With written text: the words with capitals, marks and numerals. An `Ending` settles the last mark."""
+
+    level: float = field(default=0.0, compare=False, repr=False)
+    """The RMS of its speech, which tells a voice in the background from one that is meant for us."""
 
     words: tuple[Word, ...] = ()
     withheld_text: str | None = None
@@ -193,8 +196,8 @@ class Released(Utterance):
 class Withheld(Utterance):
     """One that has none. What was heard is in `withheld_text`, or outside a grammar in `rejected_text`."""
 
-    cause: Literal["verdict", "unconfirmed", "gap"] = "verdict"
-    """Words that passed are still withheld if they need confirming, or if a gap could reverse them."""
+    cause: Literal["verdict", "unconfirmed", "gap", "asleep"] = "verdict"
+    """Words that passed are still withheld if they need confirming, follow a gap, or lack their wake word."""
 
     def __post_init__(self) -> None:
         assert not (self.words or self.written_words or self.digits or self.verdict.passes)
@@ -229,6 +232,16 @@ class Intent:
     end: float
     """Of the command, or of the answer that confirmed it."""
     confirmed: bool = False
+    sentence: str = ""
+    """The command as its file spells it, with numerals."""
+
+
+@dataclass(frozen=True)
+class Wake:
+    """A wake word by itself has passed every check. A command counts if it begins before that `expires`."""
+
+    type: ClassVar[str] = "wake"
+    expires: float
 
 
 @dataclass(frozen=True)
@@ -276,7 +289,7 @@ class Refused:
 
 
 Outcome = Intent | Challenge | Refused
-Event = Ready | Draft | Commit | Utterance | Ending | Intent | Challenge | Refused
+Event = Ready | Draft | Commit | Utterance | Ending | Wake | Intent | Challenge | Refused
 
 
 @dataclass(frozen=True)
@@ -425,7 +438,7 @@ def _plain(value: Any) -> Any:
         return value.value if isinstance(value, Status) else value
     names = next((names for kind, names in _JSON_FIELDS.items() if isinstance(value, kind)), None) or (
         *(name for name in ("type", "text", "digits") if hasattr(value, name)),
-        *(field.name for field in fields(value)),
+        *(one.name for one in fields(value)),
     )
     if getattr(value, "written_words", None) is not None:
         names += _OF_WRITTEN_TEXT

@@ -4,13 +4,15 @@ A stream that *shows* is given everything, with its verdict. A stream that *acts
 """
 
 import math
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from streamdef.checks.writing import Written
-from streamdef.commands.dialogue import Turn
+from streamdef.commands.dialogue import AWAKE_S, Turn
 from streamdef.decoding.stakes import is_negation
 from streamdef.decoding.words import Word, join
+from streamdef.defense.readings import FAINT_DB
 from streamdef.events import HIDDEN, Commit, Draft, Released, Utterance, Withheld
 from streamdef.options import Options
 from streamdef.segment import Hypothesis, Segment
@@ -37,13 +39,16 @@ class Gate:
 
     def __init__(self) -> None:
         self._draft = ""
-        self._gap_end_s = -math.inf
-        """Of the latest speech that did not pass, and that could reverse what follows it."""
+        self._gaps: deque[tuple[float, float]] = deque(maxlen=16)
+        """The end and the level of the latest speech that did not pass, and could reverse what follows it."""
+        self._awake_until_s = -math.inf
 
     def wait(self, idle_s: float) -> None:
         """Nothing has been sent for so long. The audio's clock has stood still, but that is a pause too."""
         if idle_s >= REACH_S:
-            self._gap_end_s = -math.inf
+            self._gaps.clear()
+        if idle_s >= AWAKE_S:
+            self._awake_until_s = -math.inf
 
     def early(
         self, options: Options, final: Sequence[Word], draft: Sequence[Word]
@@ -73,24 +78,48 @@ class Gate:
         hypothesis, verdict = judged.hypothesis, judged.verdict
         heard = hypothesis.words or judged.segment.words
         start, end = (heard[0].start, heard[-1].end) if heard else judged.segment.span_s()
-        # An answer is held against the secret, so nothing before it can change what it means.
-        follows_gap = start < self._gap_end_s + REACH_S and not hypothesis.is_answer
-        if options.acts and verdict.status.passes and follows_gap:
+        meaning, level = hypothesis.meaning, judged.segment.readings.level
+        is_addressed = self._is_addressed(options, hypothesis, start)
+        if options.acts and verdict.status.passes and self._follows_gap(options, hypothesis, start, level):
             verdict = replace(verdict, status=Status.NOT_CLEARED)
-        command = hypothesis.command if verdict.status.passes else None
-        is_unconfirmed = hypothesis.is_answer or bool(command and command.confirm)
+        is_asleep = verdict.status.passes and not is_addressed
+        if is_asleep:
+            verdict = replace(verdict, status=Status.NOT_CLEARED)
+        passed = meaning if verdict.status.passes else None
+        is_unconfirmed = hypothesis.is_answer or bool(passed and any(one.confirm for one in passed.commands))
+        if passed:
+            self._awake_until_s = -math.inf if passed.commands else end + AWAKE_S
 
         utterance: Utterance = _released(options, judged, start, end)
         if not utterance.words or (options.acts and (is_unconfirmed or not verdict.status.passes)):
-            utterance = _withheld(options, judged, utterance, is_unconfirmed)
+            utterance = _withheld(options, judged, utterance, is_unconfirmed, is_asleep)
         # Also while it shows: the stream may act from its next utterance on.
         if not (verdict.status.passes or is_unconfirmed) and _may_reverse(options, judged):
-            self._gap_end_s = end
+            self._gaps.append((end, level))
         if options.commands and options.commands.has_pin:
-            utterance = _without_pin(utterance, is_command=hypothesis.command is not None)
-        is_meant = hypothesis.is_near or hypothesis.command is not None
+            utterance = _without_pin(
+                utterance, is_command=bool(meaning and hypothesis.words and not meaning.free_words)
+            )
         said = tuple(word.text for word in heard)
-        return utterance, Turn(verdict.status, said, start, end, command, hypothesis.is_answer, is_meant)
+        is_meant = meaning is not None and is_addressed
+        return replace(utterance, level=level), Turn(
+            verdict.status, said, start, end, passed, hypothesis.is_answer, is_meant
+        )
+
+    def _is_addressed(self, options: Options, hypothesis: Hypothesis, start_s: float) -> bool:
+        """With wake words, a command counts only after one that has passed the checks."""
+        if not (options.commands and options.commands.has_wake_words and hypothesis.meaning):
+            return True
+        return hypothesis.meaning.wakes or start_s <= self._awake_until_s
+
+    def _follows_gap(self, options: Options, hypothesis: Hypothesis, start_s: float, level: float) -> bool:
+        """An answer is held against the secret, so nothing before it can change what it means.
+
+        Nor can a voice in the background call off a sentence of a fixed language.
+        """
+        least_level = level * 10 ** (-FAINT_DB / 20) if options.finds_sentences else 0.0
+        is_reached = any(start_s < end_s + REACH_S and own >= least_level for end_s, own in self._gaps)
+        return is_reached and not hypothesis.is_answer
 
 
 def _spelled(options: Options, words: Sequence[Word]) -> tuple[Word, ...]:
@@ -111,10 +140,18 @@ def _released(options: Options, judged: Judged, start: float, end: float) -> Rel
     )
 
 
-def _withheld(options: Options, judged: Judged, whole: Utterance, is_unconfirmed: bool) -> Withheld:
+def _withheld(
+    options: Options, judged: Judged, whole: Utterance, is_unconfirmed: bool, is_asleep: bool
+) -> Withheld:
     status = judged.verdict.status
     return Withheld(
-        cause="verdict" if not status.passes else "unconfirmed" if is_unconfirmed else "gap",
+        cause="verdict"
+        if not status.passes
+        else "unconfirmed"
+        if is_unconfirmed
+        else "asleep"
+        if is_asleep
+        else "gap",
         withheld_text=whole.text or None,
         rejected_text=None if whole.words else join(judged.segment.words) or None,
         start=whole.start,

@@ -142,10 +142,15 @@ class Options(Settings):
         _BY_CONTENT,
         Flag(
             "--commands",
-            "Home Assistant's sentences, in YAML: give intents, and refuse the rest.",
-            "FILE",
+            "Home Assistant's sentences, as a YAML file or a folder: give intents, and refuse the rest.",
+            "PATH",
             Path,
         ),
+    ] = None
+    area: Annotated[
+        str | None,
+        ByClient(Annotated[str, Field(min_length=1, max_length=100)]),
+        Flag("--area", 'With commands: where the microphone is, for "turn on the lights".', "NAME"),
     ] = None
     speaker: Annotated[
         Speaker | None,
@@ -228,6 +233,10 @@ class Options(Settings):
         return not (self.phrases or self.digits or self.commands)
 
     @property
+    def finds_sentences(self) -> bool:
+        return bool(self.phrases or self.commands)
+
+    @property
     def acts(self) -> bool:
         """Whether the words are to be acted on, and not only shown. The gate then withholds."""
         return self.withhold or self.strict or self.speaker is not None or not self.is_free_text
@@ -294,6 +303,7 @@ class StreamOptions(TypedDict, total=False):
     grammar: str | PathLike[str] | None
     digits: "Digits | bool | None"
     commands: str | PathLike[str] | None
+    area: str | None
     speaker: "Speaker | str | PathLike[str] | None"
     withhold: bool
     strict: bool

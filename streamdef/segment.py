@@ -6,15 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
-from streamdef.audio import SAMPLE_RATE, Samples
-from streamdef.commands.meaning import Command
+from streamdef.audio import SAMPLE_RATE, Samples, to_samples
+from streamdef.commands.meaning import Meaning
 from streamdef.decoding.digit_string import DigitString
 from streamdef.decoding.greedy import is_credible
 from streamdef.decoding.marks import bare
 from streamdef.decoding.reading import Passage, Reading
 from streamdef.decoding.words import Word, middle_s
 from streamdef.defense.comparison import Rivals
-from streamdef.defense.readings import Readings
+from streamdef.defense.readings import Readings, SentenceReadings
+
+LEAD_S, TAIL_S = 1.0, 0.5
+"""So much is read on each side of a sentence that is taken out of other speech."""
 
 
 @dataclass(frozen=True)
@@ -28,11 +31,16 @@ class Hypothesis:
     rivals: Rivals = Rivals()  # noqa: RUF009 (it has no state)
     """What the words are weighed against."""
     digit_string: DigitString | None = None
-    command: Command | None = None
+    meaning: Meaning | None = None
+    """Of a sentence of a fixed language: of the words, or of what they came near to."""
+    part: "Part | None" = None
+    """The stretch that such a sentence was found in. It is what the checks see."""
     is_answer: bool = False
     """The words are digits for an open challenge."""
     is_near: bool = False
     """There are no words, but the speech is close to a command."""
+    is_speech: bool = False
+    """There are none, and the view has none either, but a word was said."""
 
     @property
     def words(self) -> tuple[Word, ...]:
@@ -105,6 +113,28 @@ class Segment:
     def rejected(self) -> Hypothesis:
         return Hypothesis(self.heard)
 
+    def part(
+        self, start_s: float, end_s: float, words_s: tuple[float, float], *, is_lone_word: bool
+    ) -> "Part | None":
+        """A sentence's stretch, in times from the first sample. It is infinite where no speech is left out.
+
+        None if the sentence may be part of something longer, across a seam, or has been given already.
+        """
+        seams, length_s = self._seams, len(self.samples) / SAMPLE_RATE
+        is_at_seam = (seams.goes_back and start_s < TAIL_S) or (seams.goes_on and end_s > length_s - LEAD_S)
+        if is_at_seam or (seams.goes_back and self.start_s + words_s[1] <= seams.given_s):
+            return None
+        read_s = max(0.0, start_s - LEAD_S), min(length_s, end_s + TAIL_S)
+        readings = SentenceReadings(
+            self.readings, read_s, (start_s, end_s), words_s, is_lone_word=is_lone_word
+        )
+        samples, reading = (
+            self.samples[to_samples(read_s[0]) : to_samples(read_s[1])],
+            readings.own(self.reading),
+        )
+        heard = tuple(word.shifted(self.start_s + read_s[0]) for word in reading.words())
+        return Part(samples, self.start_s + read_s[0], reading, readings, heard, heard)
+
     def rewritten(self, words: Sequence[Word], *, may_continue: bool = False) -> Hypothesis:
         """`words`, with times from the start of the samples, stand in for all that was heard.
 
@@ -120,3 +150,10 @@ class Segment:
             return self.rejected()
         first = moved.index(new[0])
         return Hypothesis(tuple(moved), range(first, first + len(new)))
+
+
+@dataclass(frozen=True)
+class Part(Segment):
+    """The stretch of an utterance that one sentence is in."""
+
+    readings: SentenceReadings

@@ -154,6 +154,11 @@ class Settings(Fields):
     early_commit: bool = True
     pause_s: float = Field(default=0.7, ge=0.3, le=5)
 
+    @property
+    def finds_sentences(self) -> bool:
+        """Whether a stream listens for those of a fixed language: phrases or commands."""
+        return False
+
     def undefended(self) -> Self:
         """The same model on the same hardware, read plainly."""
         kept = self.model_dump(include={"model", "device", "precision", "threads", "pause_s"})

@@ -38,15 +38,14 @@ class Contradiction(GuardCheck):
     """Its score is a share of its limit, so that above 1 is suspect."""
 
     def __call__(self, segment: Segment, hypothesis: Hypothesis) -> Finding | None:
-        if not segment.words and not segment.plain_text:
+        if not (hypothesis.words or segment.words or segment.plain_text):
             return None
         guard = guard_of(segment, hypothesis)
         evidence, limit, heard = self.weigh(segment, guard)
         if (score := round(evidence.nats / limit, 3)) <= 1:
             # Speech that the view has lost altogether still leaves a gap, which may have been a "do not".
-            return Finding(
-                self.name, "clear" if segment.heard else "unsupported", *segment.span_s(), score, heard
-            )
+            is_heard = segment.heard or hypothesis.words
+            return Finding(self.name, "clear" if is_heard else "unsupported", *segment.span_s(), score, heard)
         place = segment.span_s()
         if evidence.change and guard.in_a_new_warp(evidence.change) > HEARD_AGAIN * limit:
             return Finding(self.name, "unsupported", *place, 1.0, heard)
@@ -102,7 +101,8 @@ class Support(GuardCheck):
             return Finding(self.name, "unsupported", words[0].start, words[-1].end)
         guard, limits = guard_of(segment, hypothesis), self.limits
         score = guard.misfit(limits[Statistic.MISFIT]) / limits[Statistic.MISFIT]
-        if self.options.is_free_text:  # a grammar's rivals are whole meanings
+        # Otherwise the rivals are whole meanings.
+        if self.options.is_free_text or (hypothesis.meaning and hypothesis.meaning.free_words):
             score = max(score, guard.stretch(limits[Statistic.STRETCH]) / limits[Statistic.STRETCH])
         score = round(max(0.0, score), 3)
         return Finding(

@@ -12,12 +12,14 @@ from streamdef.cli.listen import SAMPLE
 from streamdef.common.userfiles import read_text
 from streamdef.errors import StreamdefError
 from streamdef.options import Options
-from streamdef.serve.options import Limits, ServerOptions
+from streamdef.serve.options import HomeAssistant, Limits, ServerOptions
 
-EXTRA = ("aiohttp", "greenlet", "prometheus_client", "wyoming")
+EXTRA = ("aiohttp", "greenlet", "prometheus_client", "wyoming", "zeroconf")
 
 
-@flags.with_options(*(name for name in flags.OF_A_STREAM if name not in ("language", "spoken_punctuation")))
+@flags.with_options(
+    *(name for name in flags.OF_A_STREAM if name not in ("commands", "language", "spoken_punctuation"))
+)
 def serve(
     options: Options,
     host: Annotated[
@@ -33,6 +35,16 @@ def serve(
     wyoming_without_token: Annotated[
         bool, Option("--wyoming-without-token", help="Let anyone who reaches --host use Wyoming.")
     ] = False,
+    home_assistant: Annotated[
+        str | None,
+        Option(metavar="URL", help="Read the house from it: what is exposed, its areas and floors."),
+    ] = None,
+    home_assistant_token_file: Annotated[
+        Path | None, Option(metavar="FILE", help="Its token.  [default: $STREAMDEF_HOME_ASSISTANT_TOKEN]")
+    ] = None,
+    commands: Annotated[
+        Path | None, Option(metavar="PATH", help="Home Assistant's sentences, as a YAML file or a folder.")
+    ] = None,
     token_file: Annotated[
         Path | None, Option(metavar="FILE", help="The bearer token.  [default: $STREAMDEF_TOKEN, or none]")
     ] = None,
@@ -65,16 +77,29 @@ def serve(
         port,
         wyoming,
         opens_wyoming=wyoming_without_token,
-        token=read_text(token_file).strip() if token_file else os.environ.get("STREAMDEF_TOKEN") or None,
+        token=_secret(token_file, "STREAMDEF_TOKEN"),
         origins=tuple(allow_origin or ()),
         language=language,
         logs_text=log_text,
         limits=Limits(max_streams, max_files, max_connections, max_upload_mb << 20, idle_s=idle_timeout),
+        home_assistant=None
+        if home_assistant is None
+        else HomeAssistant(
+            home_assistant, _secret(home_assistant_token_file, "STREAMDEF_HOME_ASSISTANT_TOKEN") or ""
+        ),
     )
     if not all(map(find_spec, EXTRA)):
         raise StreamdefError('the server needs its libraries: pip install ".[serve]", or run make serve')
     if wyoming is not None:
         options.require_guard("--wyoming")
+    elif home_assistant and not commands:
+        raise StreamdefError("--home-assistant needs --wyoming or --commands")
+    if commands and not options.is_free_text:
+        raise StreamdefError("give commands, or else a grammar or digits")
     from streamdef.serve import starting
 
-    starting.serve(options.replace(language=language), server, SAMPLE)
+    starting.serve(options.replace(language=language), server, commands, SAMPLE)
+
+
+def _secret(file: Path | None, variable: str) -> str | None:
+    return read_text(file).strip() if file else os.environ.get(variable) or None

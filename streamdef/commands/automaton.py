@@ -1,115 +1,145 @@
 """Sentences as an automaton, whose size follows their templates and not their number.
 
-A template may join pieces of a word, as in "light[s]", so the arcs here carry pieces and gaps.
+A template may join pieces of a word, as in "light[s]", so the arcs here carry pieces and gaps. A list is
+compiled once, and each template that uses it calls it. The words that can follow are worked out on demand.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
-from typing import Generic, TypeVar
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from streamdef.decoding.grammar import Grammar
 from streamdef.errors import StreamdefError
 
-GAP = " "
-MAX_STATES, MAX_STEPS, MAX_GRAMMAR_ARCS = 300_000, 1_000_000, 20_000
-MAX_PATHS = 5000
-START, END = 0, 1
-DEAD_END = 0
-"""The number, while a grammar is built, of every state from which no sentence can be finished."""
+GAP, ANY = " ", "*"
+"""ANY stands for one word or more, whatever they are."""
+MAX_STATES, MAX_STEPS, MAX_PATHS = 500_000, 1_000_000, 20_000
+END = 0
+"""Where a sentence ends, or a call returns."""
 
 Tag = TypeVar("Tag", bound=Hashable)
+Position = tuple[int, ...]
+"""A state, and then those that its calls return to."""
+
+
+class Said(NamedTuple):
+    """One word along a path."""
+
+    word: str
+    is_free: bool
 
 
 class Automaton(Generic[Tag]):
-    """Without cycles, from START to END. The tags along a path say what its sentence means."""
+    """It has no cycles. The tags along a path say what its sentence means."""
 
     def __init__(self) -> None:
-        self._arcs: list[list[tuple[int, str, tuple[Tag, ...]]]] = [[], []]
-        self._next_words: dict[int, dict[str, list[tuple[int, tuple[Tag, ...]]]]] = {}
-        self._steps = 0
+        self._arcs: list[list[tuple[Position, str, tuple[Tag, ...]]]] = [[]]
+        self._after_any: set[int] = set()
+        self.following = lru_cache(maxsize=4096)(self._following)
+        self.after = lru_cache(maxsize=4096)(self._after)
+        self._nodes = lru_cache(maxsize=4096)(lambda positions: Node(self, positions))
 
     def new_state(self) -> int:
         if len(self._arcs) >= MAX_STATES:
-            raise StreamdefError(f"the sentences are too large: over {MAX_STATES:,} pieces of text")
+            raise TooLarge(f"the sentences are too large: over {MAX_STATES:,} pieces of text")
         self._arcs.append([])
         return len(self._arcs) - 1
 
     def add(self, source: int, text: str = "", tag: Tag | None = None, target: int | None = None) -> int:
         """An arc of letters, of a GAP or of nothing. Gives its target, which is a new state by default."""
         target = self.new_state() if target is None else target
-        self._arcs[source].append((target, text, () if tag is None else (tag,)))
+        self._arcs[source].append(((target,), text, () if tag is None else (tag,)))
         return target
 
-    def tags(self) -> Iterator[Tag]:
-        return (tag for arcs in self._arcs for _, _, tags in arcs for tag in tags)
+    def add_any(self, source: int) -> int:
+        self._after_any.add(target := self.add(self.add(self.add(source, GAP), ANY), GAP))
+        return target
 
-    def paths(self, words: Sequence[str]) -> list[tuple[Tag, ...]]:
-        """The tags of each path that says `words`."""
-        reached: dict[tuple[int, tuple[Tag, ...]], None] = {(START, ()): None}
+    def call(self, source: int, entry: int) -> int:
+        """Whatever leads from `entry` to END."""
+        self._arcs[source].append(((entry, target := self.new_state()), "", ()))
+        return target
+
+    def node(self, positions: Iterable[Position]) -> "Node":
+        return self._nodes(frozenset(positions))
+
+    def _after(self, node: "Node", word: str) -> "Node":
+        return self.node(target for position in node.positions for target, _, _ in self.steps(position, word))
+
+    def paths(self, start: int, words: Sequence[str]) -> list[tuple[Tag | Said, ...]]:
+        """Each path that says `words`: its tags, with each word after those that come before its end."""
+        reached: dict[tuple[Position, tuple[Tag | Said, ...]], None] = {((start,), ()): None}
         for word in (*words, ""):
             reached = {
-                (target, tags + more): None
-                for state, tags in reached
-                for target, more in self.following(state).get(word, ())
+                (target, (*path, *tags, Said(word, is_free))): None
+                for position, path in reached
+                for target, tags, is_free in self.steps(position, word)
             }
             if len(reached) > MAX_PATHS:
                 raise StreamdefError(f"a sentence can be read in over {MAX_PATHS:,} ways")
-        return [tags for _, tags in reached]
+        return [path[:-1] for _, path in reached]
 
-    def grammar(self) -> Grammar:
-        """The smallest deterministic acceptor of the same sentences, for the search."""
-        numbers: dict[frozenset[int], int] = {}
-        distinct: dict[tuple[bool, tuple[tuple[str, int], ...]], int] = {(False, ()): DEAD_END}
+    def steps(self, position: Position, word: str) -> Iterator[tuple[Position, tuple[Tag, ...], bool]]:
+        """Where a word leads, with the tags on the way, and whether it was taken as ANY."""
+        following = self.following(position)
+        yield from ((target, tags, False) for target, tags in following.get(word, ()))
+        if word:
+            yield from ((target, tags, True) for target, tags in following.get(ANY, ()))
+            if position[0] in self._after_any:
+                yield position, (), True
 
-        def number(states: frozenset[int]) -> int:
-            if states not in numbers:
-                targets: dict[str, set[int]] = defaultdict(set)
-                for state in states:
-                    for word, ends in self.following(state).items():
-                        targets[word].update(target for target, _ in ends)
-                        self._count(len(ends))
-                every = ((word, number(frozenset(targets[word]))) for word in sorted(targets) if word)
-                arcs = tuple(arc for arc in every if arc[1] != DEAD_END)
-                numbers[states] = distinct.setdefault(("" in targets, arcs), len(distinct))
-            return numbers[states]
-
-        last = number(frozenset([START]))  # numbered after all that it leads to, and a grammar starts at 0
-        arcs = [(last - n, last - target, word) for (_, own), n in distinct.items() for word, target in own]
-        if not arcs:
-            raise StreamdefError("no sentence has a word that can be said")
-        if len(arcs) > MAX_GRAMMAR_ARCS:
-            raise StreamdefError(
-                f"the sentences are too large: their graph has over {MAX_GRAMMAR_ARCS:,} words"
-            )
-        return Grammar(tuple(arcs), frozenset(last - n for (is_final, _), n in distinct.items() if is_final))
-
-    def following(self, state: int) -> dict[str, list[tuple[int, tuple[Tag, ...]]]]:
-        """Each word that can come next, with the states after it and its tags. The word "" is the end."""
-        if state not in self._next_words:
-            found = defaultdict(list)
-            for word, target, tags in self._walk(state):
-                found[word].append((target, tags))
-            self._next_words[state] = dict(found)
-        return self._next_words[state]
-
-    def _walk(self, start: int) -> Iterator[tuple[str, int, tuple[Tag, ...]]]:
-        stack: list[tuple[int, str, tuple[Tag, ...]]] = [(start, "", ())]
+    def _following(self, position: Position) -> dict[str, list[tuple[Position, tuple[Tag, ...]]]]:
+        """Each word that can come next, with the positions after it and its tags. The word "" is the end."""
+        found: dict[str, list[tuple[Position, tuple[Tag, ...]]]] = defaultdict(list)
+        stack: list[tuple[Position, str, tuple[Tag, ...]]] = [(position, "", ())]
         seen = set()
         while stack:
             if (step := stack.pop()) in seen:
                 continue
             seen.add(step)
-            self._count(1)
-            state, letters, tags = step
-            if state == END:
-                yield "", END, tags
+            if len(seen) > MAX_STEPS:
+                raise TooLarge("the sentences are too large: use fewer optional parts and permutations")
+            place, letters, tags = step
+            state, returns = place[0], place[1:]
+            if state == END and returns:
+                stack.append((returns, letters, tags))
+            elif state == END:
+                found[""].append(((END,), tags))
             for target, text, more in reversed(self._arcs[state]):  # so that the file's order is kept
                 if text == GAP and letters:
-                    yield letters.lstrip("'"), target, tags + more
+                    found[letters.lstrip("'")].append((target + returns, tags + more))
                 else:
-                    stack.append((target, letters + text.strip(), tags + more))
+                    stack.append((target + returns, letters + text.strip(), tags + more))
+        return dict(found)
 
-    def _count(self, steps: int) -> None:
-        self._steps += steps
-        if self._steps > MAX_STEPS:
-            raise StreamdefError("the sentences are too large: use fewer optional parts and permutations")
+
+class TooLarge(StreamdefError):
+    """It is the fault of no one sentence."""
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """All the positions that some words lead to."""
+
+    automaton: Automaton[Any]
+    positions: frozenset[Position]
+
+    @cached_property
+    def _next(self) -> frozenset[str]:
+        return frozenset().union(*map(self.automaton.following, self.positions))
+
+    @cached_property
+    def words(self) -> dict[str, None]:
+        return dict.fromkeys(sorted(self._next - {"", ANY}))
+
+    @cached_property
+    def takes_any(self) -> bool:
+        return any(next(self.automaton.steps(position, ANY), None) for position in self.positions)
+
+    @property
+    def is_final(self) -> bool:
+        return "" in self._next
+
+    def after(self, word: str) -> "Node":
+        return self.automaton.after(self, word)

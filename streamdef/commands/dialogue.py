@@ -2,17 +2,20 @@
 
 import math
 import secrets
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 
 from streamdef.commands.answers import digits_in
 from streamdef.commands.lockouts import Lockouts
-from streamdef.commands.meaning import Command
-from streamdef.events import Challenge, Intent, Outcome, Reason, Refused
+from streamdef.commands.meaning import Command, Meaning
+from streamdef.events import Challenge, Intent, Outcome, Reason, Refused, Wake
 from streamdef.verdict import Status
 
 CODE_DIGITS = 4
 ANSWER_S = 20.0
+AWAKE_S = 8.0
+"""A command may begin so long after its wake word."""
 CANCELS = frozenset({"cancel", "cancel it", "cancel that", "stop", "no", "never mind", "nevermind", "abort"})
 CAUSES: dict[Reason, str] = {
     "not_a_command": "That is not one of the commands.",
@@ -44,7 +47,7 @@ class Turn:
     """The final ones, or else all that were heard."""
     start_s: float
     end_s: float
-    command: Command | None = None
+    meaning: Meaning | None = None
     """Only one that was cleared."""
     is_answer: bool = False
     is_meant: bool = False
@@ -55,6 +58,8 @@ class Turn:
 class _Pending:
     turn: Turn
     command: Command
+    rest: Sequence[Command]
+    """Those that were said after it. They wait for its answer, and fall with it."""
     catalogue: object
     code: str | None
     asked_s: float
@@ -106,34 +111,47 @@ class Dialogue:
             self._pending = None
             yield self._refused(reason, pending.command)
 
-    def hear(self, turn: Turn, now_s: float, catalogue: object) -> Iterator[Outcome]:
+    def hear(self, turn: Turn, now_s: float, catalogue: object) -> Iterator[Outcome | Wake]:
         yield from self.wait(now_s, catalogue)
-        pending, command = self._pending, turn.command
+        pending, commands = self._pending, turn.meaning.commands if turn.meaning else ()
         if pending and turn.is_answer:
-            yield from self._gather(pending, turn)
-        elif pending and not command and " ".join(turn.words) in CANCELS:
+            yield from self._gather(pending, turn, now_s)
+        elif pending and not commands and " ".join(turn.words) in CANCELS:
             yield from self.drop("cancelled")
-        elif pending and command in (None, pending.command):  # such as a device's prompt, or its reading back
+        elif pending and commands[:1] in ((), (pending.command,)):  # a device's prompt, or its reading back
             pending.words = []
-        elif command:
+        elif commands:
             yield from self.drop("cancelled")
-            yield self._obey(command, turn, now_s, catalogue)
+            yield from self._obey(commands, turn, now_s, catalogue)
+        elif turn.meaning:
+            yield Wake(round(turn.end_s + AWAKE_S, 3))
         elif turn.is_meant or turn.status.is_alarm or turn.status == Status.INCOMPLETE:
             yield self._refused(REASONS.get(turn.status, "unclear"))
         else:
             yield self._refused("not_a_command")
 
-    def _obey(self, command: Command, turn: Turn, now_s: float, catalogue: object) -> Outcome:
-        if not command.confirm:
-            return Intent(command.name, command.slots, " ".join(turn.words), turn.start_s, turn.end_s)
+    def _obey(
+        self, commands: Sequence[Command], turn: Turn, now_s: float, catalogue: object
+    ) -> Iterator[Outcome]:
+        for count, command in enumerate(commands, 1):
+            if command.confirm:
+                yield self._challenge(command, commands[count:], turn, now_s, catalogue)
+                return
+            yield _intent(command, turn)
+
+    def _challenge(
+        self, command: Command, rest: Sequence[Command], turn: Turn, now_s: float, catalogue: object
+    ) -> Outcome:
         if self._lockouts.left_s(command.lock):
             return self._refused("locked", command)
         code = None if command.pin else fresh_code()
-        self._pending = _Pending(turn, command, catalogue, code, now_s, self._lockouts.clock() + ANSWER_S)
+        self._pending = _Pending(
+            turn, command, rest, catalogue, code, now_s, self._lockouts.clock() + ANSWER_S
+        )
         prompt = f"To confirm, say {' '.join(code)} backwards." if code else "To confirm, say your PIN."
-        return Challenge(command.name, dict(command.slots), code, round(now_s + ANSWER_S, 3), prompt)
+        return Challenge(command.name, deepcopy(command.slots), code, round(now_s + ANSWER_S, 3), prompt)
 
-    def _gather(self, pending: _Pending, turn: Turn) -> Iterator[Outcome]:
+    def _gather(self, pending: _Pending, turn: Turn, now_s: float) -> Iterator[Outcome]:
         """Digits add up across pauses, unless an utterance is a whole answer by itself."""
         if not pending.words or len(digits_in(turn.words)) >= pending.length:
             pending.words, pending.status = [], Status.CLEARED
@@ -146,7 +164,9 @@ class Dialogue:
             pending.words = []
         elif len(digits) >= pending.length:
             self._pending = None
-            yield self._judge(pending, digits, turn.end_s)
+            yield (outcome := self._judge(pending, digits, turn.end_s))
+            if isinstance(outcome, Intent):
+                yield from self._obey(pending.rest, pending.turn, now_s, pending.catalogue)
 
     def _judge(self, pending: _Pending, digits: str, end_s: float) -> Outcome:
         command, asked = pending.command, pending.turn
@@ -159,9 +179,7 @@ class Dialogue:
         if not (command.pin.matches(digits) if command.pin else digits[::-1] == pending.code):
             return self._refused("wrong_code", command)
         self._lockouts.succeeded(command.lock)
-        return Intent(
-            command.name, command.slots, " ".join(asked.words), asked.start_s, end_s, confirmed=True
-        )
+        return replace(_intent(command, asked), end=end_s, confirmed=True)
 
     def _refused(self, reason: Reason, command: Command | None = None) -> Refused:
         locked_s = math.ceil(self._lockouts.left_s(command.lock)) if command else 0
@@ -172,4 +190,11 @@ class Dialogue:
             message += f" Try again in {locked_s} seconds."
         if not command:
             return Refused(reason, retry, message)
-        return Refused(reason, retry, message, command.name, dict(command.slots), locked_s or None)
+        return Refused(reason, retry, message, command.name, deepcopy(command.slots), locked_s or None)
+
+
+def _intent(command: Command, turn: Turn) -> Intent:
+    """Of several commands in one utterance, each has its own words."""
+    words = command.words if turn.meaning and len(turn.meaning.commands) > 1 else turn.words
+    slots = deepcopy(command.slots)
+    return Intent(command.name, slots, " ".join(words), turn.start_s, turn.end_s, sentence=command.sentence)

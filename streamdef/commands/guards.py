@@ -63,7 +63,7 @@ def _pairs(node: yaml.MappingNode) -> Iterator[tuple[yaml.Node, yaml.Node]]:
 
 
 def _is_place(parents: Keys) -> bool:
-    return parents[:1] == ("intents",) and parents[2:] == PLACE
+    return parents == PLACE or (parents[:1] == ("intents",) and parents[2:] == PLACE)
 
 
 def _is_misplaced(name: str, value: yaml.Node, parents: Keys) -> bool:

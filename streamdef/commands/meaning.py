@@ -17,11 +17,38 @@ class Command:
     pin: Pin | None = None
     is_default: bool = field(default=False, compare=False)
     """Whether `confirm` comes from what the command does, and not from the file."""
+    is_known: bool = field(default=False, compare=False)
+    """Whether its risk is settled: by the file's own `confirm`, or as one of Home Assistant's intents."""
+    words: tuple[str, ...] = field(default=(), compare=False)
+    sentence: str = field(default="", compare=False)
+    """Those words as the file spells them, with numerals."""
 
     @property
     def lock(self) -> str | bytes:
         """What its failures count against. Guesses at a PIN add up over all the intents that have it."""
         return self.pin.hash if self.pin else self.name
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """Of all the words of an utterance. Two are equal if they do the same."""
+
+    commands: tuple[Command, ...]
+    """Several were joined by "and". A wake word by itself has none."""
+    wakes: bool = False
+    free_slots: frozenset[str] = field(default=frozenset(), compare=False)
+    free_words: tuple[str, ...] = field(default=(), compare=False)
+    """What those wildcards took."""
+    is_bare: bool = field(default=False, compare=False)
+    """It is only a name, or another value of a list, which any sentence might hold."""
+
+    @property
+    def outline(self) -> object:
+        """All that the file's own words decide."""
+        return self.wakes, [
+            (one.name, {name: name in self.free_slots or value for name, value in one.slots.items()})
+            for one in self.commands
+        ]
 
 
 def spelled_out(name: str, slots: Mapping[str, Any]) -> str:

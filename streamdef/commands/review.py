@@ -4,19 +4,22 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist
 
-from streamdef.commands.catalogue import Catalogue
+from streamdef.commands.automaton import ANY, Node
+from streamdef.commands.catalogue import ANY_AREA, Catalogue
+from streamdef.commands.document import is_builtin
 from streamdef.commands.meaning import Command, spelled_out
-from streamdef.decoding.grammar import Grammar
 from streamdef.decoding.sounds import sound_of
 from streamdef.decoding.stakes import CARDINALS
 
 PREFIXES = ("un", "dis", "de", "re", "in")
-MOST_PAIRS = 30
+MOST_PAIRS, MOST_NODES, MOST_EXAMPLES = 30, 1500, 5000
+MOST_TRIES = 60
 
 Sentence = tuple[str, ...]
 
@@ -31,15 +34,20 @@ class Example:
 
 
 def review(catalogue: Catalogue) -> Iterator[str]:
-    names = list(dict.fromkeys(block.name for block in catalogue.blocks))
-    graph = _Graph(catalogue.grammar)
+    """Of the user's own sentences, if there are any beside the built-in ones."""
+    language = catalogue.language
+    blocks = [one for one in language.entries if not is_builtin(one.intent, one.data)] or list(
+        language.entries
+    )
+    names = list(dict.fromkeys(block.intent for block in blocks))
+    graph = _Graph(language.sentences.node((language.entries[block],) for block in blocks))
     defaults: dict[str, Sentence] = {}
     waived: dict[str, Sentence] = {}
     ambiguous: dict[tuple[str, ...], Sentence] = {}
     reached: set[str] = set()
-    risky = (risk.example for risks in catalogue.risks.values() for risk in risks)
-    for words in (*risky, *graph.examples()):
-        commands = catalogue.meanings(words)
+    risky = (risk.example for risks in language.risks.values() for risk in risks if risk.example)
+    for words in (*risky, *islice(graph.examples(), MOST_EXAMPLES)):
+        commands = _commands(catalogue, words)
         reached.update(command.name for command in commands[:1])
         if len(commands) > 1:
             ambiguous.setdefault(tuple(command.name for command in commands), words)
@@ -49,7 +57,7 @@ def review(catalogue: Catalogue) -> Iterator[str]:
             elif not command.confirm and catalogue.is_risky(command):
                 waived.setdefault(command.name, words)
     for words in ambiguous.values():
-        chosen, other = (Example(words, command) for command in catalogue.meanings(words)[:2])
+        chosen, other = (Example(words, command) for command in _commands(catalogue, words)[:2])
         yield f"warning: {chosen} hides the other meaning of {other}"
     pairs = list(_alike(catalogue, graph))
     for one, other in pairs[:MOST_PAIRS]:
@@ -57,8 +65,10 @@ def review(catalogue: Catalogue) -> Iterator[str]:
     if len(pairs) > MOST_PAIRS:
         yield f"warning: so do {len(pairs) - MOST_PAIRS} more pairs"
     exposed = {example.command.name for pair in pairs for example in pair if not example.command.confirm}
+    if graph.is_partial:
+        yield "note: there are too many sentences to try them all, so only the shortest were"
     for name in names:
-        guarded = [block.confirm for block in catalogue.blocks if block.name == name]
+        guarded = [block in catalogue.guarded for block in blocks if block.intent == name]
         if name in waived:
             yield f'{name}: has `confirm: false`, so "{" ".join(waived[name])}" gets no challenge'
         if name in defaults:
@@ -67,14 +77,18 @@ def review(catalogue: Catalogue) -> Iterator[str]:
         elif name in waived:
             continue
         elif all(guarded):
-            has_pin = any(block.pin for block in catalogue.blocks if block.name == name)
+            has_pin = any(one.pin for one in catalogue.guarded.values() if one.name == name)
             yield f"{name}: has `{'pin' if has_pin else 'confirm'}`"
         elif name in exposed:
             yield f"{name}: can be reached by one changed word: add `confirm: true` if that would do harm"
-        elif name not in reached:
+        elif name not in reached and not graph.is_partial:
             yield f"{name}: may be out of reach: none of the sentences that were tried gave it"
         else:
             yield f"{name}: fine"
+
+
+def _commands(catalogue: Catalogue, words: Sentence) -> list[Command]:
+    return [one.commands[0] for one in catalogue.meanings(words, ANY_AREA) if len(one.commands) == 1]
 
 
 def _alike(catalogue: Catalogue, graph: "_Graph") -> Iterator[tuple[Example, Example]]:
@@ -89,7 +103,7 @@ def _alike(catalogue: Catalogue, graph: "_Graph") -> Iterator[tuple[Example, Exa
             if (after := graph.shared_ending(*(leaving[word] for word in pair))) is None:
                 continue
             sentences = [(*before, word, *after) for word in pair]
-            one, other = (catalogue.meaning(words) for words in sentences)
+            one, other = (next(iter(_commands(catalogue, words)), None) for words in sentences)
             kind = "numbers" if CARDINALS.issuperset(pair) else pair
             if one and other and one != other and (key := (kind, one.name, other.name)) not in seen:
                 seen.add(key)
@@ -107,32 +121,40 @@ def _alike_words(words: tuple[str, ...]) -> list[tuple[str, str]]:
 
 
 class _Graph:
-    def __init__(self, grammar: Grammar) -> None:
-        """`grammar` is deterministic."""
-        self._grammar = grammar
+    def __init__(self, start: Node) -> None:
         self.shared_ending = cache(self._shared_ending)
-        self.prefixes: dict[int, Sentence] = {0: ()}
-        """The shortest way to each state."""
-        queue = deque([0])
-        while queue:
-            for word, target in self.leaving(state := queue.popleft()).items():
+        self.prefixes: dict[Node, Sentence] = {start: ()}
+        """The shortest way to each node."""
+        self.is_partial = False
+        queue = deque([start])
+        while queue and not self.is_partial:
+            for word, target in self.leaving(node := queue.popleft()).items():
                 if target not in self.prefixes:
-                    self.prefixes[target] = (*self.prefixes[state], word)
+                    self.prefixes[target] = (*self.prefixes[node], word)
                     queue.append(target)
+            self.is_partial = len(self.prefixes) > MOST_NODES
 
-    def leaving(self, state: int) -> dict[str, int]:
-        arcs = (self._grammar.arcs[n] for n in self._grammar.leaving[state])
-        return {word: target for _, target, word in arcs}
+    @staticmethod
+    def leaving(node: Node) -> dict[str, Node]:
+        """A wildcard is taken once, as a word of its own."""
+        has_wildcard = any(ANY in node.automaton.following(position) for position in node.positions)
+        return {word: node.after(word) for word in (*node.words, *["something"] * has_wildcard)}
 
     def examples(self) -> Iterator[Sentence]:
-        """A short sentence through each arc."""
-        for source, target, word in self._grammar.arcs:
-            yield (*self.prefixes[source], word, *(self.shared_ending(target, target) or ()))
+        """A short sentence through each node."""
+        for node, words in self.prefixes.items():
+            yield (*words, *(self.shared_ending(node, node) or ()))
 
-    def _shared_ending(self, one: int, other: int) -> Sentence | None:
-        """The shortest that follows both states, if any does."""
-        if {one, other} <= self._grammar.finals:
-            return ()
-        mine, theirs = self.leaving(one), self.leaving(other)
-        rests = ((word, self.shared_ending(mine[word], theirs[word])) for word in mine if word in theirs)
-        return min(((word, *rest) for word, rest in rests if rest is not None), key=len, default=None)
+    def _shared_ending(self, one: Node, other: Node) -> Sentence | None:
+        """One that follows both nodes, if one is soon found."""
+        stack: list[tuple[Node, Node, Sentence]] = [(one, other, ())]
+        for _ in range(MOST_TRIES):
+            if not stack:
+                break
+            mine, theirs, words = stack.pop()
+            if mine.is_final and theirs.is_final:
+                return words
+            shared = [word for word in mine.words if word in theirs.words][:3]
+            shared = shared or ["something"] * (mine.takes_any and theirs.takes_any)
+            stack += [(mine.after(w), theirs.after(w), (*words, w)) for w in reversed(shared)]
+        return None

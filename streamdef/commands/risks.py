@@ -6,13 +6,13 @@ Every other wording of the same meaning is then risky too.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
-from streamdef.commands.automaton import START
-from streamdef.commands.templates import Block, Sentences, Slot, Tag
+from streamdef.commands.automaton import MAX_STEPS, Position, TooLarge
+from streamdef.commands.templates import Block, Mark, Sentences, Slot, Tag
 
 RISKY = re.compile("un(lock|bolt|latch)(ed)?|open(ed)?|disarm(ed)?|pay(ment)?|buy|purchase|checkout")
 RISKY_OBJECTS = {
@@ -45,7 +45,7 @@ class Risk:
 
     example: Words
     values: Mapping[str, frozenset[str]]
-    """What each of its slots may be."""
+    """What each of its slots may be. A wildcard may be anything."""
     needed: tuple[frozenset[str], ...]
     """The slots that set it apart from the rest of the intent. A meaning has one of each set."""
 
@@ -68,27 +68,29 @@ class _Scan(NamedTuple):
     after_determiner: bool = False
 
 
-def find_risks(sentences: Sentences) -> dict[str, list[Risk]]:
-    """The risks of each intent that has any. It walks the automaton, and lists no sentences."""
+def find_risks(sentences: Sentences, entries: Iterable[int]) -> dict[str, list[Risk]]:
+    """The risks of each intent in the templates that begin at `entries`. It lists no sentences."""
 
     @cache
-    def ending(state: int) -> Words | None:
-        if "" in (following := sentences.following(state)):
+    def ending(position: Position) -> Words | None:
+        if "" in (following := sentences.following(position)):
             return ()
         rests = ((word, ending(target)) for word, ends in following.items() for target, _ in ends)
         return min(((word, *rest) for word, rest in rests if rest is not None), key=len, default=None)
 
     examples: dict[tuple[Block, tuple[Slot, ...]], Words] = {}
-    queue: list[tuple[int, _Scan, Words]] = [(START, _Scan(), ())]
+    queue: list[tuple[Position, _Scan, Words]] = [((entry,), _Scan(), ()) for entry in entries]
     seen = set()
-    for state, before, words in queue:
-        for word, ends in sentences.following(state).items():
+    for position, before, words in queue:
+        if len(queue) > MAX_STEPS // 2:
+            raise TooLarge("the sentences are too large: use fewer optional parts and permutations")
+        for word, ends in sentences.following(position).items():
             for target, tags in ends:
                 scan, causes = _step(before, word, tags)
-                if scan is None or (rest := ending(target)) is None:
+                if scan is None:
                     continue
-                for cause in causes:
-                    assert scan.block
+                for cause in causes if causes and (rest := ending(target)) is not None else ():
+                    assert scan.block and rest is not None
                     examples.setdefault((scan.block, cause), (*words, *word.split(), *rest))
                 if word and (target, scan) not in seen:
                     seen.add((target, scan))
@@ -96,7 +98,7 @@ def find_risks(sentences: Sentences) -> dict[str, list[Risk]]:
     risks, whole = defaultdict(list), cache(_slots_of)
     for (block, cause), example in examples.items():
         values, needed = whole(block)
-        causing = {slot.name: frozenset([_key(slot.value)]) for slot in cause}
+        causing = {slot.name: frozenset([_key(slot.value)]) for slot in cause if not slot.is_wildcard}
         needed += tuple(frozenset([name]) for name in causing)
         risks[block.intent].append(Risk(example, values | causing, needed))
     return dict(risks)
@@ -112,10 +114,9 @@ def _step(scan: _Scan, word: str, tags: Sequence[Tag]) -> tuple[_Scan | None, li
         elif isinstance(tag, Slot):
             owner = slot = tag
             causes += [(tag,)] if _is_risky_slot(tag.name, tag.value) else []
-        else:
+        elif tag == Mark.SLOT_END:
             slot = None
-    if block is None:  # one of the skip_words
-        return scan, []
+    assert block
     if lead_in is not None:
         if QUESTION.fullmatch(f"{lead_in} {word}") or QUESTION_NAME.fullmatch(" ".join(_words(block.intent))):
             return None, []
@@ -132,18 +133,26 @@ def _step(scan: _Scan, word: str, tags: Sequence[Tag]) -> tuple[_Scan | None, li
 def gives(block: Block, slots: Mapping[str, Any]) -> bool:
     """Whether a template has a wording for the meaning that has these slots."""
     values, needed = _slots_of(block)
-    return slots.keys() <= values.keys() and Risk((), values, needed).covers(slots)
+    names = {*values, *(slot.name for slot in block.slots), *block.data.requires_context}
+    return slots.keys() <= names and Risk((), values, needed).covers(slots)
 
 
 def _slots_of(block: Block) -> tuple[dict[str, frozenset[str]], tuple[frozenset[str], ...]]:
     """A template's `Risk.values`, and as `Risk.needed` its fixed slots and those that give its context."""
     values = defaultdict(set)
-    for name, value in [*block.data.slots.items(), *((slot.name, slot.value) for slot in block.slots)]:
+    listed = ((slot.name, slot.value) for slot in block.slots if not slot.is_wildcard)
+    for name, value in [*block.data.slots.items(), *listed]:
         values[name].add(_key(value))
     needed = [frozenset([name]) for name in block.data.slots]
     for key in block.data.requires_context:
-        needed.append(frozenset(slot.name for slot in block.slots if key in slot.context))
+        if givers := frozenset(slot.name for slot in block.slots if key in slot.context):
+            needed.append(givers)
     return {name: frozenset(keys) for name, keys in values.items()}, tuple(needed)
+
+
+def may_be_risky(block: Block) -> bool:
+    """A rough answer from its text alone, for a template that could not be compiled."""
+    return _is_risky_block(block) or _has_risky_verb(list(_words(block.text)))
 
 
 def _is_risky_block(block: Block) -> bool:

@@ -4,18 +4,21 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from functools import singledispatchmethod
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 from hassil import expression as syntax
 from hassil.intents import IntentData, Intents, RangeSlotList, SlotList, TextSlotList, TextSlotValue
+from hassil.parse_expression import parse_sentence
+from hassil.parser import ParseError
 from hassil.sample import sample_expression
 from hassil.util import check_excluded_context, check_required_context
 
-from streamdef.commands.automaton import END, GAP, START, Automaton
+from streamdef.commands.automaton import END, GAP, Automaton, TooLarge
 from streamdef.decoding.signs import TOKEN, forms, normal, tokens, unsayable
-from streamdef.decoding.spoken import Form, is_word, number_forms
+from streamdef.decoding.spoken import ABBREVIATIONS, Form, is_word, number_forms
 from streamdef.errors import StreamdefError
 
 MAX_RANGE, MAX_NUMBER, MAX_PERMUTED = 10_001, 10**9, 6
@@ -29,57 +32,72 @@ class Block:
 
     intent: str
     data: IntentData
+    text: str = ""
     slots: list["Slot"] = field(default_factory=list)
     """Every value that its lists can give."""
+    faults: list[str] = field(default_factory=list)
+    """Why some values of its lists are left out."""
 
 
 @dataclass(frozen=True, eq=False)
 class Slot:
-    """A tag: the value that a part of a sentence stands for."""
+    """A tag: the value that a part of a sentence stands for. That of a wildcard is the words that follow."""
 
     name: str
     value: Any
     context: Mapping[str, Any] = field(default_factory=dict)
+    is_wildcard: bool = False
 
 
-class SlotEnd:
-    """A tag: the words of a list's value end here."""
+class Typed(NamedTuple):
+    """A tag: how the file spells what follows."""
+
+    text: str
 
 
-SLOT_END = SlotEnd()
-Tag = Block | Slot | SlotEnd
+class Mark(Enum):
+    """The tags that have no value."""
+
+    SLOT_END = auto()
+    SENTENCE_END = auto()
+    WAKE_WORD = auto()
+
+
+Tag = Block | Slot | Typed | Mark
 Sentences = Automaton[Tag]
 
 
-def compile_sentences(intents: Intents) -> Sentences:
-    automaton = Sentences()
-    skipped = syntax.Alternative([syntax.TextChunk(f" {text} ") for text in ("", *intents.skip_words)])
-    first, last = automaton.new_state(), automaton.new_state()
-    outer = _Compiler(automaton, {}, {}, Block("", IntentData([])))
-    automaton.add(outer.add(skipped, START), target=first)
-    automaton.add(outer.add(skipped, last), GAP, target=END)
-    for name, intent in intents.intents.items():
-        for data in intent.data:
-            rules = intents.expansion_rules | data.expansion_rules
-            lists = intents.slot_lists | data.slot_lists
-            try:
-                for sentence in data.sentences:
-                    block = Block(name, data)
-                    compiler = _Compiler(automaton, rules, lists, block)
-                    end = compiler.add(sentence.expression, automaton.add(first, tag=block))
-                    automaton.add(end, target=last)
-            except StreamdefError as error:
-                raise StreamdefError(f"{name}: {error}") from None
-    return automaton
+class _List(NamedTuple):
+    entry: int
+    slots: list[Slot]
+    faults: list[str]
 
 
 @dataclass
-class _Compiler:
+class Compiler:
     automaton: Sentences
-    rules: Mapping[str, syntax.Sentence]
-    lists: Mapping[str, SlotList]
-    block: Block
-    _open_rules: list[str] = field(default_factory=list)
+    intents: Intents
+    block: Block = field(default_factory=lambda: Block("", IntentData([])))
+    """The template that is being compiled."""
+    _open: list[str] = field(default_factory=list)
+    """The rules and lists that are."""
+    _lists: dict[tuple[object, ...], _List] = field(default_factory=dict)
+
+    def sentence(self, block: Block) -> int:
+        """The state from which its words lead to END."""
+        self.block, self._open = block, []
+        automaton, entry = self.automaton, self.automaton.new_state()
+        try:
+            expression = parse_sentence(block.text).expression
+        except (ParseError, ValueError, AssertionError, RecursionError):
+            raise StreamdefError("it is not valid: check its brackets") from None
+        end = self.add(expression, automaton.add(entry, tag=block))
+        automaton.add(automaton.add(end, GAP), tag=Mark.SENTENCE_END, target=END)
+        return entry
+
+    def one_of(self, texts: Iterable[str], source: int) -> int:
+        """Whole words, which are no template."""
+        return self.add(syntax.Alternative([syntax.TextChunk(f" {text} ") for text in texts]), source)
 
     @singledispatchmethod
     def add(self, part: syntax.Expression, source: int) -> int:
@@ -91,13 +109,19 @@ class _Compiler:
         if word := unsayable(part.text):
             raise StreamdefError(f'"{part.text.strip()}" cannot be said: write "{word}" in English words')
         text = normal(part.text)
-        state, end = source, 0
+        state, end = self.automaton.add(source, tag=Typed(part.text)) if text else source, 0
         for match in TOKEN.finditer(text):
             if match.start() > end:
                 state = self.automaton.add(state, GAP)
             token, end = match.group(), match.end()
-            state = self.automaton.add(state, token) if is_word(token) else self._any_of(forms(token), state)
+            state = self._word(token, state) if is_word(token) else self._any_of(forms(token), state)
         return self.automaton.add(state, GAP) if end < len(text) else state
+
+    def _word(self, letters: str, source: int) -> int:
+        target = self.automaton.add(source, letters)
+        for word in ABBREVIATIONS.get(letters, ()):
+            self.automaton.add(source, word, target=target)
+        return target
 
     @add.register
     def _sequence(self, part: syntax.Sequence, source: int) -> int:
@@ -125,33 +149,64 @@ class _Compiler:
 
     @add.register
     def _rule(self, part: syntax.RuleReference, source: int) -> int:
-        if (name := part.rule_name) not in self.rules:
+        name = part.rule_name
+        if not (rule := self.block.data.expansion_rules.get(name) or self.intents.expansion_rules.get(name)):
             raise StreamdefError(f"<{name}> is not among the expansion_rules")
-        if name in self._open_rules:
-            raise StreamdefError(f"<{name}> refers to itself")
-        self._open_rules.append(name)
-        state = self.add(self.rules[name].expression, source)
-        self._open_rules.pop()
+        self._enter(f"<{name}>")
+        state = self.add(rule.expression, source)
+        self._open.pop()
         return state
 
     @add.register
     def _list(self, part: syntax.ListReference, source: int) -> int:
+        data, name = self.block.data, part.list_name
+        own = (data.slot_lists or data.expansion_rules) and id(data)
+        key = (
+            name,
+            part.slot_name,
+            part.is_capture,
+            own or 0,
+            str([data.requires_context, data.excludes_context]),
+        )
+        if key not in self._lists:
+            self._enter(f"{{{name}}}")
+            outer, self.block = self.block, replace(self.block, slots=[], faults=[])
+            try:
+                self._lists[key] = _List(self._values(part), self.block.slots, self.block.faults)
+            finally:
+                self.block = outer
+            self._open.pop()
+        compiled = self._lists[key]
+        self.block.slots.extend(compiled.slots)
+        self.block.faults.extend(compiled.faults)
+        return self.automaton.call(source, compiled.entry)
+
+    def _enter(self, name: str) -> None:
+        if name in self._open:
+            raise StreamdefError(f"{name} refers to itself")
+        self._open.append(name)
+
+    def _values(self, part: syntax.ListReference) -> int:
+        """The state from which a list's values lead to END."""
+        name, entry = part.list_name, self.automaton.new_state()
         if (inline := part.get_inline_range()) and not (inline[0] <= inline[1] and inline[2]):
-            raise StreamdefError(f"{{{part.list_name}}} has no values")
-        values = RangeSlotList(None, *inline) if inline else self.lists.get(part.list_name)
+            raise StreamdefError(f"{{{name}}} has no values")
+        lists: Mapping[str, SlotList] = self.intents.slot_lists | self.block.data.slot_lists
+        values = RangeSlotList(None, *inline) if inline else lists.get(name)
         if isinstance(values, RangeSlotList):
-            ends = self._numbers(values, part, source)
+            ends = self._numbers(values, part, entry)
         elif isinstance(values, TextSlotList):
-            ends = self._texts(values, part, source)
+            ends = self._texts(values, part, entry)
         elif values is None:
-            raise StreamdefError(f"{{{part.list_name}}} is not among the lists")
+            raise StreamdefError(f"{{{name}}} is not among the lists")
         else:
-            raise StreamdefError(
-                f"{{{part.list_name}}} is a wildcard, which would let any speech in: list its values"
-            )
-        if not ends and not (isinstance(values, TextSlotList) and values.values):
-            raise StreamdefError(f"{{{part.list_name}}} has no values")
-        return self._joined(ends, SLOT_END)
+            ends = [
+                self.automaton.add_any(self._tagged(entry, part, Slot(part.slot_name, "", is_wildcard=True)))
+            ]
+        if not ends and (self.block.faults or not (isinstance(values, TextSlotList) and values.values)):
+            raise StreamdefError(next(iter(self.block.faults), f"{{{name}}} has no values"))
+        self.automaton.add(self._joined(ends), tag=Mark.SLOT_END, target=END)
+        return entry
 
     def _numbers(self, values: RangeSlotList, part: syntax.ListReference, source: int) -> list[int]:
         if (values.stop - values.start) // values.step >= MAX_RANGE:
@@ -161,36 +216,44 @@ class _Compiler:
         ends = []
         for number in (round(number, 1) for number in values.get_numbers() if number <= values.stop):
             value = number if values.multiplier is None else number * values.multiplier
-            ends.append(self._any_of(number_forms(str(number)), self._tagged(source, part, value)))
+            state = self._tagged(source, part, Slot(part.slot_name, value))
+            state = self.automaton.add(state, tag=Typed(str(number).removesuffix(".0")))
+            ends.append(self._any_of(number_forms(str(number)), state))
         return ends
 
     def _texts(self, values: TextSlotList, part: syntax.ListReference, source: int) -> list[int]:
-        ends, meant = [], dict[object, Any]()
-        fitting = filter(self._fits_context, values.values)
-        for one in (wording for value in fitting for wording in _with_out(value, part.list_name)):
-            value = one.value_out
-            if isinstance(one.text_in, syntax.TextChunk):
-                said = (*tokens(one.text_in.text), str(one.context))
-                if meant.setdefault(said, value) != value and str(meant[said]).lower() != str(value).lower():
-                    raise StreamdefError(
-                        f"{{{part.list_name}}}: {meant[said]!r} and {value!r} are said alike"
-                    )
-            ends.append(self.add(one.text_in, self._tagged(source, part, value, one.context)))
+        """One value that cannot be used does not cost the list its others."""
+        ends, meant, name = [], dict[object, Any](), part.list_name
+        for given in filter(self._fits_context, values.values):
+            depth = len(self._open)
+            try:
+                for one in _with_out(given, name):
+                    value = one.value_out
+                    if isinstance(one.text_in, syntax.TextChunk):
+                        first = meant.setdefault((*tokens(one.text_in.text), str(one.context)), value)
+                        if first != value and str(first).lower() != str(value).lower():
+                            raise StreamdefError(f"{{{name}}}: {first!r} and {value!r} are said alike")
+                    end = self.add(one.text_in, start := self.automaton.new_state())
+                    slot = Slot(part.slot_name, value, one.context or {})
+                    self.automaton.add(self._tagged(source, part, slot), target=start)
+                    ends.append(end)
+            except TooLarge:
+                raise
+            except StreamdefError as error:
+                self.block.faults.append(str(error))
+                del self._open[depth:]
         return ends
 
     def _fits_context(self, value: TextSlotValue) -> bool:
-        """Others stay out of the graph, where they could win the search from one that fits."""
         data = self.block.data
         fits = check_required_context(data.requires_context, value.context, allow_missing_keys=True)
         return fits and check_excluded_context(data.excludes_context, value.context)
 
-    def _tagged(
-        self, source: int, part: syntax.ListReference, value: Any, context: Mapping[str, Any] | None = None
-    ) -> int:
+    def _tagged(self, source: int, part: syntax.ListReference, slot: Slot) -> int:
         if part.is_capture:  # it is for Home Assistant's spoken response, and is no slot
             return source
-        self.block.slots.append(Slot(part.slot_name, value, context or {}))
-        return self.automaton.add(source, tag=self.block.slots[-1])
+        self.block.slots.append(slot)
+        return self.automaton.add(source, tag=slot)
 
     def _any_of(self, ways: Iterable[Form], source: int) -> int:
         """Whole words, whatever stands beside them."""
@@ -205,10 +268,10 @@ class _Compiler:
             ends.append(state)
         return self._joined(ends)
 
-    def _joined(self, states: list[int], tag: Tag | None = None) -> int:
+    def _joined(self, states: list[int]) -> int:
         target = self.automaton.new_state()
         for state in states:
-            self.automaton.add(state, tag=tag, target=target)
+            self.automaton.add(state, target=target)
         return target
 
 

@@ -5,20 +5,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import numpy.typing as npt
 import torch
 
-from streamdef.decoding.differences import NEGATIONS, Change, changes
+from streamdef.decoding.differences import Change
 from streamdef.decoding.grammar import Grammar, phrases
-from streamdef.decoding.graph import HOMOPHONES, Graph
+from streamdef.decoding.graph import Graph
 from streamdef.decoding.greedy import decode
 from streamdef.decoding.likelihood import costs
-from streamdef.decoding.sounds import sound_of
-from streamdef.decoding.spoken import DIGITS, TEENS, TENS
-from streamdef.decoding.words import Word, join
+from streamdef.decoding.words import Word
 from streamdef.settings import Decoder
 
 if TYPE_CHECKING:
@@ -28,8 +26,6 @@ FLOOR = -30.0
 """No token is taken to be less likely than this."""
 MAX_REGRET = 4.0
 """Past this, speech is outside a grammar. One word more or less costs about twice as much."""
-MAX_RESPELLED_REGRET = 28.0
-"""The model is sure of its spelling even between words that sound alike, so those are allowed more."""
 STRETCH_FRAMES = 40
 
 
@@ -72,6 +68,13 @@ class CtcReading:
         part = self.log_probs[min(first, len(self.log_probs) - 1) : max(end, first + 1)]
         return replace(self, log_probs=part, time_of=lambda frame: self.time_of(first + frame) - start_s)
 
+    def only(self, start_s: float, end_s: float) -> "CtcReading":
+        """The same, but silent in the frames that start outside that time."""
+        table = np.array(self.log_probs)
+        outside = [not start_s <= self.time_of(frame) < end_s for frame in range(len(table))]
+        table[outside] = np.where(np.arange(table.shape[1]) == self.vocabulary.blank, 0.0, FLOOR)
+        return replace(self, log_probs=table)
+
     @cached_property
     def free_words(self) -> list[str]:
         """What it says with no grammar."""
@@ -82,28 +85,12 @@ class CtcReading:
         own, *others = self.log_likelihoods(texts).tolist()
         return [other - own for other in others]
 
-    def accept(self, grammar: Grammar, heard: Sequence[Word]) -> tuple[Word, ...]:
-        """The likeliest string, or no words if the speech is not in the grammar.
-
-        Where frames were joined, a drifting spike can count twice and spoil the fit. The stream's words,
-        `heard`, are joined by text, so a string that they spell is accepted at any fit.
-        """
-        match = self.match(grammar)
-        if join(match.words) == join(heard):
-            return match.words
-        text, free = [word.text for word in match.words], [word.text for word in heard]
-        if NEGATIONS & {*free} - {*text}:
-            return ()
-        is_respelled = all(_is_respelling(change, text, grammar) for change in changes(text, free))
-        limit = MAX_RESPELLED_REGRET if is_respelled else MAX_REGRET
-        return match.words if match.regret <= min(limit, self.spelling(()).regret) else ()
-
     def spelling(self, words: Sequence[str]) -> Match:
         """The best path that says just `words`, which may be none."""
         if words:
             # Past both caches, from which so many texts would push a grammar that took long to build.
             return self._search(Graph.of(phrases.__wrapped__((" ".join(words),)), self.vocabulary))
-        return Match.of((), self._table.max(1) - self._table[:, self.vocabulary.blank])
+        return Match.of((), self.table.max(1) - self.table[:, self.vocabulary.blank])
 
     def match(self, grammar: Grammar) -> Match:
         """The likeliest string. No words, at infinite regret, if the audio is too short for any."""
@@ -112,12 +99,17 @@ class CtcReading:
         return self._matches[grammar]
 
     @cached_property
+    def found(self) -> dict[object, Any]:
+        """For a caller to keep what its own search has found."""
+        return {}
+
+    @cached_property
     def _matches(self) -> dict[Grammar, Match]:
         """An interpreter may ask for one grammar several times."""
         return {}
 
     def _search(self, graph: Graph) -> Match:
-        table = self._table
+        table = self.table
         if not (path := graph.best_path(table, self.decoder)):
             return Match((), np.inf, np.inf)
         scores = table[np.arange(len(path)), [graph.tokens[state] for state in path]]
@@ -135,7 +127,7 @@ class CtcReading:
         return Match.of(words, table.max(1) - scores)
 
     @cached_property
-    def _table(self) -> npt.NDArray[np.float32]:
+    def table(self) -> npt.NDArray[np.float32]:
         """Every token that spells nothing counts as the blank."""
         table = np.maximum(torch.as_tensor(self.log_probs).detach().cpu().numpy(), FLOOR)
         silent = [n for n, piece in enumerate(self.vocabulary.pieces) if not piece.strip()]
@@ -147,28 +139,6 @@ def of_ctc(reading: object) -> CtcReading:
     """For what needs posteriors, such as a grammar. The options never give that to another model."""
     assert isinstance(reading, CtcReading)
     return reading
-
-
-def respelled(text: Sequence[str], heard: Sequence[str], grammar: Grammar) -> list[str]:
-    """A string of the grammar, with the spelling of those words in `heard` that sound the same."""
-    words = list(text)
-    for change in changes(text, heard):
-        own = " ".join(text[change.first : change.end])
-        if " ".join(change.words) in HOMOPHONES.get(own, ()) or _is_respelling(change, text, grammar):
-            words = change.applied(words)
-    return words
-
-
-def _is_respelling(change: Change, text: Sequence[str], grammar: Grammar) -> bool:
-    """One word for another of the same sound, unless that one has a meaning of its own here."""
-    if not change.end - change.first == len(change.words) == 1:
-        return False
-    (heard,), following = change.words, "".join(text[change.end : change.end + 1])
-    if heard in (*DIGITS, *TEENS, *TENS) or heard in grammar.words:
-        return False
-    if following.startswith(("t", "d")) and heard == f"{text[change.first]}ed":  # "locked the": one t
-        return True
-    return sound_of([heard]) == sound_of([text[change.first]])
 
 
 _graph = lru_cache(maxsize=64)(Graph.of)

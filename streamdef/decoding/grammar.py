@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, reduce
 from itertools import count, pairwise
 
 from streamdef.decoding import signs
@@ -33,15 +33,39 @@ class Grammar:
         return numbers
 
     @cached_property
-    def words(self) -> frozenset[str]:
-        return frozenset(word for _, _, word in self.arcs)
+    def start(self) -> "States":
+        return States(self, frozenset([0]))
+
+    def after(self, words: Iterable[str]) -> "States":
+        return reduce(States.after, words, self.start)
 
     def accepts(self, words: Iterable[str]) -> bool:
-        states = {0}
-        for word in words:
-            arcs = (self.arcs[n] for state in states for n in self.leaving[state])
-            states = {target for _, target, label in arcs if label == word}
-        return bool(states & self.finals)
+        return self.after(words).is_final
+
+
+@dataclass(frozen=True)
+class States:
+    """Those of a grammar that some words lead to: a node for the search."""
+
+    grammar: Grammar
+    states: frozenset[int]
+    takes_any = False
+
+    @cached_property
+    def words(self) -> dict[str, set[int]]:
+        targets = defaultdict(set)
+        for _, target, word in (
+            self.grammar.arcs[n] for state in self.states for n in self.grammar.leaving[state]
+        ):
+            targets[word].add(target)
+        return dict(targets)
+
+    @property
+    def is_final(self) -> bool:
+        return not self.states.isdisjoint(self.grammar.finals)
+
+    def after(self, word: str) -> "States":
+        return States(self.grammar, frozenset(self.words.get(word, ())))
 
 
 def digit_strings(length: int | None = None, luhn: bool = False) -> Grammar:

@@ -16,6 +16,18 @@ SMALL_NUMBERS = {
 """The value of each word for a number under a hundred."""
 SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 SIGNS = {"%": "percent", "&": "and", "°": "degrees", "+": "plus", "@": "at"}
+ABBREVIATIONS = {
+    "dr": ("doctor", "drive"),
+    "mr": ("mister",),
+    "mrs": ("missus",),
+    "prof": ("professor",),
+    "sgt": ("sergeant",),
+    "mt": ("mount",),
+    "jr": ("junior",),
+    "vs": ("versus",),
+    "ok": ("okay",),
+}
+"""The words that each may be said as."""
 NUMBER_DIGITS = 4
 """A longer numeral, such as a telephone number, is said digit by digit only."""
 TOKEN = re.compile(
@@ -62,7 +74,16 @@ def forms(token: str) -> list[Form]:
     if not token.isdecimal():
         return number_forms(token)
     one_by_one = tuple(("zero", "oh") if digit == "0" else (DIGITS[int(digit)],) for digit in token)
-    return [one_by_one] if len(token) == 1 or token[0] == "0" else [*number_forms(token), one_by_one]
+    if len(token) == 1 or token[0] == "0":
+        return [one_by_one]
+    return [*number_forms(token), one_by_one, *_in_pairs(token)]
+
+
+def _in_pairs(digits: str) -> list[Form]:
+    """For "360": three sixty. For "1905": nineteen oh five."""
+    if len(digits) < 3 or digits.endswith("00"):
+        return []
+    return [forms(digits[:-2])[0] + forms(digits[-2:])[0]]
 
 
 def said(text: str) -> tuple[str, ...]:

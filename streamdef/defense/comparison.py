@@ -3,20 +3,22 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 import torch
 from torch import Tensor
 
-from streamdef.decoding.ctc import of_ctc, respelled
+from streamdef.decoding.ctc import of_ctc
 from streamdef.decoding.differences import Change, changes, negations, runs
-from streamdef.decoding.grammar import Grammar
 from streamdef.decoding.likelihood import IMPOSSIBLE
 from streamdef.decoding.marks import bare
 from streamdef.decoding.reading import Reading
+from streamdef.decoding.search import TOKEN_NATS, Found, Node, Search
 from streamdef.defense.probe import Probe
 
 Text = Sequence[str]
 
+MOST_WEIGHED = 40
 LENGTH_POWER = 1.2
 """The nats that a text is allowed grow faster than its letters, so a short command needs the most support."""
 
@@ -39,30 +41,45 @@ class Rivals:
         return reading.log_likelihoods(texts)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class OtherMeanings(Rivals):
     """Those of a grammar: its strings that mean something else, and a "don't" that the view did not hear."""
 
-    grammar: Grammar
+    start: Node
     meaning: Callable[[Text], object]
+    """None for a string that has none."""
 
     def proposed(self, comparison: "Comparison") -> Iterable[Change]:
         text, best = comparison.text, self._best(comparison)
-        if best and self.meaning(best) != self.meaning(text):
-            yield Change.between(text, best)
+        if best and self.meaning(best.words) != self.meaning(text):
+            parts = [(run, self.meaning(run.applied(text))) for run in runs(text, best.words)]
+            if any(meaning is None for _, meaning in parts) or all(m == self.meaning(text) for _, m in parts):
+                yield Change.between(text, best.words)
+            else:  # each by itself, or the words between them would count as the rival's own
+                yield from (run for run, meaning in parts if meaning != self.meaning(text))
         yield from negations(text, comparison.heard)
 
     def wordings(self, comparison: "Comparison") -> list[Text]:
         text, best = comparison.text, self._best(comparison)
-        same = [text, best] if best and self.meaning(best) == self.meaning(text) else [text]
-        return [*same, respelled(text, comparison.heard, self.grammar)]
+        is_same = best and self.meaning(best.words) == self.meaning(text)
+        return [text, best.words, best.spellings] if best and is_same else [text]
 
     def log_likelihoods(self, reading: Reading, texts: Sequence[Text]) -> Tensor:
         """Less a constant. They come from the graph, which knows that "to" may spell "two"."""
         return -torch.tensor([min(of_ctc(reading).spelling(text).regret, IMPOSSIBLE) for text in texts])
 
-    def _best(self, comparison: "Comparison") -> Text:
-        return [word.text for word in of_ctc(comparison.reading).match(self.grammar).words]
+    def _best(self, comparison: "Comparison") -> Found | None:
+        """None if the search finds nothing as likely as the text."""
+        reading = of_ctc(comparison.reading)
+        if self not in reading.found:
+            search = Search(reading, self.start)
+            found = islice(search(reading.spelling(comparison.text).regret + 0.1), MOST_WEIGHED)
+            reading.found[self] = min(
+                (one for one in found if self.meaning(one.words) is not None),
+                key=lambda one: one.regret - TOKEN_NATS * search.tokens(one.words),
+                default=None,
+            )
+        return reading.found[self]
 
 
 @dataclass(frozen=True)

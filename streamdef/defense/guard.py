@@ -20,6 +20,8 @@ from streamdef.errors import StreamdefError
 
 SETTLED = 0.5
 """Below this share of its limit, a probe's figure stands. Otherwise a second draw is averaged in."""
+LONE_WORD_NATS = 6.0
+"""A command of one word is allowed at least so much. By its letters, "on" would be allowed 1.5."""
 
 
 class Evidence(NamedTuple):
@@ -42,7 +44,9 @@ class Guard:
         """Does an undefended recogniser hear other words, which fall away under noise?"""
         plain = Comparison(self.readings.plain, self.text)
         rivals = self._own(run for run in plain.runs if run.words)
-        return _strongest(rivals, plain.presence(rivals), -self._soft.leads(rivals))
+        # A sentence may be pieced together from garbled readings, and the plain one is just another.
+        deniers = [self._soft, self._view] if self.readings.is_of_sentence else [self._soft]
+        return _strongest(rivals, plain.presence(rivals), *(-one.leads(rivals) for one in deniers))
 
     def probe_conflict(self) -> Evidence:
         """Do both probes hear other words, where the view is sure that there are none such?"""
@@ -61,6 +65,10 @@ class Guard:
             cost = Comparison(self.readings.probe(Probe.SOFT, draw), self.text, self.rivals).cost()
             return _finite(cost).item() / length_of(self.text)
 
+        if self.readings.is_lone_word:  # the two draws are read in two ways, of which either often fails
+            scale = min(1.0, limit * length_of(self.text) / LONE_WORD_NATS)
+            first = scale * in_draw(0)
+            return first if first <= limit else min(first, scale * in_draw(1))
         return _settled(in_draw, limit)
 
     def stretch(self, limit: float) -> float:

@@ -7,13 +7,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from streamdef.audio import SAMPLE_RATE
+from streamdef.audio import SAMPLE_RATE, to_samples
 from streamdef.defense.warp import Warp
 from streamdef.models.cores import one_thread
 
 BASS_HZ = 200
 """Rumble and a microphone's bass lie below this. Noise that followed them would drown the words."""
 FRAME_SAMPLES, HOP_SAMPLES = 3200, 800
+CLICK_S = 0.25
 
 
 class Probe(StrEnum):
@@ -27,15 +28,29 @@ SNR_DB = {Probe.SOFT: 13.0, Probe.HARSH: 3.0}
 
 
 def probe(
-    samples: Tensor, kind: Probe, rng: np.random.Generator, warp: Warp | None = None, least_level: float = 0.0
+    samples: Tensor,
+    kind: Probe,
+    rng: np.random.Generator,
+    warp: Warp | None = None,
+    level: Tensor | float | None = None,
 ) -> Tensor:
-    """The samples under `warp`, or a new one, and under white noise that follows their speech level.
+    """The samples under `warp`, or a new one, and under white noise that follows `level`, or their own.
 
     Differentiable, in that level too: an adaptive attacker may try to bend it.
     """
     x = (warp or Warp.draw(rng))(samples)
     noise = torch.from_numpy(rng.standard_normal(len(x), np.float32)).to(x.device)
-    return x + noise * speech_level(samples).clamp_min(least_level) * 10 ** (-SNR_DB[kind] / 20)
+    return x + noise * (speech_level(samples) if level is None else level) * 10 ** (-SNR_DB[kind] / 20)
+
+
+def lasting_level(samples: Tensor) -> Tensor:
+    """The speech level without the loudest moment, which may be the click of a key or a bang."""
+    size = to_samples(CLICK_S)
+    if len(samples) < 2 * size:
+        return speech_level(samples)
+    x = samples - samples.mean()
+    start = int(F.avg_pool1d(x[None].square(), size, HOP_SAMPLES // 5).argmax()) * (HOP_SAMPLES // 5)
+    return speech_level(torch.cat([x[:start], x[start + size :]]))
 
 
 def speech_level(samples: Tensor) -> Tensor:

@@ -1,11 +1,19 @@
 """What an interpreter is. CONTRIBUTING.md has an example."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from streamdef.defense.comparison import Rivals
 from streamdef.options import Options
 from streamdef.segment import Hypothesis, Segment
+
+
+class Pace(NamedTuple):
+    """What an utterance's words so far say of its end."""
+
+    may_go_on: bool
+    end_s: float | None = None
+    """When a whole sentence ended, if one has."""
 
 
 class Interpreter(ABC):
@@ -15,8 +23,6 @@ class Interpreter(ABC):
     """
 
     name: ClassVar[str]
-    judges_early: ClassVar[bool] = False
-    """Whether an utterance is judged as its pause begins. That work is lost if the speech goes on."""
     rivals: Rivals = Rivals()
     """What the guard weighs its words against."""
 
@@ -29,3 +35,14 @@ class Interpreter(ABC):
 
     @abstractmethod
     def __call__(self, segment: Segment) -> Hypothesis: ...
+
+    def pace(self, segment: Segment, quiet_s: float = 0.0) -> Pace | None:
+        """Asked as a pause begins, where the options find sentences. None leaves the end to the clock.
+
+        So do words in the last `quiet_s`.
+        """
+        return None
+
+    def continues(self, earlier: Segment, segment: Segment) -> bool:
+        """Whether the speech after a pause belongs to the words before it, which might have gone on."""
+        return False

@@ -28,7 +28,7 @@ class DigitStrings(Interpreter):
         super().__init__(options)
         self._recognisers = recognisers_of(options)
         self._recognisers.warm()
-        self.rivals = OtherMeanings(digit_strings(self._recognisers.length), to_numerals)
+        self.rivals = OtherMeanings(digit_strings(self._recognisers.length).start, to_numerals)
 
     def __call__(self, segment: Segment) -> Hypothesis:
         from streamdef.digits.crosscheck import conformer_denies

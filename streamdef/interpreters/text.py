@@ -1,12 +1,12 @@
-"""The interpreters that need only the view: free text, and a list of phrases."""
+"""The interpreters of free text, and of a list of phrases."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from streamdef.decoding.ctc import of_ctc
+from streamdef.commands.meaning import Command, Meaning
 from streamdef.decoding.grammar import phrases
-from streamdef.defense.comparison import OtherMeanings
 from streamdef.interpreters.base import Interpreter
+from streamdef.interpreters.sentences import Sentences
+from streamdef.interpreters.spotting import Language
 from streamdef.options import Options
 from streamdef.segment import Hypothesis, Segment
 
@@ -22,23 +22,22 @@ class FreeText(Interpreter):
         return segment.as_heard()
 
 
-class Phrases(Interpreter):
+class Phrases(Sentences):
     name = "grammar"
-    judges_early = True
 
     @staticmethod
     def applies(options: Options) -> bool:
         return options.phrases is not None
 
     def __init__(self, options: Options) -> None:
-        super().__init__(options)
-        self._grammar = phrases(options.phrases)
-        self.rivals = OtherMeanings(self._grammar, _phrase_meant)
+        grammar = phrases(options.phrases)
 
-    def __call__(self, segment: Segment) -> Hypothesis:
-        hypothesis = segment.rewritten(of_ctc(segment.reading).accept(self._grammar, segment.heard))
-        return replace(hypothesis, rivals=self.rivals)
+        def may_go_on(meaning: Meaning) -> bool:
+            return bool(grammar.after(meaning.commands[0].words).words)
+
+        super().__init__(options, Language(grammar.start, _phrase_meant, may_go_on))
 
 
-def _phrase_meant(words: Sequence[str]) -> list[str]:
-    return ["zero" if word == "oh" else word for word in words]
+def _phrase_meant(words: Sequence[str]) -> Meaning:
+    name = " ".join("zero" if word == "oh" else word for word in words)
+    return Meaning((Command(name, {}, words=tuple(words)),))

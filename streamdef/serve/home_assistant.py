@@ -1,7 +1,6 @@
-"""The Wyoming protocol. Its clients act on whatever text they get, so they get only what was cleared."""
+"""The Wyoming protocol. `assist` decides what text a request gets."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,17 +17,18 @@ from wyoming.ping import Pong
 
 from streamdef.audio import Samples
 from streamdef.audio.convert import MAX_CHANNELS, RATES_HZ, Converter
+from streamdef.commands.dialogue import Dialogue
 from streamdef.common.userfiles import Model, validate
 from streamdef.errors import StreamdefError
-from streamdef.events import Intent, Transcript, collect
+from streamdef.events import Transcript, collect
+from streamdef.options import Options
+from streamdef.serve.assist import Assistant
 from streamdef.serve.refusal import Refusal, as_refusal, timed_out, too_large
 from streamdef.serve.service import Events, Service
 from streamdef.serve.worker import Job
 
 TURN_S, LINGER_S, POLL_S = 0.5, 2.0, 0.1
 MODELS = info.Attribution("NVIDIA (CC BY 4.0)", "https://huggingface.co/nvidia/parakeet-ctc-0.6b")
-
-log = logging.getLogger(__name__)
 
 
 class _Wanted(BaseModel):
@@ -65,7 +65,14 @@ class _Bounded:
 
 
 class Connection:
-    def __init__(self, service: Service, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    def __init__(
+        self,
+        service: Service,
+        assistant: Assistant,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+    ) -> None:
+        self._assistant = assistant
         self._service, self._limits, self._reader, self._writer = service, service.limits, reader, writer
         self._wanted = _Wanted()
         self._began: float | None = None
@@ -89,7 +96,7 @@ class Connection:
             self._close()
 
     async def refuse(self, refusal: Refusal) -> None:
-        """Home Assistant passes over an error and waits for a transcript, so the connection must end too."""
+        """An older Home Assistant passes over an error and waits for a transcript, so the connection must end too."""
         self._service.refused(refusal)
         with suppress(OSError):
             async with asyncio.timeout(LINGER_S):
@@ -123,19 +130,24 @@ class Connection:
         service, wanted = self._service, self._wanted
         given = {"written": True, "language": wanted.language or None, "withhold": True}
         hints = [*(wanted.transcript_names or ()), *(wanted.transcript_terms or ())]
-        options = await asyncio.to_thread(service.options_for, given, hints)
+        options = await asyncio.to_thread(service.options_for, given, hints, as_free_text=True)
         with service.seat() as seat:
             if (recorded := await self._recording(first)) is None:
                 return None
             service.check_room(has_begun=True)  # it has cost nothing so far, so it had no share
             seat.is_hearing = True
-            # Read as a file is, from its first sample: that check catches more than a live stream's.
-            with service.transcribe(
-                partial(_blocks, *recorded), [], options, "wyoming", is_live=True
-            ) as events:
-                transcript = await self._while_connected(events)
-        text = self._released(transcript)
-        return asr.Transcript(text, language=transcript.language if text else None)
+            blocks = partial(_blocks, *recorded)
+
+            async def hear(chosen: Options, dialogue: Dialogue | None) -> Transcript:
+                """As a file is, from its first sample: that check catches more than a live stream's."""
+                with service.transcribe(
+                    blocks, [], chosen, "wyoming", is_live=True, dialogue=dialogue
+                ) as events:
+                    return await self._while_connected(events)
+
+            peer = str(self._writer.get_extra_info("peername")[0])
+            text, language = await self._assistant.reply(peer, options, hear)
+        return asr.Transcript(text, language=language if text else None)
 
     async def _while_connected(self, events: Events) -> Transcript:
         async def gather() -> Transcript:
@@ -170,19 +182,6 @@ class Connection:
                 return None
             event = following
         return form, bytes(audio)
-
-    def _released(self, transcript: Transcript) -> str:
-        """All or nothing, since a part of a command is another command."""
-        if transcript.cleared and all(isinstance(outcome, Intent) for outcome in transcript.outcomes):
-            return transcript.written or ""
-        is_refused = transcript.outcomes and not transcript.suspect
-        cause = (
-            "a command was refused, or needs confirming"
-            if is_refused
-            else f"the verdict is {transcript.verdict}"
-        )
-        log.warning("Wyoming got an empty transcript: %s.", cause)
-        return ""
 
     def _info(self) -> info.Info:
         release, description = (

@@ -1,6 +1,7 @@
 """Where a server listens, who may use it, and its limits."""
 
 import ipaddress
+import re
 from dataclasses import dataclass, field
 
 from streamdef.errors import StreamdefError
@@ -31,6 +32,27 @@ class Limits:
 
 
 @dataclass(frozen=True)
+class HomeAssistant:
+    """Where the house is read from."""
+
+    url: str
+    token: str = field(repr=False)
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(
+            r"https?://[^\s/@?#]+(/[^\s@?#]*)?", self.url
+        ):  # it is not quoted: it may hold a secret
+            raise StreamdefError(
+                "--home-assistant takes a plain URL, such as http://homeassistant.local:8123"
+            )
+        if not self.token:
+            raise StreamdefError(
+                "--home-assistant needs a long-lived token: set STREAMDEF_HOME_ASSISTANT_TOKEN, "
+                "or give --home-assistant-token-file"
+            )
+
+
+@dataclass(frozen=True)
 class ServerOptions:
     host: str = "127.0.0.1"
     port: int = 8000
@@ -44,6 +66,7 @@ class ServerOptions:
     """As the user gave it. None leaves the choice to clients, unless the server withholds."""
     logs_text: bool = False
     limits: Limits = Limits()
+    home_assistant: HomeAssistant | None = None
 
     def __post_init__(self) -> None:
         token = self.token

@@ -6,7 +6,7 @@ import logging
 import socket
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 from http import HTTPStatus
 from importlib.metadata import version
@@ -16,8 +16,9 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from streamdef.serve import home_assistant, websocket
+from streamdef.serve import discovery, home_assistant, house_feed, websocket
 from streamdef.serve.access import OPEN_PATH, error_json, guarding, let_page_read
+from streamdef.serve.assist import Assistant
 from streamdef.serve.openai_api import OpenAiApi
 from streamdef.serve.refusal import RETRY_AFTER_S, Refusal, unavailable
 from streamdef.serve.service import Service
@@ -32,6 +33,7 @@ class Server:
         """The sockets are bound, and are closed here."""
         self._service, self._http, self._wyoming = service, http, wyoming
         self._loop = asyncio.new_event_loop()
+        self._assistant = Assistant(service)
         self._requests: set[asyncio.Task[object]] = set()
         self._wyoming_clients: dict[asyncio.Task[object], home_assistant.Connection] = {}
 
@@ -74,8 +76,15 @@ class Server:
         listeners = [await self._loop.create_server(partial(self._protocol, runner), sock=self._http)]
         if self._wyoming:
             listeners.append(await asyncio.start_server(self._on_wyoming, sock=self._wyoming))
-        on_ready()
-        await service.stopping.wait()
+        async with AsyncExitStack() as stack:
+            if self._wyoming:
+                host, port = self._wyoming.getsockname()[:2]
+                await stack.enter_async_context(discovery.announced(discovery.addresses_of(host), port))
+            if (home := service.server.home_assistant) and service.house_sentences:
+                feed = house_feed.keep_fresh(home, service.house_sentences, service.move_house)
+                stack.callback(asyncio.create_task(feed).cancel)
+            on_ready()
+            await service.stopping.wait()
         log.warning("Finishing open requests. Another signal stops at once.")
         for listener in listeners:
             listener.close()
@@ -125,7 +134,7 @@ class Server:
         return _Full(refusal)
 
     async def _on_wyoming(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        connection = home_assistant.Connection(self._service, reader, writer)
+        connection = home_assistant.Connection(self._service, self._assistant, reader, writer)
         if len(self._wyoming_clients) >= self._service.limits.connections:
             await connection.refuse(self._too_many_connections())
             return

@@ -11,6 +11,8 @@ from functools import partial
 from typing import Any, Self
 
 from streamdef.audio import SAMPLE_RATE, Damage, Samples
+from streamdef.commands.catalogue import Catalogue
+from streamdef.commands.dialogue import Dialogue
 from streamdef.events import Commit, Draft, Event, Utterance
 from streamdef.live import Session
 from streamdef.options import Options
@@ -90,13 +92,17 @@ class Seat:
 class Service:
     """Its methods are for the event loop."""
 
-    def __init__(self, options: Options, server: ServerOptions, most_streams: int) -> None:
+    def __init__(
+        self, options: Options, server: ServerOptions, most_streams: int, sentences: Catalogue | None = None
+    ) -> None:
         self.options, self.server, self.limits, self.most_streams = (
             options,
             server,
             server.limits,
             most_streams,
         )
+        self.house_sentences = sentences or options.commands
+        """What guides a request from Home Assistant, if anything does."""
         self.permissions = Permissions(options, server.language)
         self.metrics = metrics = Metrics()
         self.worker = Worker(options, metrics)
@@ -115,6 +121,12 @@ class Service:
     @property
     def busy_streams(self) -> int:
         return sum(seat.is_busy for seat in self._seats)
+
+    def move_house(self, sentences: Catalogue) -> None:
+        """Open streams follow with their next block."""
+        self.house_sentences = sentences
+        if self.options.commands:
+            self.options = self.options.replace(commands=sentences)
 
     @contextmanager
     def seat(self) -> Iterator[Seat]:
@@ -136,10 +148,16 @@ class Service:
         finally:
             self.files -= 1
 
-    def options_for(self, wanted: Mapping[str, Any], hints: Sequence[str]) -> Options:
-        """Those of a request. Its hints become hot words where they can be, and never get it refused."""
+    def options_for(
+        self, wanted: Mapping[str, Any], hints: Sequence[str], *, as_free_text: bool = False
+    ) -> Options:
+        """Those of a request. Its hints become hot words where they can be, and never get it refused.
+
+        `as_free_text` sets the server's commands aside.
+        """
         with clients_fault():
-            options = self.options.changed(self.permissions.granted(wanted))
+            changes = self.permissions.granted(wanted)
+            options = self.options.changed(changes | {"commands": None} if as_free_text else changes)
             if options.is_free_text and (usable := prompts.usable(hints, withholds=options.acts)):
                 hotwords = [*wanted.get("hotwords", ()), *usable]
                 return options.changed(self.permissions.granted({"hotwords": hotwords}))
@@ -157,6 +175,8 @@ class Service:
                 nonlocal counted_s
                 self.metrics.audio_s.labels("websocket").inc(session.time_s - counted_s)
                 counted_s, seat.is_hearing = session.time_s, session.is_hearing
+                if pipeline.options.commands is not self.options.commands:
+                    pipeline.update({"commands": self.options.commands})
                 if seat.is_hearing:
                     seat.heard_at = time.monotonic()
 
@@ -178,6 +198,7 @@ class Service:
         protocol: str,
         *,
         is_live: bool,
+        dialogue: Dialogue | None = None,
     ) -> Events:
         """A recording `is_live` if somebody has just said it, and waits."""
         began = time.monotonic()
@@ -188,7 +209,9 @@ class Service:
                 yield block
 
         def produce(job: Job) -> Iterator[Event]:
-            for event in offline.run(options, measured(job), damage, hurries=options.seed is None):
+            for event in offline.run(
+                options, measured(job), damage, hurries=options.seed is None, dialogue=dialogue
+            ):
                 if not isinstance(event, Draft | Commit):
                     yield self._counted(event, protocol)
             self.metrics.request_s.labels(protocol).observe(time.monotonic() - began)

@@ -1,5 +1,6 @@
 """From a user's options to a running server."""
 
+import asyncio
 import logging
 import os
 import socket
@@ -8,8 +9,11 @@ from pathlib import Path
 
 from streamdef.audio import SAMPLE_RATE, Samples
 from streamdef.audio.files import read_audio
+from streamdef.commands.catalogue import Catalogue
+from streamdef.commands.document import Document
 from streamdef.errors import StreamdefError
 from streamdef.options import Options
+from streamdef.serve.house_feed import read_house
 from streamdef.serve.options import ServerOptions
 from streamdef.serve.server import Server
 from streamdef.serve.service import Service
@@ -25,7 +29,7 @@ ABOUT_CLIENTS = ("streamdef.audio", "streamdef.live", "aiohttp")
 """These loggers remark on what a client has sent, and may quote it."""
 
 
-def serve(chosen: Options, options: ServerOptions, sample: Path) -> None:
+def serve(chosen: Options, options: ServerOptions, commands: Path | None, sample: Path) -> None:
     """`sample` is speech to measure the machine on."""
     with ExitStack() as stack:  # a port that is taken is found before the models are loaded
         http = stack.enter_context(bound(options.host, options.port))
@@ -34,10 +38,12 @@ def serve(chosen: Options, options: ServerOptions, sample: Path) -> None:
             if options.wyoming_port is None
             else stack.enter_context(bound(options.host, options.wyoming_port))
         )
+        sentences = sentences_for(options, commands)
+        chosen = chosen.replace(commands=sentences if commands else None)
         warn("Loading the models...", "dim")
         stack.callback(loaded(chosen).clear)
         most_streams = options.limits.streams or measure_capacity(chosen, read_audio(sample))
-        server = Server(Service(chosen, options, most_streams), http, wyoming)
+        server = Server(Service(chosen, options, most_streams, sentences), http, wyoming)
         if chosen.seed is not None:
             warn("With a seed, every client gets the same draws, and can learn them. Use it only for tests.")
         for name in ABOUT_CLIENTS:
@@ -51,6 +57,14 @@ def serve(chosen: Options, options: ServerOptions, sample: Path) -> None:
         ready = f"Serving on http://{_address(http)}{also}, for up to {most_streams} live streams."
         with stopping_on_signal(server.stop):
             server.run(lambda: warn(ready, "green"))
+
+
+def sentences_for(options: ServerOptions, commands: Path | None) -> Catalogue | None:
+    """The user's own sentences may need the house's lists, so the two are compiled together."""
+    document = Document.read(commands) if commands else Document()
+    if options.home_assistant:
+        return Catalogue.of(document, asyncio.run(read_house(options.home_assistant)))
+    return Catalogue.of(document) if commands else None
 
 
 def loaded(options: Options) -> list[Pipeline]:

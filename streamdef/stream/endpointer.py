@@ -6,7 +6,7 @@ import numpy as np
 
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.decoding.words import Word
-from streamdef.stream.energy import HOP_SAMPLES, OPENING_HOPS, SMOOTH_HOPS, EnergyGate
+from streamdef.stream.energy import HOP_SAMPLES, OPENING_HOPS, EnergyGate
 
 LEAD_S = 0.5
 """Audio kept before the gate opens."""
@@ -40,14 +40,11 @@ class Endpointer:
         is_opening = now - self._origin <= (OPENING_HOPS + 1) * HOP_SAMPLES
         return max(self._earliest_start, self._origin if is_opening else now - to_samples(LEAD_S))
 
-    def end_at_pause(self, now: int, *, is_urgent: bool = False) -> int | None:
-        """The gate closes a little after the sound ends. If it `is_urgent`, that time counts as pause."""
-        lag = SMOOTH_HOPS * HOP_SAMPLES if is_urgent else 0
-        has_paused = now - self._last_active + lag >= to_samples(self._pause_s)
-        return self._last_active + to_samples(TAIL_S) if has_paused else None
+    def has_paused(self, now: int, pause_s: float) -> bool:
+        return now - self._last_active >= to_samples(pause_s)
 
     def end_if_pause_lasts(self, now: int) -> int | None:
-        """What `end_at_pause` will give if no more sound comes, once the audio has got that far."""
+        """The utterance's end if no more sound comes, once the audio has got that far."""
         end = self._last_active + to_samples(TAIL_S)
         return end if now >= end else None
 

@@ -7,6 +7,7 @@ from itertools import chain
 import numpy as np
 
 from streamdef.audio import SAMPLE_RATE, Damage, Samples, to_samples
+from streamdef.commands.dialogue import Dialogue
 from streamdef.errors import StreamdefError
 from streamdef.events import Event
 from streamdef.models.base import MAX_WHOLE_S
@@ -19,7 +20,12 @@ from streamdef.stream.stages import Stages
 
 
 def run(
-    options: Options, blocks: Iterable[Samples], damage: list[Damage], *, hurries: bool = False
+    options: Options,
+    blocks: Iterable[Samples],
+    damage: list[Damage],
+    *,
+    hurries: bool = False,
+    dialogue: Dialogue | None = None,
 ) -> Iterator[Event]:
     """If the blocks break off with an error, what came before is transcribed, and then it is raised.
 
@@ -32,13 +38,13 @@ def run(
         head.append(block)
         count += len(block)
         if count > to_samples(MAX_WHOLE_S):
-            pipeline = Pipeline(options)
+            pipeline = Pipeline(options, dialogue=dialogue)
             break
     else:
         # Other recognisers read a short file in one piece, and attack files are fitted to that reading.
         is_checked = options.defense == Defense.GUARD and not options.second_reader_leads
         whole_file = _undefended(options, head) if is_checked else None
-        pipeline = Pipeline(options, is_short_file=True, whole_file=whole_file)
+        pipeline = Pipeline(options, dialogue=dialogue, is_short_file=True, whole_file=whole_file)
     if options.defense == Defense.GUARD and count:  # so that a faint sound gains nothing by coming first
         pipeline.segmenter.voices.hear(np.concatenate(head)[: to_samples(MAX_WHOLE_S)], 0.0)
     if options.acts and damage:

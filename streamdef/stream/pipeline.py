@@ -25,18 +25,20 @@ class Pipeline:
         options: Options,
         lockouts: Lockouts | None = None,
         *,
+        dialogue: Dialogue | None = None,
         is_short_file: bool = False,
         whole_file: Segment | None = None,
         marks_losses: bool = True,
     ) -> None:
-        """`whole_file` is a short file's undefended reading.
+        """`whole_file` is a short file's undefended reading. A caller's own `dialogue` outlasts the stream.
 
         One that `marks_losses` gives an utterance with no words for audio that was lost in a pause.
         """
         self._sentences, self._gate = Sentences(), Gate()
         self._lockouts = lockouts or Lockouts()
-        self._dialogue = Dialogue(self._lockouts)
+        self._dialogue, self._owns_dialogue = dialogue or Dialogue(self._lockouts), dialogue is None
         self.segmenter = Segmenter(self._stages(options), self._sentences.context, is_short_file, whole_file)
+        self.segmenter.awaits_answer = self._dialogue.awaits_answer
         self.damage: list[Damage] = []
         """Where audio is missing. The source adds to it before it gives the audio that follows."""
         self._marks_losses, self._marked_s = marks_losses, -math.inf
@@ -68,7 +70,8 @@ class Pipeline:
         """End the stream, and with it any challenge."""
         yield from self.flush(is_last=True)
         yield from self._mark_losses(math.inf)
-        yield from self._dialogue.drop("cancelled")
+        if self._owns_dialogue:
+            yield from self._dialogue.drop("cancelled")
 
     def _stages(self, options: Options) -> Stages:
         if options.commands and options.commands.has_challenges:
@@ -102,8 +105,11 @@ class Pipeline:
         options, early = state.stages.options, None if self._missing_audio(segment) else state.early
         judged = early or self._judge(state.stages, segment)
         assert judged
-        self.segmenter.mark_given(judged.hypothesis.words or segment.words)
-        if not (segment.words or judged.verdict.status.is_alarm or judged.verdict.has("unsupported")):
+        hypothesis, verdict = judged.hypothesis, judged.verdict
+        # A sentence that a seam has cut is found whole in the next utterance.
+        self.segmenter.mark_given(hypothesis.words or (() if options.finds_sentences else segment.words))
+        is_speech = segment.words or hypothesis.words or hypothesis.is_near or hypothesis.is_speech
+        if not (is_speech or verdict.status.is_alarm or verdict.has("unsupported")):
             return
         utterance, turn = self._gate(options, judged)
         if judged.verdict.finding("audio"):

@@ -13,6 +13,7 @@ import torch
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.decoding.words import Word
 from streamdef.defense.readings import Readings, Voices, WholeFile
+from streamdef.interpreters.base import Pace
 from streamdef.models.base import MAX_WHOLE_S
 from streamdef.models.cores import sharing
 from streamdef.models.margin import margin_samples, with_margin
@@ -23,13 +24,13 @@ from streamdef.stream.endpointer import LEAD_S, Endpointer
 from streamdef.stream.energy import HOP_SAMPLES
 from streamdef.stream.stages import Stages
 from streamdef.stream.tape import Tape
-from streamdef.stream.utterance import OpenUtterance
+from streamdef.stream.utterance import Held, OpenUtterance
 
 MAX_CHUNKED_S = 20.0
 OVERLAP_S = 4.0
 """When speech has no pause, the next utterance reads this much of it again."""
-MAX_EARLY_S = 8.0
-"""Longer speech is seldom a command, and judging it at every breath would cost too much."""
+SOONER_S, LATER_S = 0.4, 0.8
+"""A sentence that nothing can extend needs so much less of a pause, and one that may go on so much more."""
 
 
 class Tick(NamedTuple):
@@ -84,7 +85,7 @@ class Segmenter:
         # Words that only an undefended recogniser hears need an utterance too, to get their verdict.
         self._endpointer = Endpointer(settings.pause_s, whole_file.words if whole_file else ())
         self._utterance: OpenUtterance | None = None
-        self.voices = Voices()
+        self.voices = Voices(ignores_clicks=settings.finds_sentences)
         self._last_word_end_s = self._given_s = 0.0
         self.awaits_answer = False
         """Set while a challenge is open."""
@@ -124,7 +125,7 @@ class Segmenter:
 
     def flush(self) -> Iterator[Step]:
         self._tape.take_the_rest()
-        if self._utterance:
+        while self._utterance:
             yield from self._finish(self._utterance, self._tape.now)
         self._endpointer = Endpointer(self._settings.pause_s, origin=self._tape.now)
 
@@ -138,31 +139,75 @@ class Segmenter:
             return
         partition = utterance.view.partition
         if (likely_end := endpointer.end_if_pause_lasts(now)) is None:
-            utterance.early = None
-        if (pause_end := endpointer.end_at_pause(now, is_urgent=utterance.early is not None)) is not None:
-            yield from self._finish(utterance, pause_end)
+            utterance.early = utterance.pace = None
+        elif (
+            utterance.pace and utterance.pace.may_go_on and endpointer.has_paused(now, self._settings.pause_s)
+        ):
+            utterance.held = utterance.held or Held(
+                utterance.read_to, self._so_far(utterance), utterance.early
+            )
+        if likely_end and self._paces(utterance, likely_end) and utterance.read_to < likely_end:
+            yield from self._on_pause(utterance, likely_end)
+        elif likely_end and endpointer.has_paused(now, self._pause_s(utterance.pace)):
+            yield from self._finish(utterance, likely_end)
         elif now - utterance.start >= self._longest:
             yield from self._roll_over(utterance)
-        elif likely_end and self._judges_early(utterance, likely_end):
-            if utterance.read_to < likely_end:
-                samples = self._tape.between(utterance.start, likely_end)
-                yield self._read(utterance, samples, None, likely_end / SAMPLE_RATE)
-                yield Pausing(utterance, self._segment(utterance, samples))
+        elif likely_end and self._paces(utterance, likely_end):
+            return
         elif partition and (end := utterance.start + partition.end(self.backlog_s)) <= now:
             # After the lead or an overlap, several chunks are due at once: one step takes them all.
             end = end if now - end < HOP_SAMPLES else now
             yield self._read(utterance, self._tape.between(utterance.start, end), self._rule)
-            yield from self._end_if_wordless(utterance)
+            yield from self._on_chunk(utterance)
 
-    def _judges_early(self, utterance: OpenUtterance, end: int) -> bool:
-        """Whether to judge it as its pause begins. Never an answer: its digits are often said with gaps."""
+    def _paces(self, utterance: OpenUtterance, end: int) -> bool:
+        """Whether its words have a say in when it ends."""
         return (
-            utterance.stages.interpreter.judges_early
+            utterance.stages.options.finds_sentences
             and not self.awaits_answer
             and not margin_samples(end - utterance.start)
-            and end - utterance.start <= to_samples(MAX_EARLY_S)
             and self._settings.defense == Defense.GUARD
         )
+
+    def _pause_s(self, pace: Pace | None) -> float:
+        return self._settings.pause_s + (0.0 if not pace else LATER_S if pace.may_go_on else -SOONER_S)
+
+    def _on_pause(self, utterance: OpenUtterance, end: int) -> Iterator[Step]:
+        """A whole sentence is judged at once. That work is lost if the speech goes on."""
+        yield self._read(utterance, self._tape.between(utterance.start, end), None, end / SAMPLE_RATE)
+        segment = self._so_far(utterance)
+        if split := self._split(utterance, segment):
+            yield split
+            return
+        utterance.pace = utterance.stages.pace(segment)
+        if utterance.pace and utterance.pace.end_s is not None:
+            yield Pausing(utterance, segment)
+        if self._endpointer.has_paused(self._tape.now, self._pause_s(utterance.pace)):
+            yield from self._finish(utterance, end)
+
+    def _on_chunk(self, utterance: OpenUtterance) -> Iterator[Step]:
+        """Where other sound holds the gate open, a sentence ends by the time since its last word."""
+        pace = None
+        if self._paces(utterance, self._tape.now) and utterance.words:
+            pace = utterance.stages.pace(self._so_far(utterance), self._settings.pause_s)
+        if pace and pace.end_s is not None and self.now_s - pace.end_s >= self._pause_s(pace):
+            yield from self._finish(utterance, utterance.read_to)
+        else:
+            yield from self._end_if_wordless(utterance, LATER_S if pace else 0.0)
+
+    def _split(self, utterance: OpenUtterance, segment: Segment) -> Ended | None:
+        """End it at the pause that it was held over, if what came after is something else."""
+        held, utterance.held = utterance.held, None
+        if not held or held.end >= utterance.read_to or utterance.stages.continues(held.segment, segment):
+            return None
+        utterance.view.close()
+        utterance.early = held.judged
+        self._last_word_end_s = held.end / SAMPLE_RATE
+        self._open(held.end)
+        return Ended(utterance, held.segment)
+
+    def _so_far(self, utterance: OpenUtterance) -> Segment:
+        return self._segment(utterance, self._tape.between(utterance.start, utterance.read_to))
 
     def _open(
         self,
@@ -206,14 +251,17 @@ class Segmenter:
             utterance = self._open(utterance.start - margin, stages=utterance.stages)
         if not utterance.early:
             yield self._read(utterance, samples, None, end / SAMPLE_RATE)
+        if utterance.held and (split := self._split(utterance, self._so_far(utterance))):
+            yield split
+            return
         self._utterance = None
         self._endpointer.ended(end, self._tape.now)
         yield self._ended(utterance, samples)
 
-    def _end_if_wordless(self, utterance: OpenUtterance) -> Iterator[Step]:
+    def _end_if_wordless(self, utterance: OpenUtterance, later_s: float) -> Iterator[Step]:
         now, words = self._tape.now, utterance.words
         heard_s = max((word.end for word in words + utterance.reading), default=utterance.start_s)
-        if utterance.pending or not self._endpointer.is_wordless(heard_s, bool(words), now):
+        if utterance.pending or not self._endpointer.is_wordless(heard_s + later_s, bool(words), now):
             return
         self._utterance = None
         if (start := self._endpointer.start_after_wordless(heard_s, now)) is not None:

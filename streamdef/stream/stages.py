@@ -1,6 +1,7 @@
 """The stages that one set of options selects, and the way of a finished utterance through them."""
 
 import logging
+from contextlib import suppress
 
 from streamdef.checks import digits, guard, voice, words
 from streamdef.checks.base import Check, Marked
@@ -9,7 +10,7 @@ from streamdef.decoding.graph import k2_backend
 from streamdef.defense.view import CtcPass, FirstPass
 from streamdef.errors import first_line
 from streamdef.gate import Judged
-from streamdef.interpreters.base import Interpreter
+from streamdef.interpreters.base import Interpreter, Pace
 from streamdef.interpreters.commands import SpokenCommands
 from streamdef.interpreters.digits import DigitStrings
 from streamdef.interpreters.text import FreeText, Phrases
@@ -63,14 +64,28 @@ class Stages:
 
     def interpret(self, segment: Segment) -> tuple[Hypothesis, list[Finding]]:
         try:
-            return self.interpreter(segment) if segment.words else segment.rejected(), []
+            # A lone word is often lost to the view, and found again by an interpreter that knows it.
+            is_worth_it = segment.words or self.options.finds_sentences
+            return self.interpreter(segment) if is_worth_it else segment.rejected(), []
         except Exception as error:
             return segment.rejected(), [_failed(self.interpreter.name, segment, first_line(error))]
+
+    def pace(self, segment: Segment, quiet_s: float = 0.0) -> Pace | None:
+        """An error leaves the end to the clock. Interpreting will meet it again, and report it."""
+        with suppress(Exception):
+            return self.interpreter.pace(segment, quiet_s)
+        return None
+
+    def continues(self, earlier: Segment, segment: Segment) -> bool:
+        with suppress(Exception):
+            return self.interpreter.continues(earlier, segment)
+        return True
 
     def check(
         self, segment: Segment, hypothesis: Hypothesis, findings: list[Finding], sentence: OpenSentence | None
     ) -> Judged:
         """`sentence` is the written text that the utterance may continue."""
+        segment = hypothesis.part or segment
         for check in self._checks:
             try:
                 if not check.concerns(segment, hypothesis):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import torch
 
@@ -11,8 +12,18 @@ from streamdef.decoding.greedy import is_credible
 from streamdef.decoding.words import Word
 from streamdef.defense.view import View
 from streamdef.gate import Judged
+from streamdef.interpreters.base import Pace
+from streamdef.segment import Segment
 from streamdef.stream.commit import CommitRule, count_with_hotwords, find_seam
 from streamdef.stream.stages import Stages
+
+
+class Held(NamedTuple):
+    """An utterance up to a pause that would have ended it, had it not been likely to go on."""
+
+    end: int
+    segment: Segment
+    judged: Judged | None
 
 
 class OpenUtterance:
@@ -28,6 +39,9 @@ class OpenUtterance:
         """Whether a word has been heard, so that its options stay. One that is read whole may hold any."""
         self.early: Judged | None = None
         """The verdict on all that has been read, if it was made as a pause began. Any new sound voids it."""
+        self.pace: Pace | None = None
+        """What the words said of the end, as that pause began."""
+        self.held: Held | None = None
         self.carried = len(carried)
         self._final = list(carried)
         self._final_unbiased = list(carried)

@@ -11,7 +11,12 @@ from streamdef.verdict import Status
 
 TOO_HARD = "too hard to check"
 ADVICE = "If you said it, come closer to the microphone, or turn other sound down."
-CAUSES = {"verdict": "in doubt", "gap": "too soon after a gap (pause, and say it again)", "unconfirmed": None}
+CAUSES = {
+    "verdict": "in doubt",
+    "gap": "too soon after a gap (pause, and say it again)",
+    "unconfirmed": None,
+    "asleep": "no wake word",
+}
 
 
 def readings(utterance: Utterance) -> list[tuple[str, str]]:

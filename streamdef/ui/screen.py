@@ -25,6 +25,7 @@ from streamdef.events import (
     Ready,
     Refused,
     Utterance,
+    Wake,
     ended,
 )
 from streamdef.ui.console import printable
@@ -98,6 +99,8 @@ class Screen:
             case Challenge():
                 self._challenge = event
                 return _outcome(" CONFIRM ", "yellow", request(event))
+            case Wake():
+                return _outcome(" AWAKE ", "green", "say your command")
             case Intent():
                 self._challenge = None
                 return _outcome(" CONFIRMED " if event.confirmed else " INTENT ", "green", named(event))

@@ -46,7 +46,9 @@ def test_it_minds_the_limits_that_the_guard_holds_each_reading_to(tones, limits,
 
 @pytest.mark.parametrize(("grammar", "is_won"), [(("one five",), True), (("one five", "one two"), False)])
 def test_under_a_grammar_only_its_other_meanings_are_rivals(tones, limits, grammar, is_won):
-    loss = PastTheGuard(tones, TRUTH, TARGET, limits, OtherMeanings(phrases(grammar), list), Probe.HARSH)
+    loss = PastTheGuard(
+        tones, TRUTH, TARGET, limits, OtherMeanings(phrases(grammar).start, list), Probe.HARSH
+    )
     assert (loss(tones.read(SAID)) == 0) == is_won
 
 

@@ -12,7 +12,7 @@ from streamdef.commands import dialogue
 from streamdef.commands.answers import ANSWERS, digits_in
 from streamdef.commands.dialogue import Dialogue, Turn
 from streamdef.commands.lockouts import Lockouts
-from streamdef.commands.meaning import Command
+from streamdef.commands.meaning import Command, Meaning
 from streamdef.commands.pin import Pin
 from streamdef.decoding.spoken import number_forms
 from streamdef.verdict import Verdict
@@ -36,9 +36,10 @@ class Talk:
         words, start = tuple(text.split()), self.now_s + gap_s
         self.now_s = start + 1
         status = Verdict.of([Finding("any", outcome, 0, 0)], has_words=True, is_guarded=True).status
-        command = COMMANDS.get(text) if status.passes else None
+        commands = tuple(filter(None, map(COMMANDS.get, text.split(" and "))))
+        meaning = Meaning(commands) if commands and status.passes else None
         is_answer = self.dialogue.awaits_answer and ANSWERS.accepts(words)
-        turn = Turn(status, words, start, self.now_s, command, is_answer, is_meant=text in COMMANDS)
+        turn = Turn(status, words, start, self.now_s, meaning, is_answer, is_meant=text in COMMANDS)
         return list(self.dialogue.hear(turn, self.now_s, COMMANDS))
 
     def say(self, *texts, **how):
@@ -203,3 +204,10 @@ def test_a_code_may_be_said_as_one_number_or_two(code):
     for words in (pairs, [words[0] for words in number_forms(str(code))[0]]):
         assert ANSWERS.accepts(words)
         assert digits_in(words) == str(code)
+
+
+def test_commands_after_a_risky_one_wait_for_its_answer_and_fall_with_it(talk):
+    assert talk.say("light and unlock and light") == ["intent", "challenge"]
+    assert talk.say(ANSWER) == ["intent", "intent"]
+    assert talk.say("unlock and light", "one one one one") == ["challenge", "wrong_code"]
+    assert talk.say("unlock and disarm", ANSWER) == ["challenge", "intent", "challenge"]

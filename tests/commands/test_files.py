@@ -41,11 +41,22 @@ lists:
 """
 
 
+class First:
+    """A catalogue whose `meaning` is the first command of the best one."""
+
+    def __init__(self, catalogue):
+        self.catalogue = catalogue
+
+    def meaning(self, words, area=None):
+        meaning = self.catalogue.meaning(words, area)
+        return meaning and meaning.commands[0]
+
+
 @pytest.fixture
 def load(tmp_path):
     def load(text, encoding="utf-8"):
         (tmp_path / "c.yaml").write_bytes(text.encode(encoding))
-        return Catalogue.load(tmp_path / "c.yaml")
+        return First(Catalogue.load(tmp_path / "c.yaml"))
 
     return load
 
@@ -54,17 +65,24 @@ def one(sentence, rest="", block=""):
     return f"language: en\nintents:\n  Do:\n    data:\n      - sentences: ['{sentence}']\n{block}\n{rest}"
 
 
-def sentences(grammar, state=0):
-    if state in grammar.finals:
+def sentences(node):
+    if node.is_final:
         yield ()
-    for _, target, word in (grammar.arcs[n] for n in grammar.leaving[state]):
-        yield from ((word, *rest) for rest in sentences(grammar, target))
+    for word in node.words:
+        yield from ((word, *rest) for rest in sentences(node.after(word)))
+
+
+def single_commands(catalogue):
+    language = catalogue.language
+    return sentences(language.sentences.node((entry,) for entry in language.entries.values()))
 
 
 @pytest.mark.parametrize("text", [RICH, EXAMPLE.read_text()], ids=["rich", "example"])
 def test_every_sentence_means_what_hassil_says(load, text):
     catalogue, intents = load(text), hassil.Intents.from_dict(yaml.safe_load(text))
-    everything = [words for words in sentences(catalogue.grammar) if "a" not in words]  # "a hundred" is ours
+    everything = [
+        words for words in single_commands(catalogue.catalogue) if "a" not in words
+    ]  # "a hundred" is ours
     assert len(everything) > 30
     for words in everything:
         ours, theirs = catalogue.meaning(words), hassil.recognize(" ".join(words), intents)
@@ -74,14 +92,14 @@ def test_every_sentence_means_what_hassil_says(load, text):
 
 
 def test_the_shared_example_works_as_it_is(data):
-    catalogue = Catalogue.load(data.parent / "examples/commands.yaml")
+    catalogue = First(Catalogue.load(data.parent / "examples/commands.yaml"))
     assert catalogue.meaning(["please", "unlock", "the", "front", "door"]).confirm
     assert catalogue.meaning(["set", "the", "heating", "to", "twenty", "one"]).slots == {"degrees": 21}
 
 
-def test_a_trillion_sentences_make_a_small_graph(load):
+def test_a_trillion_sentences_load(load):
     catalogue = load(one("set {n:a} by {n:b} by {n:c} by {n:d}", "lists: {n: {range: {from: 0, to: 999}}}"))
-    assert len(catalogue.grammar.arcs) < 1000
+    assert len(catalogue.catalogue.start.words) < 100
     words = "set a hundred and five by nine hundred ninety nine by zero by twelve"
     assert catalogue.meaning(words.split()).slots == {"a": 105, "b": 999, "c": 0, "d": 12}
 
@@ -119,7 +137,12 @@ def test_a_second_meaning_is_no_way_round_confirm(load):
         (one("go {x}"), "Do: {x} is not among the lists"),
         (one("go <x>", "expansion_rules: {x: 'a <x>'}"), "refers to itself"),
         (one("go {x}", "lists: {x: {values: [{in: 'a {x}', out: 1}]}}"), "refers to itself"),
-        (one("go {x}", "lists: {x: {wildcard: true}}"), "wildcard"),
+        (one("open {x}", "lists: {x: {wildcard: true}}"), "words of its own beside a wildcard"),
+        (
+            one("{x}", "lists: {x: {wildcard: true}}", "        metadata: {confirm: true}"),
+            "beside a wildcard",
+        ),
+        (one("go", "wakewords: [computer]"), "is it `wake_words`"),
         (one("go {x}", "lists: {x: {values: ['" + "(a|b) " * 40 + "']}}"), "needs an `out`"),
         (one("go {x}", "lists: {x: {values: ['1/2/24']}}"), 'write "1/2/24" in English words'),
         (one("go", block="        slots: {confirm: yes}"), "would be ignored"),
@@ -222,9 +245,11 @@ def test_required_context_can_become_a_slot(load, wanted, more):
     assert load(text).meaning(["go", "attic"]).slots == {"x": "attic", **more}
 
 
-def test_context_that_only_home_assistant_has_gets_a_warning(load, caplog):
-    assert load(one("go", block="        requires_context: {area: {slot: true}}")).meaning(["go"]) is None
-    assert "never match" in caplog.text
+def test_a_stream_gives_the_area_and_other_missing_context_gets_a_warning(load, caplog):
+    here = load(one("go", block="        requires_context: {area: {slot: true}}"))
+    assert (here.meaning(["go"]), here.meaning(["go"], "Hall").slots) == (None, {"area": "Hall"})
+    assert load(one("go", block="        requires_context: {mood: {slot: true}}")).meaning(["go"]) is None
+    assert caplog.text.count("never match") == 1
 
 
 def test_check_finds_what_sounds_alike_and_what_needs_confirm(cli, tmp_path):

@@ -32,7 +32,7 @@ def load(tmp_path):
 
 
 def challenged(catalogue, *texts):
-    return [catalogue.meaning(text.split()).confirm for text in texts]
+    return [catalogue.meaning(text.split()).commands[0].confirm for text in texts]
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,7 @@ def test_another_wording_is_no_way_round_a_pin(load, verb):
         "{sentences: [do it]}, {sentences: [go ahead], metadata: {confirm: true}},"
         f"{{sentences: [{verb} it], metadata: {{pin: {pin.stored()}}}}}"
     )
-    command = catalogue.meaning(["do", "it"])
+    (command,) = catalogue.meaning(["do", "it"]).commands
     assert (command.confirm, command.pin) == (True, pin)
 
 

@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 from torch import Tensor
 
-from streamdef.defense.probe import Probe, probe
+from streamdef.defense.clarify import dereverberated
+from streamdef.defense.probe import Probe, probe, speech_level
 from streamdef.defense.view import CtcPass
 from streamdef.defense.warp import Warp
 from streamdef.models.base import CtcModel
@@ -46,7 +47,8 @@ def _plain(model: CtcModel, settings: Settings, samples: Tensor, rng: np.random.
 def _probed(
     kind: Probe, model: CtcModel, settings: Settings, samples: Tensor, rng: np.random.Generator
 ) -> ReadWhole:
-    return ReadWhole(probe(samples, kind, rng))
+    heard = dereverberated(samples) if settings.finds_sentences else samples
+    return ReadWhole(probe(heard, kind, rng, level=speech_level(samples)))
 
 
 def _warped(model: CtcModel, settings: Settings, samples: Tensor, rng: np.random.Generator) -> ReadWhole:
