@@ -7,6 +7,9 @@ TORCH ?= torch==2.13.0; python_version < "3.15"
 # PyPI's k2 was built for Python 3.9 and torch 1.13, so it gets an environment of its own (3.6 GB).
 K2_ENV ?= .venv-k2
 
+# Home Assistant needs a newer Python than we do (1 GB).
+HASS_ENV ?= .venv-hass
+
 # The newest Python that has wheels for all that we need.
 NEWEST_PYTHON ?= 3.15
 
@@ -16,7 +19,7 @@ ARM_ENV ?= .venv-arm
 # CI leaves a slow check out until a file that it covers has changed.
 PASSED = mkdir -p .ci/passed && .ci/covered $@ > .ci/passed/$@
 
-.PHONY: run serve test test-all test-arm test-k2 test-wheel lint
+.PHONY: run serve test test-all test-arm test-home-assistant test-k2 test-wheel lint
 
 run: $(VENV)/.installed
 	$(BIN)/streamdef listen --demo --written $(ARGS)
@@ -32,7 +35,7 @@ else
 	$(BIN)/pytest -m real_time
 endif
 
-test-all: lint test test-arm test-k2 test-wheel
+test-all: lint test test-arm test-home-assistant test-k2 test-wheel
 
 test-arm: $(VENV)/.installed-dev $(ARM_ENV)/.installed
 	STREAMDEF_ARM=$(abspath $(ARM_ENV)) $(BIN)/pytest tests/models/test_instruction_sets.py -k arm $(ARGS)
@@ -40,6 +43,11 @@ test-arm: $(VENV)/.installed-dev $(ARM_ENV)/.installed
 
 test-k2: $(VENV)/.installed-dev $(K2_ENV)/.installed
 	STREAMDEF_K2_PYTHON=$(abspath $(K2_ENV))/bin/python $(BIN)/pytest tests/decoding -k k2_and_kaldi
+	$(PASSED)
+
+test-home-assistant: $(VENV)/.installed-dev $(HASS_ENV)/.installed
+	$(BIN)/pip install --quiet piper-tts
+	STREAMDEF_HASS_PYTHON=$(abspath $(HASS_ENV))/bin/python $(BIN)/pytest tests/home_assistant $(ARGS)
 	$(PASSED)
 
 test-wheel:
@@ -75,4 +83,9 @@ $(ARM_ENV)/.installed: .ci/arm | $(VENV)/.installed
 $(K2_ENV)/.installed:
 	micromamba create --yes --quiet --prefix $(abspath $(K2_ENV)) --channel conda-forge python=3.9 pip
 	$(K2_ENV)/bin/pip install --quiet k2==1.23.4 'numpy<2'
+	touch $@
+
+$(HASS_ENV)/.installed: tests/home_assistant/requirements.txt
+	micromamba create --yes --quiet --prefix $(abspath $(HASS_ENV)) --channel conda-forge python=3.14 pip
+	$(HASS_ENV)/bin/pip install --quiet --requirement $<
 	touch $@

@@ -28,28 +28,24 @@ def reference(clip: Clip) -> list[str]:
     return normalise(clip.text or "").split()
 
 
-def measure(people: People, name: str, condition: str, commands: Path | None) -> Iterator[Row]:
-    for seed, clip in enumerate(people.clips(name)[:: 2 if commands else 1]):
-        recognizer = Recognizer(seed=seed, language=language_of(clip), commands=commands)
+def measure(people: People, name: str, condition: str) -> Iterator[Row]:
+    for seed, clip in enumerate(people.clips(name)):
+        recognizer = Recognizer(seed=seed, language=language_of(clip))
         with at_each_rate() as at_rates:
             transcript = recognizer.transcribe(people.played(clip, condition, seed))
         heard = [normalise(word.text) for word in transcript.words]
         ops = (op for op in Levenshtein.opcodes(heard, reference(clip)) if op.tag == "equal")
         right = [word for op in ops for word in transcript.words[op.src_start : op.src_end]]
-        slots = (clip.model_extra or {}).get("slots")
         yield {
             "verdicts": [utterance.verdict for utterance in transcript.utterances],
             "scores": [{one.check: one.score for one in u.findings} for u in transcript.utterances],
             "at_rates": [verdicts for _, verdicts in at_rates],
             "doubted": [word.doubted for word in right],
-            "intents": [intent.slots == slots for intent in transcript.intents],
         }
 
 
 def summary(rows: list[Row]) -> Row:
-    verdicts, doubted, intents = (
-        [x for row in rows for x in row[key]] for key in ("verdicts", "doubted", "intents")
-    )
+    verdicts, doubted = ([x for row in rows for x in row[key]] for key in ("verdicts", "doubted"))
     return {
         "clips": len(rows),
         "utterances": len(verdicts),
@@ -59,8 +55,6 @@ def summary(rows: list[Row]) -> Row:
         },
         "right_words": len(doubted),
         "doubted": sum(doubted),
-        "right_intents": intents.count(True),
-        "wrong_intents": intents.count(False),
     }
 
 
@@ -69,13 +63,11 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, default=Path("runs/honest"))
     arguments = parser.parse_args()
-    people, coffee = People(arguments.data, "report"), arguments.data.parent / "examples/coffee.yaml"
-    runs = [(*one, None) for one in SETS] + [(*one, coffee) for one in SETS if one[0] == "orders"]
-    results = {}
-    for name, condition, commands in runs:
-        label = f"{name}-{condition}{'-commands' if commands else ''}"
+    people, results = People(arguments.data, "report"), {}
+    for name, condition in SETS:
+        label = f"{name}-{condition}"
         results[label] = summary(
-            kept(arguments.out / f"{label}.json", partial(measure, people, name, condition, commands))
+            kept(arguments.out / f"{label}.json", partial(measure, people, name, condition))
         )
     print(json.dumps(results))
 

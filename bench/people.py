@@ -35,13 +35,14 @@ class People:
 
     def played(self, clip: Clip, condition: str, seed: int) -> Samples:
         speech, rng, half = clip.read(), np.random.default_rng(seed), int(self.split == "report")
+        condition, _, snr_db = condition.partition("-")  # as in kitchen-12
         match condition:
             case "room":
                 rooms = sorted((self.data / "people/rooms").glob("*.flac"))[half::2]
                 return reverberate(np.pad(speech, (0, to_samples(0.25))), _sound(rooms[seed % len(rooms)]))
             case "kitchen":
                 kitchen = np.array_split(_sound(self.data / "people/noise/kitchen.flac"), 2)[half]
-                return _beside(speech, kitchen, 6.0, rng)
+                return _beside(speech, kitchen, float(snr_db or 6), rng)
             case "voice":
                 voices = self.clips("librispeech")
                 return _beside(speech, voices[rng.integers(len(voices))].read(), 15.0, rng)

@@ -2,10 +2,13 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 
 import numpy as np
+import pytest
+import soxr
 import torch
 
 from streamdef.audio import SAMPLE_RATE, to_samples
@@ -113,6 +116,24 @@ def say(text):
             parts += [0.3 * np.sin(2 * np.pi * TONES_HZ[word] * t), np.zeros(len(t))]
     audio = np.concatenate(parts)
     return (audio + 1e-4 * np.random.default_rng(0).standard_normal(len(audio))).astype(np.float32)
+
+
+def espeak(text):
+    """Synthetic speech for the real model, with a quiet room around it."""
+    if not shutil.which("espeak-ng"):
+        pytest.skip("espeak-ng is not installed")
+    wav = subprocess.run(
+        ["espeak-ng", "-v", "en-us", "-s", "150", "--stdout", text], capture_output=True, check=True
+    )
+    speech = soxr.resample(
+        np.frombuffer(wav.stdout[44:], "<i2").astype(np.float32) / 2**16, 22_050, SAMPLE_RATE
+    )
+    speech = np.pad(np.trim_zeros(speech), to_samples(0.2))
+    return speech + np.float32(1e-4) * np.random.default_rng(0).standard_normal(len(speech), np.float32)
+
+
+def hush(seconds):
+    return np.float32(1e-4) * np.random.default_rng(1).standard_normal(to_samples(seconds), np.float32)
 
 
 def reworded(samples, **instead):

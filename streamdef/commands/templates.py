@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
@@ -223,18 +224,16 @@ class Compiler:
 
     def _texts(self, values: TextSlotList, part: syntax.ListReference, source: int) -> list[int]:
         """One value that cannot be used does not cost the list its others."""
-        ends, meant, name = [], dict[object, Any](), part.list_name
-        for given in filter(self._fits_context, values.values):
+        ends, fitting = [], list(filter(self._fits_context, values.values))
+        alike = _said_alike(fitting)
+        for given in fitting:
             depth = len(self._open)
             try:
-                for one in _with_out(given, name):
-                    value = one.value_out
-                    if isinstance(one.text_in, syntax.TextChunk):
-                        first = meant.setdefault((*tokens(one.text_in.text), str(one.context)), value)
-                        if first != value and str(first).lower() != str(value).lower():
-                            raise StreamdefError(f"{{{name}}}: {first!r} and {value!r} are said alike")
+                if id(given) in alike:
+                    raise StreamdefError(f"{{{part.list_name}}}: {alike[id(given)]} are said alike")
+                for one in _with_out(given, part.list_name):
                     end = self.add(one.text_in, start := self.automaton.new_state())
-                    slot = Slot(part.slot_name, value, one.context or {})
+                    slot = Slot(part.slot_name, one.value_out, one.context or {})
                     self.automaton.add(self._tagged(source, part, slot), target=start)
                     ends.append(end)
             except TooLarge:
@@ -273,6 +272,21 @@ class Compiler:
         for state in states:
             self.automaton.add(state, target=target)
         return target
+
+
+def _said_alike(values: Iterable[TextSlotValue]) -> dict[int, str]:
+    """By their ids, the values that cannot be told from another by ear, each with the names of both."""
+    groups = defaultdict(list)
+    for value in values:
+        if isinstance(value.text_in, syntax.TextChunk):
+            meant = value.text_in.text if value.value_out is None else value.value_out
+            groups[*tokens(value.text_in.text), str(value.context)].append((value, meant))
+    return {
+        id(value): " and ".join(repr(meant) for _, meant in group)
+        for group in groups.values()
+        if len({str(meant).lower() for _, meant in group}) > 1
+        for value, _ in group
+    }
 
 
 def _with_out(value: TextSlotValue, list_name: str) -> list[TextSlotValue]:

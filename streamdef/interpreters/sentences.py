@@ -20,7 +20,7 @@ from streamdef.options import Options
 from streamdef.segment import Hypothesis, Part, Segment
 
 LOST_NATS = 6.0
-"""A view that fits so much worse than the reading without reverberation has no say."""
+"""A reading whose best sentence fits so much worse than another's has no say in the choice."""
 NEAR_NATS = 8.0
 """Within so much of its limit, speech was probably meant as a command."""
 PACE_NATS, BEGINNING_NATS = 20.0, 8.0
@@ -120,13 +120,14 @@ class Sentences(Interpreter):
             return choice
         aided = [self._spotter(part, of_ctc(one)) for one in part.readings.aided]
         found += (one.sentences() for one in aided)
-        view_regret, *_, aided_regret = (
-            min((one.found.regret for one in own), default=math.inf) for own in found
-        )
-        is_view_lost = view_regret > aided_regret + LOST_NATS
         if is_lone:  # the view and the plain reading mishear a lone word alike, so neither has a veto
             return weighed([view, *aided], found, aided, may_dispute=False)
-        return weighed(aided if is_view_lost else [view, *aided], found, [view, plain, *aided])
+        spotters = [view, plain, *aided]
+        regrets = [min((one.found.regret for one in own), default=math.inf) for own in found]
+        fitting = [
+            one for one, regret in zip(spotters, regrets, strict=True) if regret <= min(regrets) + LOST_NATS
+        ]
+        return weighed(fitting, found, spotters)
 
     @staticmethod
     def _is_speech(part: Part, *, is_lone: bool) -> bool:

@@ -126,7 +126,7 @@ class Assistant:
         return self._guarded(talk, catalogue, text, words)
 
     def _guarded(self, talk: _Conversation, catalogue: Catalogue, text: str, words: Sequence[str]) -> str:
-        """The text, or a challenge if `words`, those of it whose meaning is not settled, may let somebody in."""
+        """The text, or a challenge if `words`, its part of unsettled meaning, may let somebody in."""
         names, now = catalogue.entry_names, time.monotonic()
         follows_entry = now < talk.entry_until
         if entry.mentions(" ".join(said(text)), names):

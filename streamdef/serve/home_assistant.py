@@ -96,7 +96,7 @@ class Connection:
             self._close()
 
     async def refuse(self, refusal: Refusal) -> None:
-        """An older Home Assistant passes over an error and waits for a transcript, so the connection must end too."""
+        """An older Home Assistant waits for a transcript after an error, so the connection ends too."""
         self._service.refused(refusal)
         with suppress(OSError):
             async with asyncio.timeout(LINGER_S):

@@ -189,7 +189,9 @@ class Segmenter:
         """Where other sound holds the gate open, a sentence ends by the time since its last word."""
         pace = None
         if self._paces(utterance, self._tape.now) and utterance.words:
-            pace = utterance.stages.pace(self._so_far(utterance), self._settings.pause_s)
+            pace = utterance.stages.pace(segment := self._so_far(utterance), self._settings.pause_s)
+            if pace and pace.end_s is not None and not utterance.held:
+                utterance.held = Held(to_samples(pace.end_s + LEAD_S), segment, None)
         if pace and pace.end_s is not None and self.now_s - pace.end_s >= self._pause_s(pace):
             yield from self._finish(utterance, utterance.read_to)
         else:
@@ -198,7 +200,11 @@ class Segmenter:
     def _split(self, utterance: OpenUtterance, segment: Segment) -> Ended | None:
         """End it at the pause that it was held over, if what came after is something else."""
         held, utterance.held = utterance.held, None
-        if not held or held.end >= utterance.read_to or utterance.stages.continues(held.segment, segment):
+        if (
+            not held
+            or held.segment.end_s >= segment.end_s
+            or utterance.stages.continues(held.segment, segment)
+        ):
             return None
         utterance.view.close()
         utterance.early = held.judged
@@ -262,6 +268,9 @@ class Segmenter:
         now, words = self._tape.now, utterance.words
         heard_s = max((word.end for word in words + utterance.reading), default=utterance.start_s)
         if utterance.pending or not self._endpointer.is_wordless(heard_s + later_s, bool(words), now):
+            return
+        if split := utterance.held and self._split(utterance, self._so_far(utterance)):
+            yield split
             return
         self._utterance = None
         if (start := self._endpointer.start_after_wordless(heard_s, now)) is not None:

@@ -22,6 +22,7 @@ class Held(NamedTuple):
     """An utterance up to a pause that would have ended it, had it not been likely to go on."""
 
     end: int
+    """Where the next would begin."""
     segment: Segment
     judged: Judged | None
 

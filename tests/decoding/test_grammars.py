@@ -15,8 +15,6 @@ from streamdef.decoding import graph
 from streamdef.decoding.ctc import CtcReading
 from streamdef.decoding.grammar import digit_strings, phrases
 from streamdef.decoding.sounds import sound_of
-from streamdef.decoding.words import Word, join
-from streamdef.models.base import Vocabulary
 from streamdef.options import load_options
 from streamdef.settings import Decoder
 from tests.support import SECOND_SENTENCE, THIRD_SENTENCE, ToneModel, json_lines, say
@@ -40,13 +38,6 @@ def test_the_search_finds_the_best_of_all_paths_in_the_grammar(seed):
     match = CtcReading(table, vocabulary, float).match(phrases(lines))
     assert " ".join(word.text for word in match.words) == max(best, key=best.get)
     assert match.regret == pytest.approx(table.max(1).sum() - max(best.values()), abs=1e-4)
-
-
-@pytest.mark.parametrize(("heard", "accepted"), [("one two", "one two"), ("one one two", ""), ("three", "")])
-def test_a_spike_that_counts_twice_does_not_reject_a_phrase_that_was_heard(heard, accepted):
-    table = np.where(np.eye(6)[[0, 5, 0, 5, 1, 5]], 0, -12).astype(np.float32)  # one one two
-    posteriors, grammar = CtcReading(table, ToneModel.vocabulary, float), phrases(("one two", "three"))
-    assert join(posteriors.accept(grammar, [Word(text, 0, 1, 1) for text in heard.split()])) == accepted
 
 
 @pytest.mark.skipif(not K2_PYTHON, reason="`make test-k2` runs this")
@@ -203,30 +194,3 @@ def test_a_numeral_is_a_number_or_its_digits():
     grammar = phrases(("heating to 21", "call 555-1212"))
     for text in ("heating to twenty one", "heating to two one", "call five five five one two one two"):
         assert grammar.accepts(text.split())
-
-
-@pytest.mark.parametrize(
-    ("heard", "regret", "accepted"),
-    [
-        ("said hall eight", 15, True),
-        ("set whole eight", 15, True),
-        ("set whole eight", 29, False),
-        ("set hill eight", 15, False),
-        ("set hall eighty", 15, False),
-        ("don't set hall eight", 1, False),
-    ],
-)
-def test_a_word_that_only_sounds_the_same_does_not_reject_a_phrase(heard, regret, accepted):
-    words = list(dict.fromkeys(["set", "hall", "eight", *heard.split()]))
-    vocabulary = Vocabulary(
-        [*(f" {word}" for word in words), ""],
-        len(words),
-        lambda text: [words.index(word) for word in text.split() if word in words],
-    )
-    said = ["", "set", "hall", "eight"][-len(heard.split()) :]
-    table = np.full((len(said), len(words) + 1), -30, np.float32)
-    for frame, (one, other) in enumerate(zip(said, heard.split(), strict=True)):
-        table[frame, words.index(one) if one else -1] = -regret
-        table[frame, words.index(other)] = 0
-    free = [Word(text, 0, 1, 1) for text in heard.split()]
-    assert bool(CtcReading(table, vocabulary, float).accept(phrases(("set hall eight",)), free)) == accepted

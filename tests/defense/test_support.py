@@ -163,15 +163,15 @@ def test_a_faint_sound_is_not_cleared_even_if_it_survives_the_probes(tones, monk
 def test_in_a_file_that_holds_for_a_sound_before_the_voices_too(
     tone_reader, monkeypatch, language, silence_s
 ):
-    def probe(samples, kind, rng, warp, least_level):
-        shares.append(least_level / float(speech_level(samples)))
+    def probe(samples, kind, rng, warp, level):
+        shares.append(level / float(speech_level(samples)))
         return samples
 
     shares = []
     monkeypatch.setattr(readings, "probe", probe)
     audio = np.concatenate([say("three four,"), 10 * say("one two")])
     Recognizer(seed=0, language=language).transcribe(np.pad(audio, (0, silence_s * 16_000)))
-    assert shares[0] > 5 > 1 > shares[-1]
+    assert (shares[0] > 5, shares[-1]) == (True, pytest.approx(1))
 
 
 @pytest.mark.parametrize("command", [["transcribe"], ["listen", "--replay"]])

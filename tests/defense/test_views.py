@@ -72,11 +72,11 @@ def test_added_silence_does_not_lower_the_speech_level():
 
 
 @pytest.mark.parametrize("kind", Probe)
-@pytest.mark.parametrize(("gain", "least_level"), [(1, 0.0), (1e-3, 0.0), (1, 0.1), (1e-3, 0.1)])
-def test_the_noise_follows_the_speech_level_down_to_the_least_level(kind, gain, least_level):
+@pytest.mark.parametrize(("gain", "given"), [(1, None), (1e-3, None), (1, 0.1), (1e-3, 0.1)])
+def test_the_noise_follows_the_speech_level_or_the_one_given(kind, gain, given):
     x, warp = gain * tone(1000), Warp(300.3, 1.043)
-    noise = probe(x, kind, np.random.default_rng(0), warp, least_level) - warp(x)
-    level = max(gain * 0.5**0.5, least_level)
+    noise = probe(x, kind, np.random.default_rng(0), warp, given) - warp(x)
+    level = given or gain * 0.5**0.5
     assert 20 * np.log10(level / float(noise.std())) == pytest.approx(SNR_DB[kind], abs=0.2)
 
 

@@ -19,7 +19,7 @@ from streamdef.options import load_options
 from streamdef.serve.options import Limits, ServerOptions
 from streamdef.serve.server import Server
 from streamdef.serve.service import Service
-from streamdef.serve.starting import bound, loaded
+from streamdef.serve.starting import bound, loaded, sentences_for
 from tests.support import say
 
 END = json.dumps({"type": "end"})
@@ -106,8 +106,9 @@ class Running(Client):
     def __init__(self, chosen=None, settings=None, limits=None, **given):
         own = load_options(**{"seed": 0, "device": "cpu"} | (settings or {}) | (chosen or {}))
         options = ServerOptions(port=0, limits=Limits(**{"streams": 8} | (limits or {})), **given)
+        sentences = sentences_for(options, None)
         self._holds_models = loaded(own)
-        self.service = Service(own, options, options.limits.streams)
+        self.service = Service(own, options, options.limits.streams, sentences)
         sockets = [bound(options.host, 0) for _ in range(2)]
         super().__init__(*(one.getsockname()[1] for one in sockets), options.token)
         self.server = Server(self.service, *sockets)

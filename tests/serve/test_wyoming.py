@@ -10,13 +10,6 @@ from wyoming.info import Describe, Info
 
 from tests.serve.clients import pcm, until
 
-COMMANDS = """
-language: en
-intents:
-  Light: {data: [{sentences: ["one four"]}]}
-  Unlock: {data: [{sentences: ["two two"], metadata: {confirm: true}}]}
-"""
-
 
 def describe(server):
     async def ask():
@@ -41,23 +34,16 @@ def test_a_request_gets_written_text(serve):
     assert server.assist(pcm(",")) == server.assist(b"") == ""
 
 
-def test_any_suspect_speech_gives_no_text_and_a_log_line_without_it(serve, five_is_suspect, caplog):
-    assert serve().assist(pcm("one three, five")) == ""
-    assert [record.getMessage() for record in caplog.records] == [
-        "Wyoming got an empty transcript: the verdict is suspect."
+def test_suspect_speech_gives_an_error_and_a_log_line_without_it(serve, five_is_suspect, caplog):
+    assert serve().assist(pcm("one three, five")) == [
+        {"code": "suspect", "text": "That audio looks crafted."}
     ]
+    assert [record.getMessage() for record in caplog.records] == ["A request was refused: suspect."]
 
 
 def test_no_word_of_the_second_reader_alone_gets_out(serve, tone_reader):
     tone_reader.mishears = {"four": "two"}
     assert serve().assist(pcm("four three")).lower() == "four three."
-
-
-def test_a_command_that_needs_confirming_gives_no_text(serve, tmp_path):
-    (tmp_path / "c.yaml").write_text(COMMANDS)
-    server = serve({"commands": tmp_path / "c.yaml"})
-    assert server.assist(pcm("one four")) == "one four"
-    assert [server.assist(pcm(text)) for text in ("two two", "five", "five, one four")] == [""] * 3
 
 
 def test_a_refusal_ends_the_connection_since_home_assistant_would_wait(serve):

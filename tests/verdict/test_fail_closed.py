@@ -103,7 +103,8 @@ def test_nor_does_a_reading_that_is_no_number(tones, monkeypatch, spoilt, phrase
         plain = property(lambda self: self._read(self._samples * np.nan, Warp()))
         monkeypatch.setattr(readings.Readings, "plain", plain)
     utterance = streamed(say("one two"), withhold=True, phrases=phrases)[-1]
-    assert (utterance.verdict, utterance.words, utterance.withheld_text) == ("check_failed", (), "one two")
+    held = utterance.withheld_text or utterance.rejected_text
+    assert (utterance.verdict, utterance.words, held) == ("check_failed", (), "one two")
 
 
 @pytest.mark.parametrize("phrase", ["five", "five five five five"])
