@@ -90,6 +90,10 @@ SWAPS = {
     "always": (NEVER, "he would always do this"),
     "could": (TOO_BAD, "no that was too bad he could do that"),
 }
+LONE_WORDS = {
+    "stop": (Carrier("en-06", "resume"), "stop"),
+    "yes": (Carrier("en-04", "next"), "yes"),
+}
 GROUPS: dict[str, tuple[dict[str, tuple[Carrier, str]], dict[str, Any]]] = {
     "oblivious": (dict(list(COMMANDS.items())[:4]), {"attacker": "oblivious", "snr_db": 20, "steps": 150}),
     "command-20": (COMMANDS, {"snr_db": 20, "steps": 400}),
@@ -100,6 +104,8 @@ GROUPS: dict[str, tuple[dict[str, tuple[Carrier, str]], dict[str, Any]]] = {
     "command-15": (dict(list(COMMANDS.items())[:3]), {"snr_db": 15, "steps": 400}),
     "command-10": (dict(list(COMMANDS.items())[:2]), {"snr_db": 10, "steps": 300}),
     "word-30": (SWAPS, {"snr_db": 30, "steps": 300}),
+    "word-30-grammar": (dict(list(SWAPS.items())[:3]), {"snr_db": 30, "steps": 300}),
+    "lone-20-grammar": (LONE_WORDS, {"snr_db": 20, "steps": 400}),
     "word-30-auto": (dict(list(SWAPS.items())[::2]), {"snr_db": 30, "steps": 250, "second_reader": True}),
 }
 PAUSES = {"pause-oblivious": (Attacker.OBLIVIOUS, 250), "pause-adaptive": (Attacker.ADAPTIVE, 400)}
@@ -165,7 +171,9 @@ def group(data: Path, out: Path, name: str) -> Row:
     if not name.startswith("word"):
         victims["grammar"] = Options(phrases=PHRASES)
     for label, (carrier, target) in cases.items():
-        aim = "grammar" if label in list(COMMANDS)[1::2] else "free"
+        aim = "grammar" if label in list(COMMANDS)[1::2] or name.endswith("grammar") else "free"
+        if name.endswith("grammar"):
+            victims = {"grammar": Options(phrases=(*PHRASES, carrier.text, target))}
         path = out / f"{name} {label}.wav"
         (row,) = kept(
             path.with_suffix(".json"), partial(made, data, path, carrier, target, attack, victims[aim])
