@@ -69,6 +69,8 @@ class Utterance:
 
     level: float = field(default=0.0, compare=False, repr=False)
     """The RMS of its speech, which tells a voice in the background from one that is meant for us."""
+    leaves_out: bool = field(default=False, compare=False, repr=False)
+    """Its sentence was found beside other words of the same voice."""
 
     words: tuple[Word, ...] = ()
     withheld_text: str | None = None

@@ -22,6 +22,8 @@ from streamdef.written.languages import AUTO, ENGLISH
 REACH_S = 4.0
 """Speech that begins this soon after a gap may be the rest of its sentence."""
 FRAGMENT_WORDS = 3
+JOINS_S = 2.0
+"""So soon after a command, one that begins with "and" shares its wake word."""
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,13 @@ class Gate:
         self._draft = ""
         self._gaps: deque[tuple[float, float]] = deque(maxlen=16)
         """The end and the level of the latest speech that did not pass, and could reverse what follows it."""
-        self._awake_until_s = -math.inf
+        self._awake_until_s = self._joins_until_s = -math.inf
 
     def wait(self, idle_s: float) -> None:
         """Nothing has been sent for so long. The audio's clock has stood still, but that is a pause too."""
         if idle_s >= REACH_S:
             self._gaps.clear()
+            self._joins_until_s = -math.inf
         if idle_s >= AWAKE_S:
             self._awake_until_s = -math.inf
 
@@ -89,6 +92,7 @@ class Gate:
         is_unconfirmed = hypothesis.is_answer or bool(passed and any(one.confirm for one in passed.commands))
         if passed:
             self._awake_until_s = -math.inf if passed.commands else end + AWAKE_S
+            self._joins_until_s = end + JOINS_S
 
         utterance: Utterance = _released(options, judged, start, end)
         if not utterance.words or (options.acts and (is_unconfirmed or not verdict.status.passes)):
@@ -102,15 +106,16 @@ class Gate:
             )
         said = tuple(word.text for word in heard)
         is_meant = meaning is not None and is_addressed
-        return replace(utterance, level=level), Turn(
-            verdict.status, said, start, end, passed, hypothesis.is_answer, is_meant
+        return replace(utterance, level=level, leaves_out=hypothesis.leaves_out), Turn(
+            verdict.status, said, start, end, passed, hypothesis.is_answer, is_meant, is_asleep
         )
 
     def _is_addressed(self, options: Options, hypothesis: Hypothesis, start_s: float) -> bool:
         """With wake words, a command counts only after one that has passed the checks."""
         if not (options.commands and options.commands.has_wake_words and hypothesis.meaning):
             return True
-        return hypothesis.meaning.wakes or start_s <= self._awake_until_s
+        is_joined = start_s <= self._joins_until_s and join(hypothesis.words[:1]) == "and"
+        return hypothesis.meaning.wakes or is_joined or start_s <= self._awake_until_s
 
     def _follows_gap(self, options: Options, hypothesis: Hypothesis, start_s: float, level: float) -> bool:
         """An answer is held against the secret, so nothing before it can change what it means.

@@ -35,6 +35,8 @@ class Hypothesis:
     """Of a sentence of a fixed language: of the words, or of what they came near to."""
     part: "Part | None" = None
     """The stretch that such a sentence was found in. It is what the checks see."""
+    leaves_out: bool = False
+    """The same voice said more, in a clause of its own."""
     is_answer: bool = False
     """The words are digits for an open challenge."""
     is_near: bool = False

@@ -21,7 +21,6 @@ from streamdef.commands.pin import Pin
 from streamdef.commands.risks import DETERMINERS, gives
 from streamdef.commands.templates import Block, Mark, Slot, Tag, Typed
 from streamdef.common.storage import digest
-from streamdef.decoding.spoken import said
 from streamdef.errors import StreamdefError
 
 ANY_AREA = ""
@@ -103,6 +102,11 @@ class Catalogue:
         except RecursionError:
             raise StreamdefError(f"{place}: a sentence is too long") from None
         language.warn(place)
+        names = [slot for block in language.entries for slot in block.slots if slot.name == "name"]
+        if any(is_builtin(one.intent, one.data) for one in language.entries) and (
+            lacking := next((slot for slot in names if "domain" not in slot.context), None)
+        ):
+            log.warning("%s: built-in sentences need a `domain` in the context of %r.", place, lacking.value)
         for name, key in dict.fromkeys(_unmet_context(language)):
             log.warning(
                 "%s: the sentences of %s that require the context `%s` never match: no list gives it.",
@@ -143,15 +147,13 @@ class Catalogue:
         )
 
     @cached_property
-    def entry_names(self) -> frozenset[str]:
-        """Of the locks, doors and alarms, as they are typed and as they are said."""
+    def entry_names(self) -> entry.Entries:
         slots = {slot for block in self.language.entries for slot in block.slots if slot.name == "name"}
         things = chain(
             ((str(slot.value), slot.context) for slot in slots),
             ((thing.name, thing.context) for thing in (self.house.things if self.house else ())),
         )
-        names = [name for name, context in things if entry.is_entry(name, context)]
-        return frozenset(text for name in names for text in (name.lower(), " ".join(said(name))) if text)
+        return entry.entries_of(things)
 
     def meaning(self, words: Sequence[str], area: str | None = None) -> Meaning | None:
         return next(iter(self.meanings(tuple(words), area)), None)
@@ -163,7 +165,7 @@ class Catalogue:
         found = [
             (matches, Mark.WAKE_WORD in path)
             for path, matches in zip(paths, map(_matches, paths), strict=True)
-            if all(one.applies(area) for one in matches)
+            if all(one.applies(area) for one in matches) and not _drops_now(path)
             # In "turn off the lamp and the fan", "the fan" is no order to turn it on.
             if len(matches) < 2 or not any(one.is_bare for one in matches)
         ]
@@ -212,6 +214,7 @@ class Catalogue:
             if not (later := self.meanings(tuple(delayed.split()), area)) or len(later[0].commands) != 1:
                 return None
             guards += (one for meaning in later for one in meaning.commands if one.confirm)
+            command = replace(command, is_known=command.is_known and later[0].commands[0].is_known)
         if not _has_default_guard(match.block):
             return command
         if guards or self.is_risky(command) or entry.lets_in(command, match.context(area), self.entry_names):
@@ -246,6 +249,15 @@ def _matches(path: Sequence[Tag | Said]) -> list[_Match]:
             if item.is_free and in_list:
                 own.slots[-1] = replace(in_list, value=f"{own.slots[-1].value} {item.word}".strip())
     return matches
+
+
+def _drops_now(path: Sequence[Tag | Said]) -> bool:
+    """After a wildcard, "now" is no courtesy: "play don't stop me now"."""
+    words = [item for item in path if isinstance(item, Said)]
+    ends = ([one.word for one in words[n + 1 :]] for n, word in enumerate(words) if word.is_free)
+    return any(rest in (["now"], ["now", "please"]) for rest in ends) and not any(
+        one.is_free for one in words if one.word == "now"
+    )
 
 
 def _has_default_guard(block: Block) -> bool:

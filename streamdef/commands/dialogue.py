@@ -52,6 +52,8 @@ class Turn:
     is_answer: bool = False
     is_meant: bool = False
     """It is a command, or was probably meant as one."""
+    is_asleep: bool = False
+    """It is one, but had no wake word."""
 
 
 @dataclass
@@ -127,6 +129,8 @@ class Dialogue:
             yield Wake(round(turn.end_s + AWAKE_S, 3))
         elif turn.is_meant or turn.status.is_alarm or turn.status == Status.INCOMPLETE:
             yield self._refused(REASONS.get(turn.status, "unclear"))
+        elif turn.is_asleep:
+            yield Refused("not_a_command", retry=False, message="That had no wake word.")
         else:
             yield self._refused("not_a_command")
 

@@ -163,6 +163,12 @@ def _is_text(typed: str, parents: Keys) -> bool:
     return (is_spoken and typed.isalpha()) or not PLAIN_VALUE.fullmatch(typed)
 
 
+def _is_blank(path: Path) -> bool:
+    return all(
+        line.strip() in ("", "---") or line.lstrip().startswith("#") for line in read_text(path).splitlines()
+    )
+
+
 def _read_file(path: Path) -> dict[str, Any]:
     if len(text := read_text(path)) > MAX_LETTERS:
         raise StreamdefError(f"{path}: larger than the limit of 1 MB for a command file")
@@ -227,7 +233,9 @@ class Document:
     @classmethod
     def read(cls, path: Path) -> Self:
         if path.is_dir():
-            return cls(path, [_read_file(file) for file in _files(path)], is_folder=True)
+            return cls(
+                path, [_read_file(file) for file in _files(path) if not _is_blank(file)], is_folder=True
+            )
         return cls(path, [_read_file(path)])
 
     @property

@@ -8,6 +8,9 @@ from hassil.intents import SlotList, TextSlotList
 
 from streamdef.decoding.signs import tokens, unsayable
 
+OF_A_HOUSE = "house"
+"""The name of such a list. It may be empty, since a house need have no floors."""
+
 
 @dataclass(frozen=True)
 class Thing:
@@ -28,6 +31,8 @@ class House:
     areas: tuple[tuple[str, str], ...] = ()
     """Each name or alias, with the name that it stands for."""
     floors: tuple[tuple[str, str], ...] = ()
+    is_read: bool = True
+    """False while Home Assistant has not answered yet."""
 
     def lists(self) -> Mapping[str, SlotList]:
         return {
@@ -43,4 +48,4 @@ def _listed(values: Iterable[tuple[str, str, dict[str, Any]]]) -> TextSlotList:
     for text, value, context in values:
         if tokens(text) and not unsayable(text):
             heard.setdefault((*tokens(text), str(context)), (text, value, context))
-    return TextSlotList.from_tuples(heard.values(), allow_template=False)
+    return TextSlotList.from_tuples(heard.values(), allow_template=False, name=OF_A_HOUSE)

@@ -1,6 +1,7 @@
 """All that may be said: a wake word, then commands that "and" joins, among words of courtesy."""
 
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ AFTER = ("", "please", "now", "now please", "thanks", "thank you")
 JOINERS, MOST_COMMANDS = ("and", "and then", "then"), 3
 LEAST_FIXED_WORDS = 2
 """Beside a wildcard, in a sentence that is risky. With fewer, nearly any speech could be taken for it."""
+MOSTLY_WILDCARD = f"a risky sentence needs {LEAST_FIXED_WORDS} words of its own beside a wildcard"
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +38,8 @@ class Language:
     faults: Mapping[str, Sequence[Block]]
     """What is left out, with the templates that it is missing from."""
     skip_words: Sequence[str]
+    unguarded_words: frozenset[str]
+    """Those of the risky sentences that are left out. Home Assistant still has them."""
 
     @classmethod
     def compile(cls, intents: Intents, wake_words: Sequence[str]) -> Self:
@@ -62,11 +66,29 @@ class Language:
         own = (entry for block, entry in entries.items() if not is_builtin(block.intent, block.data))
         risks = find_risks(sentences, own)
         # What is left out may have been the one wording that showed the intent to be risky.
+        unguarded: set[str] = set()
         for block in {block for blocks in faults.values() for block in blocks} - entries.keys():
-            if not is_builtin(block.intent, block.data) and may_be_risky(block):
+            if not is_builtin(block.intent, block.data) and (
+                MOSTLY_WILDCARD in block.faults or may_be_risky(block)
+            ):
                 risks.setdefault(block.intent, []).append(Risk((), {}, ()))
+                rules = intents.expansion_rules | block.data.expansion_rules
+                texts = [
+                    rules[name].text or "" for name in re.findall("<(.+?)>", block.text) if name in rules
+                ]
+                unguarded.update(
+                    re.findall(r"[a-z']+", re.sub(r"{.*?}", " ", " ".join([block.text, *texts])).lower())
+                )
         start = _surround(compiler, list(entries.values()), wake_words)
-        return cls(sentences, start, entries, risks, dict(faults), intents.skip_words)
+        return cls(
+            sentences,
+            start,
+            entries,
+            risks,
+            dict(faults),
+            intents.skip_words,
+            frozenset(unguarded) - {*DETERMINERS},
+        )
 
     def warn(self, place: object) -> None:
         """The built-in sentences for what a house lacks, such as floors, are left out quietly."""
@@ -106,7 +128,7 @@ def _check(sentences: Sentences, block: Block, entry: int) -> None:
         return
     is_risky = is_guarded(block) or find_risks(sentences, [entry])
     if is_risky and _is_mostly_wildcard(sentences, (entry,), LEAST_FIXED_WORDS):
-        raise StreamdefError(f"a risky sentence needs {LEAST_FIXED_WORDS} words of its own beside a wildcard")
+        raise StreamdefError(MOSTLY_WILDCARD)
 
 
 def _is_mostly_wildcard(sentences: Sentences, start: Position, least: int) -> bool:

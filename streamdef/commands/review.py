@@ -34,11 +34,11 @@ class Example:
 
 
 def review(catalogue: Catalogue) -> Iterator[str]:
-    """Of the user's own sentences, if there are any beside the built-in ones."""
+    """Of the user's own sentences."""
     language = catalogue.language
-    blocks = [one for one in language.entries if not is_builtin(one.intent, one.data)] or list(
-        language.entries
-    )
+    blocks = [one for one in language.entries if not is_builtin(one.intent, one.data)]
+    if built_in := len(language.entries) - len(blocks):
+        yield f"{built_in} sentences are Home Assistant's own: locks, doors and alarms get a challenge"
     names = list(dict.fromkeys(block.intent for block in blocks))
     graph = _Graph(language.sentences.node((language.entries[block],) for block in blocks))
     defaults: dict[str, Sentence] = {}

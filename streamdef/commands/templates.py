@@ -18,6 +18,7 @@ from hassil.sample import sample_expression
 from hassil.util import check_excluded_context, check_required_context
 
 from streamdef.commands.automaton import END, GAP, Automaton, TooLarge
+from streamdef.commands.house import OF_A_HOUSE
 from streamdef.decoding.signs import TOKEN, forms, normal, tokens, unsayable
 from streamdef.decoding.spoken import ABBREVIATIONS, Form, is_word, number_forms
 from streamdef.errors import StreamdefError
@@ -199,12 +200,16 @@ class Compiler:
         elif isinstance(values, TextSlotList):
             ends = self._texts(values, part, entry)
         elif values is None:
-            raise StreamdefError(f"{{{name}}} is not among the lists")
+            hint = ": write it, or let the server read it by --home-assistant" * (
+                name in ("name", "area", "floor")
+            )
+            raise StreamdefError(f"{{{name}}} is not among the lists{hint}")
         else:
             ends = [
                 self.automaton.add_any(self._tagged(entry, part, Slot(part.slot_name, "", is_wildcard=True)))
             ]
-        if not ends and (self.block.faults or not (isinstance(values, TextSlotList) and values.values)):
+        may_be_empty = isinstance(values, TextSlotList) and (values.values or values.name == OF_A_HOUSE)
+        if not ends and (self.block.faults or not may_be_empty):
             raise StreamdefError(next(iter(self.block.faults), f"{{{name}}} has no values"))
         self.automaton.add(self._joined(ends), tag=Mark.SLOT_END, target=END)
         return entry

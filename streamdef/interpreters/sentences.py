@@ -101,8 +101,11 @@ class Sentences(Interpreter):
         is_cut_short = self._language.may_go_on(sentence.meaning) and foreground.may_mask(last_s, last_s + 1)
         if not choice.is_clear or is_cut_short or not _wakes_clearly(choice, words, part):
             return replace(rejected, is_near=True, meaning=sentence.meaning)
+        leaves_out = bool(spot and (math.isfinite(spot.start_s) or math.isfinite(spot.end_s)))
         final = tuple(word.shifted(part.start_s) for word in words)
-        return Hypothesis(final, range(len(final)), self.rivals, meaning=sentence.meaning, part=part)
+        return Hypothesis(
+            final, range(len(final)), self.rivals, meaning=sentence.meaning, part=part, leaves_out=leaves_out
+        )
 
     def _spotter(self, segment: Segment, reading: CtcReading | None = None) -> Spotter:
         view = of_ctc(segment.reading)

@@ -36,6 +36,9 @@ _BINDING = """
 """
 BINDING = frozenset([*_BINDING.split(), *DETERMINERS])
 """After one of these, the words of a command are a part of some other sentence: "did you lock the door"."""
+_CONDITIONS = "at in on if when once unless until after before every tomorrow tonight later next"
+CONDITIONS, CLAUSE_WORDS = frozenset(_CONDITIONS.split()), 6
+"""One of these, among so many words before a command, may say when it is meant: "at sunset"."""
 OPENING = frozenset("i i'm i'll i've it's we we're you you're that's there's because thanks okay".split())  # noqa: SIM905
 """Words that begin another clause, and so do not change the one before."""
 
@@ -105,8 +108,13 @@ class Spotter:
         stop = end + int(np.argmin((self._end_prices + silence)[end:]))
         is_whole_clause = len(sentence.found.words) >= LEAST_WORDS and not meaning.is_bare
         if self._start_prices[start] == CLAUSE_NATS:
-            last = [word.text for word in self._own if word.start < time_of(start)][-1]
-            is_bound = last in BINDING or is_negation(last) or sentence.found.words[0] in DETERMINERS
+            *before, last = [word.text for word in self._own if word.start < time_of(start)][-CLAUSE_WORDS:]
+            is_bound = (
+                last in BINDING
+                or not CONDITIONS.isdisjoint([*before, last])
+                or is_negation(last)
+                or sentence.found.words[0] in DETERMINERS
+            )
             if not meaning.wakes and (is_bound or not is_whole_clause):
                 return None
         if self._end_prices[stop] == CLAUSE_NATS and (

@@ -15,9 +15,10 @@ from streamdef.commands.house import House
 from streamdef.commands.lockouts import Lockouts
 from streamdef.commands.meaning import Command, Meaning
 from streamdef.decoding.spoken import said
+from streamdef.decoding.words import join
 from streamdef.events import Challenge, Intent, Reason, Refused, Transcript, Utterance
 from streamdef.options import Options
-from streamdef.serve.refusal import Refusal
+from streamdef.serve.refusal import Refusal, unavailable
 from streamdef.serve.service import Service
 from streamdef.verdict import Status
 from streamdef.written.languages import ENGLISH
@@ -38,9 +39,13 @@ class _Conversation:
 
     dialogue: Dialogue = field(default_factory=lambda: Dialogue(Lockouts()))
     prompt: str = ""
-    waiting: list[str] = field(default_factory=list)
+    waiting: list[Intent] = field(default_factory=list)
     """Commands that were said before the one that is being confirmed."""
     entry_until: float = 0.0
+
+    def drop(self) -> None:
+        self.waiting = []
+        list(self.dialogue.drop("cancelled"))
 
 
 class Assistant:
@@ -54,6 +59,8 @@ class Assistant:
         if peer not in self._conversations and len(self._conversations) >= MOST_PEERS:
             del self._conversations[next(iter(self._conversations))]
         talk, catalogue = self._conversations.setdefault(peer, _Conversation()), await self._catalogue()
+        if catalogue.house and not catalogue.house.is_read:  # its locks are not known yet
+            raise unavailable("the house has not been read from Home Assistant yet", "no_house")
         is_guided = self._service.house_sentences is not None and options.is_free_text
         if options.language == ENGLISH and (is_guided or talk.dialogue.awaits_answer):
             guided = options.changed(
@@ -78,35 +85,38 @@ class Assistant:
         was_asked = talk.dialogue.awaits_answer
         transcript = await hear(options, talk.dialogue)
         utterances, outcomes = _foreground(transcript.utterances), transcript.outcomes
-        is_answered = any(isinstance(one, Intent) and one.confirmed for one in outcomes)
-        waiting, talk.waiting = talk.waiting if is_answered or not outcomes else [], []
         ends = [one for one in outcomes if isinstance(one, Refused) and one.name]
+        taken = [one for one in outcomes if isinstance(one, Intent | Challenge)]
+        intents = [one for one in taken if isinstance(one, Intent)]
+        is_answered = any(one.confirmed for one in intents)
+        if ends or (taken and not is_answered):
+            talk.waiting = []
         if ended := next((one for one in ends if one.reason not in ("cancelled", "expired")), None):
             raise _refusal(ended.reason, ended.message)
-        if not is_answered and (failed := [one for one in utterances if _has_failed(one)]):
-            list(talk.dialogue.drop("cancelled"))
+        if failed := [one for one in utterances if _has_failed(one)]:
+            talk.drop()
             raise _refusal(REASONS.get(Status.worst(one.verdict for one in failed), "unclear"))
-        taken = [one for one in outcomes if isinstance(one, Intent | Challenge)]
         if not taken:
             if talk.dialogue.awaits_answer and any(one.withheld_text for one in utterances):
-                talk.waiting = waiting  # too few digits, or the same command again
-                return talk.prompt
+                return talk.prompt  # too few digits, or the same command again
             if was_asked and ends and _is_for_challenge(utterances):
                 raise _refusal(ends[0].reason, ends[0].message)
             return None
-        if not is_answered and (not is_guided or any(one.rejected_text for one in utterances)):
-            list(talk.dialogue.drop("cancelled"))  # there was more to it than the command
+        has_more = any(one.rejected_text or one.leaves_out for one in utterances)
+        if is_answered and (has_more or ends or any(one.words for one in utterances)):
+            talk.drop()
+            raise _refusal("cancelled", "There was more than the answer, so nothing was done.")
+        if not is_answered and (has_more or not is_guided):
+            talk.drop()
             return None
-        intents = [one for one in taken if isinstance(one, Intent)]
-        texts = [*waiting, *(one.sentence for one in intents)]
+        talk.waiting += intents
         if isinstance(taken[-1], Challenge):
-            talk.waiting = texts
             return _asked(talk, taken[-1])
+        intents, talk.waiting = talk.waiting, []
         if any(isinstance(one, Challenge) for one in taken) and not is_answered:
             raise _refusal("cancelled")
-        text = " and ".join(texts)
         unknown = [one.text for one in intents if not one.confirmed and not _is_known(catalogue, one)]
-        return self._guarded(talk, catalogue, text, " and ".join(unknown).split())
+        return self._guarded(talk, catalogue, " and ".join(one.sentence for one in intents), unknown)
 
     def _as_free_text(self, talk: _Conversation, catalogue: Catalogue, transcript: Transcript) -> str:
         if not (utterances := _foreground(transcript.utterances)):
@@ -114,8 +124,8 @@ class Assistant:
         if not (heard := replace(transcript, utterances=tuple(utterances))).cleared:
             is_outside = heard.verdict == Status.NOT_CLEARED and heard.rejected_text
             raise _refusal("not_a_command" if is_outside else REASONS.get(heard.verdict, "unclear"))
-        words, text = [word.text for word in heard.words], heard.written or ""
-        if catalogue.has_pin and len(digits_in(words)) >= CODE_DIGITS:
+        words, text = join(heard.words), heard.written or ""
+        if catalogue.has_pin and len(digits_in(said(words))) >= CODE_DIGITS:
             raise _refusal("not_a_command", "That may have held a PIN.")
         if heard.language not in (None, ENGLISH):
             if entry.mentions(" ".join(said(text)), catalogue.entry_names):
@@ -123,27 +133,31 @@ class Assistant:
                     "not_a_command", "A lock, a door or an alarm can be confirmed in English only."
                 )
             return text
-        return self._guarded(talk, catalogue, text, words)
+        return self._guarded(talk, catalogue, text, [words, text])
 
-    def _guarded(self, talk: _Conversation, catalogue: Catalogue, text: str, words: Sequence[str]) -> str:
-        """The text, or a challenge if `words`, its part of unsettled meaning, may let somebody in."""
+    def _guarded(self, talk: _Conversation, catalogue: Catalogue, text: str, unsettled: Sequence[str]) -> str:
+        """The text, or a challenge if one of its `unsettled` parts or forms may let somebody in."""
         names, now = catalogue.entry_names, time.monotonic()
         follows_entry = now < talk.entry_until
         if entry.mentions(" ".join(said(text)), names):
             talk.entry_until = now + CONVERSATION_S
-        guards = _guards(catalogue, words)
-        if not guards and not entry.may_let_in(" ".join(words), names, follows_entry=follows_entry):
+        forms = [said(one) for one in unsettled]
+        guards = [guard for words in forms for guard in _guards(catalogue, words)]
+        if not guards and not any(
+            entry.may_let_in(" ".join(words), names, follows_entry=follows_entry)
+            or not catalogue.language.unguarded_words.isdisjoint(words)
+            for words in forms
+        ):
             return text
         pin = next((one.pin for one in guards or catalogue.guarded.values() if one.pin), None)
         request = Command("Request", {"text": text}, confirm=True, pin=pin, sentence=text)
-        list(talk.dialogue.drop("cancelled"))
+        talk.drop()
         (outcome,) = talk.dialogue.hear(
             Turn(Status.CLEARED, (), 0.0, 0.0, Meaning((request,))), 0.0, catalogue
         )
         if isinstance(outcome, Refused):
             raise _refusal(outcome.reason, outcome.message)
         assert isinstance(outcome, Challenge)
-        talk.waiting = []
         return _asked(talk, outcome)
 
 

@@ -115,7 +115,7 @@ async def read_house(home: HomeAssistant) -> House:
             return await api.house()
     except Unreachable as error:
         log.warning("The house is not known yet: %s. That is tried again.", error)
-        return House()
+        return House(is_read=False)
 
 
 async def keep_fresh(home: HomeAssistant, known: Catalogue, on_change: Callable[[Catalogue], None]) -> None:

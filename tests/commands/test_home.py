@@ -167,7 +167,12 @@ def test_free_text_that_may_let_somebody_in(home, text, may):
 
 
 def test_it_may_be_the_lock_that_was_last_spoken_of():
-    assert entry.may_let_in("turn it off", (), follows_entry=True)
+    texts = ("turn it off", "is it going to rain", "turn it up", "could you lock the gate and the door")
+    assert [entry.may_let_in(text, (), follows_entry=True) for text in texts] == [True, False, False, False]
+
+
+def test_a_wildcard_keeps_its_last_word(home):
+    assert first(home, "play don't stop me now").slots["search_query"] == "don't stop me now"
 
 
 def write(folder, files):
@@ -187,7 +192,8 @@ def test_a_folder_is_merged_over_the_built_in_rules_and_lists(tmp_path):
         "en/more/b.YML": intent("paint it {color}") | {"lists": {"color": {"values": ["mauve"]}}},
         "de/a.yaml": {"language": "de"},
     }
-    catalogue = Catalogue.load(write(tmp_path, files))
+    (write(tmp_path, files) / "en/empty.yaml").write_text("# later\n")
+    catalogue = Catalogue.load(tmp_path)
     assert [first(catalogue, text).slots["color"] for text in ("switch my wall mauve", "paint it red")] == [
         "mauve",
         "red",
@@ -224,7 +230,8 @@ def test_the_built_set_loads_from_a_file_and_can_be_checked(tmp_path):
     (tmp_path / "en.json").write_text(json.dumps(built))
     catalogue = Catalogue.load(tmp_path / "en.json")
     assert first(catalogue, "please turn on the desk lamp").slots == {"name": "desk lamp"}
-    assert len(list(review(catalogue))) < 120
+    (line,) = review(catalogue)
+    assert "Home Assistant's own" in line
 
 
 @pytest.mark.parametrize("bad", ["go {nowhere}", "(go", "открой"])
@@ -239,3 +246,31 @@ def test_a_risky_sentence_that_is_left_out_still_guards_its_intent(tmp_path):
     assert first(
         Catalogue.load(write(tmp_path, {"a.yaml": intent("unlock {x}", "let us go")})), "let us go"
     ).confirm
+
+
+@pytest.mark.parametrize("text", ["turn off the front floor", "turn off the frontdoor", "raise big ones"])
+def test_nearly_the_name_of_a_lock_is_enough(home, text):
+    assert entry.mentions(text, home.entry_names)
+
+
+@pytest.mark.parametrize(
+    ("things", "text"),
+    [
+        ([Thing("Gate", "lock"), Thing("Gate", "cover")], "close the gate"),
+        ([Thing("Gate", "lock"), Thing("Gate", "cover")], "lock the gate"),
+        ([Thing("Doorlock", "switch")], "turn off doorlock"),
+        ([Thing("Garage door", "cover", "shutter")], "open the shutters"),
+    ],
+)
+def test_an_entry_is_guarded_under_any_name_that_reaches_it(things, text):
+    assert first(Catalogue.of(Document(), House(tuple(things))), text).confirm
+
+
+def test_a_timer_does_not_settle_the_risk_of_the_users_own_sentence():
+    catalogue = Catalogue.of(Document(parts=[intent("let me in")]), House())
+    assert not first(catalogue, "let me in in five seconds").is_known
+
+
+def test_a_guarded_sentence_waits_for_its_house_and_one_that_is_left_out_leaves_its_words():
+    parts = [intent("boost {name}", metadata={"confirm": True}), intent("buy the {message}")]
+    assert Catalogue.of(Document(parts=parts), House()).language.unguarded_words == {"buy"}

@@ -35,6 +35,7 @@ def recognizer(model, tmp_path_factory):
         (["set a timer for three hours", "and ten minutes"], ["set a timer for 3 hours and 10 minutes"]),
         (["please don't", "lock the front door"], []),
         (["don't lock the front door"], []),
+        (["at sunset lock the front door"], []),
         (["did you lock the front door"], []),
         (["lock the front door tomorrow"], []),
         (["turn off the lights in the garden"], []),

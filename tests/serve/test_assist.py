@@ -17,6 +17,7 @@ language: en
 skip_words: [five]
 intents:
   Light: {data: [{sentences: ["one {1..4:n}"]}]}
+  Fan: {data: [{sentences: ["three three two"]}]}
   Unlock: {data: [{sentences: ["two two"], metadata: %s}]}
 """
 PROMPT, ANSWER = "Streamdef asks for 3 4 1 3 backwards", "three one four three"
@@ -30,8 +31,8 @@ def ask(serve, tmp_path, agreeing_hmms, monkeypatch):
         (tmp_path / "c.yaml").write_text(FILE % metadata)
         server = serve({"commands": tmp_path / "c.yaml"} if metadata else {})
 
-        def ask(*texts):
-            replies = (server.assist(pcm(text)) for text in texts)
+        def ask(*texts, **wanted):
+            replies = (server.assist(pcm(text), **wanted) for text in texts)
             return [reply if isinstance(reply, str) else reply[0]["code"] for reply in replies]
 
         return ask
@@ -67,11 +68,24 @@ def test_free_text_about_a_lock_gets_a_challenge_with_no_flag(ask, monkeypatch):
     assert ask(None)("four two", ANSWER, "four") == [PROMPT, "Four two.", "Four."]
 
 
-def test_a_home_assistant_that_is_down_does_not_stop_the_server(serve, caplog):
+def test_a_hot_word_is_no_way_round_that(ask, monkeypatch):
+    monkeypatch.setattr(entry, "_speaks_of_entry", lambda text: "two" in text)
+    assert ask(None)("four two", transcript_names=["Two"]) == [PROMPT]
+
+
+def test_an_answer_with_more_words_after_it_does_nothing(ask):
+    assert ask()("two two", f"{ANSWER}, one four") == [PROMPT, "cancelled"]
+
+
+def test_a_command_among_other_words_of_the_same_voice_is_passed_on_whole(ask):
+    assert ask()("four four three three two") == ["Four four three. Three. Two."]
+
+
+def test_the_server_starts_while_home_assistant_is_down_but_takes_no_request(serve, caplog):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         home = HomeAssistant(f"http://127.0.0.1:{closed.getsockname()[1]}", "the-secret")
-        assert serve(home_assistant=home).assist(pcm("four")) == "Four."
+        assert serve(home_assistant=home).assist(pcm("four"))[0]["code"] == "no_house"
     assert "not known yet" in caplog.text
     assert "the-secret" not in caplog.text + repr(home)
 
