@@ -84,9 +84,8 @@ def speak(voice: str, texts: list[str]) -> list[np.ndarray]:
     program, name = voice.split()
     if program == "piper":
         file = f"en/{name.replace('-', '/')}/{name}.onnx"
-        piper = PiperVoice.load(
-            *(hf_hub_download("rhasspy/piper-voices", file + end) for end in ("", ".json"))
-        )
+        model, config = (hf_hub_download("rhasspy/piper-voices", file + end) for end in ("", ".json"))
+        piper = PiperVoice.load(model, config)
         spoken = [
             np.concatenate([c.audio_float_array for c in piper.synthesize(f"{text}.")]) for text in texts
         ]

@@ -104,7 +104,9 @@ class Catalogue:
         language.warn(place)
         names = [slot for block in language.entries for slot in block.slots if slot.name == "name"]
         if any(is_builtin(one.intent, one.data) for one in language.entries) and (
-            lacking := next((slot for slot in names if "domain" not in slot.context), None)
+            lacking := next(
+                (slot for slot in names if not (slot.is_wildcard or "domain" in slot.context)), None
+            )
         ):
             log.warning("%s: built-in sentences need a `domain` in the context of %r.", place, lacking.value)
         for name, key in dict.fromkeys(_unmet_context(language)):

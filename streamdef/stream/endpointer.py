@@ -15,6 +15,23 @@ TAIL_S = 0.3
 WORDLESS_MARGIN_S = 0.6
 """Where noise holds the gate open, a pause is the lack of words, for this much longer."""
 MAX_WORDLESS_S = 6.0
+HUSH_DB, ECHO_S = 18.0, 1.0
+
+
+class Hush:
+    """Notices when one utterance's sound falls far below its loudest, though an echo or a noise goes on."""
+
+    def __init__(self) -> None:
+        self._loudest, self._quiet_samples = 0.0, 0
+
+    def is_quiet(self, hop: Samples) -> bool:
+        return float(hop.var()) < self._loudest * 10 ** (-HUSH_DB / 10)
+
+    def has_just_lasted(self, hop: Samples, seconds: float) -> bool:
+        """True for one hop of each hush."""
+        self._loudest = max(self._loudest, float(hop.var()))
+        self._quiet_samples = self._quiet_samples + len(hop) if self.is_quiet(hop) else 0
+        return 0 <= self._quiet_samples - to_samples(seconds) < len(hop)
 
 
 class Endpointer:
@@ -22,7 +39,8 @@ class Endpointer:
         """For audio from `origin` on. `known_words` count as speech even where the gate hears none."""
         self._pause_s, self._known_words, self._origin = pause_s, known_words, origin
         self._gate = EnergyGate()
-        self._last_active = self._earliest_start = origin
+        self._last_active = self._earliest_start = self._echo_until = origin
+        self._hush = Hush()
 
     def skip_digital_silence(self, hop: Samples, now: int) -> None:
         """A lead of zeros, as a noise gate gives, would skew the features' normalisation."""
@@ -31,8 +49,13 @@ class Endpointer:
 
     def is_active(self, hop: Samples, now: int) -> bool:
         now_s = now / SAMPLE_RATE
-        if self._gate.is_active(hop) or any(word.start < now_s <= word.end for word in self._known_words):
-            self._last_active = now
+        is_heard = self._gate.is_active(hop) or any(
+            word.start < now_s <= word.end for word in self._known_words
+        )
+        if now < self._echo_until and self._hush.is_quiet(hop):
+            return False
+        if is_heard:
+            self._last_active, self._echo_until = now, 0
         return self._last_active == now
 
     def start(self, now: int) -> int:
@@ -50,6 +73,10 @@ class Endpointer:
 
     def ended(self, end: int, now: int) -> None:
         self._earliest_start = max(self._earliest_start, min(end, now - to_samples(LEAD_S)))
+
+    def ended_sentence(self, end: int, hush: Hush) -> None:
+        """It ended in haste. Neither its last word nor its echo may be heard as another command."""
+        self._earliest_start, self._echo_until, self._hush = end, end + to_samples(ECHO_S), hush
 
     def is_wordless(self, last_heard_s: float, has_words: bool, now: int) -> bool:
         """Whether it is only noise that holds the gate open."""

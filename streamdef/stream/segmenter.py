@@ -20,7 +20,7 @@ from streamdef.models.margin import margin_samples, with_margin
 from streamdef.segment import Seams, Segment
 from streamdef.settings import Defense
 from streamdef.stream.commit import CommitRule
-from streamdef.stream.endpointer import LEAD_S, Endpointer
+from streamdef.stream.endpointer import LEAD_S, TAIL_S, Endpointer
 from streamdef.stream.energy import HOP_SAMPLES
 from streamdef.stream.stages import Stages
 from streamdef.stream.tape import Tape
@@ -29,6 +29,8 @@ from streamdef.stream.utterance import Held, OpenUtterance
 MAX_CHUNKED_S = 20.0
 OVERLAP_S = 4.0
 """When speech has no pause, the next utterance reads this much of it again."""
+HUSHED_S = 0.12
+"""The model gives a word late, so in a hush only so much need lie after its last."""
 SOONER_S, LATER_S = 0.4, 0.8
 """A sentence that nothing can extend needs so much less of a pause, and one that may go on so much more."""
 
@@ -146,13 +148,18 @@ class Segmenter:
             utterance.held = utterance.held or Held(
                 utterance.read_to, self._so_far(utterance), utterance.early
             )
-        if likely_end and self._paces(utterance, likely_end) and utterance.read_to < likely_end:
+        is_paced = self._paces(utterance, likely_end or now)
+        hush_s = max(TAIL_S, self._settings.pause_s - SOONER_S)
+        is_hushed = utterance.stages.options.finds_sentences and utterance.hush.has_just_lasted(hop, hush_s)
+        if likely_end and is_paced and utterance.read_to < likely_end:
             yield from self._on_pause(utterance, likely_end)
+        elif is_hushed and is_paced and not likely_end and utterance.read_to < now:
+            yield from self._on_hush(utterance)
         elif likely_end and endpointer.has_paused(now, self._pause_s(utterance.pace)):
             yield from self._finish(utterance, likely_end)
         elif now - utterance.start >= self._longest:
             yield from self._roll_over(utterance)
-        elif likely_end and self._paces(utterance, likely_end):
+        elif likely_end and is_paced:
             return
         elif partition and (end := utterance.start + partition.end(self.backlog_s)) <= now:
             # After the lead or an overlap, several chunks are due at once: one step takes them all.
@@ -184,6 +191,15 @@ class Segmenter:
             yield Pausing(utterance, segment)
         if self._endpointer.has_paused(self._tape.now, self._pause_s(utterance.pace)):
             yield from self._finish(utterance, end)
+
+    def _on_hush(self, utterance: OpenUtterance) -> Iterator[Step]:
+        """A sentence that nothing can extend need not wait for the gate, which an echo holds open."""
+        yield self._read(utterance, self._tape.between(utterance.start, self._tape.now), None)
+        pace = utterance.stages.pace(segment := self._so_far(utterance), HUSHED_S)
+        if pace and not pace.may_go_on and not utterance.held:
+            yield Pausing(utterance, segment)
+            if utterance.early:
+                yield from self._finish(utterance, utterance.read_to)
 
     def _on_chunk(self, utterance: OpenUtterance) -> Iterator[Step]:
         """Where other sound holds the gate open, a sentence ends by the time since its last word."""
@@ -262,6 +278,8 @@ class Segmenter:
             return
         self._utterance = None
         self._endpointer.ended(end, self._tape.now)
+        if utterance.stages.options.finds_sentences:
+            self._endpointer.ended_sentence(end, utterance.hush)
         yield self._ended(utterance, samples)
 
     def _end_if_wordless(self, utterance: OpenUtterance, later_s: float) -> Iterator[Step]:

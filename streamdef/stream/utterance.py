@@ -15,6 +15,7 @@ from streamdef.gate import Judged
 from streamdef.interpreters.base import Pace
 from streamdef.segment import Segment
 from streamdef.stream.commit import CommitRule, count_with_hotwords, find_seam
+from streamdef.stream.endpointer import Hush
 from streamdef.stream.stages import Stages
 
 
@@ -42,6 +43,7 @@ class OpenUtterance:
         """The verdict on all that has been read, if it was made as a pause began. Any new sound voids it."""
         self.pace: Pace | None = None
         """What the words said of the end, as that pause began."""
+        self.hush = Hush()
         self.held: Held | None = None
         self.carried = len(carried)
         self._final = list(carried)

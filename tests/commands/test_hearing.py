@@ -134,3 +134,10 @@ def test_a_wake_word_that_fails_a_check_wakes_nothing(hear, monkeypatch):
 
     monkeypatch.setattr(Support, "__call__", support)
     assert hear("five four", 3.0, "two three two", more=WAKE) == ["unclear", "not_a_command"]
+
+
+def test_an_echo_neither_delays_a_command_nor_repeats_its_last_word(hear):
+    echo = 0.02 * np.random.default_rng(0).standard_normal(to_samples(0.8), np.float32)
+    assert hear("two three two", echo) == ["Short"]
+    assert hear.delays[0] < 0.5
+    assert hear("two three two", 0.36, "two three two") == ["Short", "Short"]
