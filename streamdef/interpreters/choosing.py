@@ -27,8 +27,10 @@ class Choice(NamedTuple):
     sentence: Sentence
     reading: CtcReading
     """The one that it fits best."""
+    limit: float
+    """The most regret that it may have there."""
     excess: float
-    """The nats by which it is past its limit."""
+    """The nats by which it is past that."""
     margin: float
     is_disputed: bool
     """Some reading plainly has another meaning, or two have a word that it does not explain."""
@@ -62,7 +64,8 @@ def weighed(
     margin = scores[n] - max([*others, likelihoods[:, -2].mean() - MARGIN_NATS])
     regrets = likelihoods[:, -1] - likelihoods[:, n] + prices[n]
     tokens = 0.0 if best.meaning.free_words else best.bonus / TOKEN_NATS  # a wildcard would take any noise
-    excess = regrets - [limit_for(tokens, -free) for free in likelihoods[:, -1]]
+    limits = [limit_for(tokens, -free) for free in likelihoods[:, -1]]
+    excess = regrets - limits
     is_disputed = may_dispute and any(
         own[0].found.regret <= SURE_NATS
         and own[0].meaning.outline != outline
@@ -75,6 +78,7 @@ def weighed(
     return Choice(
         best,
         spotters[int(regrets.argmin())].reading,
+        max(limits),
         float(excess.min()),
         float(margin - MARGIN_PER_REGRET * max(0.0, regrets.min())),
         is_disputed,

@@ -18,6 +18,7 @@ from streamdef.interpreters.foreground import REACH_S, Foreground
 from streamdef.interpreters.spotting import Language, Sentence, Spot, Spotter
 from streamdef.options import Options
 from streamdef.segment import Hypothesis, Part, Segment
+from streamdef.settings import Defense
 
 LOST_NATS = 6.0
 """A reading whose best sentence fits so much worse than another's has no say in the choice."""
@@ -34,6 +35,8 @@ class Sentences(Interpreter):
     def __init__(self, options: Options, language: Language) -> None:
         super().__init__(options)
         self._language = language
+        self._is_guarded = options.defense == Defense.GUARD
+        """Any other defense is all in its view, so no other reading may have a say."""
         self.rivals = OtherMeanings(language.start, language.meaning)
 
     def pace(self, segment: Segment, quiet_s: float = 0.0) -> Pace | None:
@@ -51,7 +54,8 @@ class Sentences(Interpreter):
         return Pace(may_go_on=True) if is_open or spotter.begins_sentence(BEGINNING_NATS) else None
 
     def continues(self, earlier: Segment, segment: Segment) -> bool:
-        spotter, from_s = self._spotter(segment), earlier.end_s - segment.start_s
+        spotter, first_part = self._spotter(segment), self._spotter(earlier)
+        from_s = max(word.end for word in first_part.foreground.own(first_part.reading.words())) + 2 * REACH_S
         own = spotter.foreground.own(spotter.reading.words())
         before, after = (
             [word for word in own if (word.start >= from_s) == is_new] for is_new in (False, True)
@@ -60,7 +64,7 @@ class Sentences(Interpreter):
             return True
         if (spot := spotter.spot(PACE_NATS)) and spot.words_s[0] < from_s < spot.words_s[1]:
             return True
-        first = self._spotter(earlier).spot(PACE_NATS)
+        first = first_part.spot(PACE_NATS)
         return (
             after[0].text in first.sentence.found.node.words
             if first
@@ -69,15 +73,17 @@ class Sentences(Interpreter):
 
     def __call__(self, segment: Segment) -> Hypothesis:
         spotter = self._spotter(segment)
-        foreground, plain = spotter.foreground, replace(spotter, reading=of_ctc(segment.readings.plain))
-        spots = list(filter(None, (spotter.spot(), plain.spot())))
+        foreground, spotters = spotter.foreground, [spotter]
+        if self._is_guarded:
+            spotters.append(replace(spotter, reading=of_ctc(segment.readings.plain)))
+        spots = filter(None, (one.spot() for one in spotters))
         spot = min(spots, key=lambda one: one.sentence.cost, default=None)
-        start_s, end_s = _stretch(spot, [spotter, plain])
+        start_s, end_s = _stretch(spot, spotters)
         own = [word for word in foreground.own(spotter.reading.words()) if start_s <= word.start <= end_s]
         is_lone = len(own) <= 1 or (
             len(own) == 2 and spot is not None and len(spot.sentence.found.words) == 1
         )
-        lone_s = foreground.lone_word_s() if is_lone else None
+        lone_s = foreground.lone_word_s() if is_lone and self._is_guarded else None
         if lone_s and own and not lone_s[0] <= own[-1].start <= lone_s[1]:
             lone_s = None
         if not (own or lone_s):
@@ -115,7 +121,10 @@ class Sentences(Interpreter):
 
     def _choice(self, part: Part, *, is_lone: bool) -> Choice | None:
         """A third reading is made only where the view and the plain one leave any doubt."""
-        view, plain = (self._spotter(part, of_ctc(one)) for one in (part.reading, part.readings.plain))
+        view = self._spotter(part)
+        if not self._is_guarded:
+            return weighed([view], [view.sentences()], [view, view])
+        plain = self._spotter(part, of_ctc(part.readings.plain))
         found = [view.sentences(), plain.sentences()]
         choice = weighed([view, plain], found, [view, plain])
         is_sure = all(one and one[0].found.regret <= SURE_NATS for one in found)
@@ -127,21 +136,21 @@ class Sentences(Interpreter):
             return weighed([view, *aided], found, aided, may_dispute=False)
         spotters = [view, plain, *aided]
         regrets = [min((one.found.regret for one in own), default=math.inf) for own in found]
-        fitting = [
-            one for one, regret in zip(spotters, regrets, strict=True) if regret <= min(regrets) + LOST_NATS
-        ]
-        return weighed(fitting, found, spotters)
+        least = min(regrets[0], regrets[-1])  # not the plain reading's, which is what any attack is fitted to
+        fitting = [one for one, regret in zip(spotters, regrets, strict=True) if regret <= least + LOST_NATS]
+        choice = weighed(fitting, found, spotters)
+        is_plain_alone = choice and least > choice.limit + LOST_NATS
+        return None if is_plain_alone else choice
 
     @staticmethod
     def _is_speech(part: Part, *, is_lone: bool) -> bool:
         """Noise gives stray words, but seldom in two readings."""
         return is_lone and sum(bool(one.words()) for one in (part.reading, *part.readings.aided)) > 1
 
-    @staticmethod
-    def _is_negated(segment: Segment, part: Part, sentence: Sentence, foreground: Foreground) -> bool:
+    def _is_negated(self, segment: Segment, part: Part, sentence: Sentence, foreground: Foreground) -> bool:
         """In the sentence's own stretch, the guard looks for a "don't" too. Around it, only this does."""
-        heard = [*segment.reading.words(), *segment.readings.plain.words()]
-        if part.readings.is_cut:
+        heard = [*segment.reading.words(), *(segment.readings.plain.words() if self._is_guarded else ())]
+        if part.readings.is_cut and self._is_guarded:
             shift_s = part.start_s - segment.start_s
             heard += (word.shifted(shift_s) for word in part.readings.uncut(Probe.SOFT).words())
         return _is_negated(foreground.own(heard), sentence, part.start_s - segment.start_s)

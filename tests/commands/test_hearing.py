@@ -141,3 +141,14 @@ def test_an_echo_neither_delays_a_command_nor_repeats_its_last_word(hear):
     assert hear("two three two", echo) == ["Short"]
     assert hear.delays[0] < 0.5
     assert hear("two three two", 0.36, "two three two") == ["Short", "Short"]
+
+
+@pytest.mark.parametrize(("defense", "verdict"), [("guard", "suspect"), ("random", "not_cleared")])
+def test_a_phrase_that_only_the_plain_reading_hears_is_not_taken(tones, monkeypatch, defense, verdict):
+    def plain(self):
+        return self._read(reworded(self._samples, five="one", four="two"), readings.Warp())
+
+    monkeypatch.setattr(readings.Readings, "plain", property(plain))
+    stream = Recognizer(seed=0, defense=defense).stream(phrases=["one two one"])
+    (utterance,) = stream.push(say("five four five,"))
+    assert (utterance.words, utterance.verdict) == ((), verdict)
