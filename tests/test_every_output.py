@@ -174,7 +174,9 @@ class Play:
 
     def wyoming(self, commands=False):
         with self._server(commands) as client:
-            return Given(words_in(client.assist(self._pcm())))
+            reply = client.assist(self._pcm())
+        # An error's text is the reason, and must hold no word that was heard.
+        return Given(words_in(reply if isinstance(reply, str) else reply[0]["text"]))
 
     def hearing(self):
         hearing = Hearing.of(Recognizer(**self._options).transcribe(self._path))

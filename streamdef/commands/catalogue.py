@@ -118,6 +118,10 @@ class Catalogue:
             )
         return cls(document, house, language, dict(sorted(guarded, key=lambda pair: not pair[1].pin)))
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A cluster's worker compiles it anew, which is less to send."""
+        return Catalogue.of, (self.document, self.house)
+
     @cached_property
     def checksum(self) -> str:
         return digest([self.document.checksum, repr(self.house)])

@@ -9,7 +9,6 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from streamdef.audio import to_samples
-from streamdef.audio.files import read_audio
 from streamdef.defense.probe import speech_level
 from streamdef.models.cores import one_thread
 
@@ -65,5 +64,7 @@ CARRIERS = (Carrier((0.3, 0.86), (2.3, 3.9)), Carrier((4.97, 5.85), (7.55, 9.2))
 
 @cache
 def _stretch(start_s: float, end_s: float) -> Tensor:
+    from streamdef.audio.files import read_audio  # other live streams need no decoder
+
     samples = torch.from_numpy(read_audio(SAMPLE)[to_samples(start_s) : to_samples(end_s)])
     return samples / speech_level(samples)

@@ -14,7 +14,7 @@ intents:
   On: {data: [{sentences: ["turn on [the] {name}"]}]}
   Lock: {data: [{sentences: ["lock the front door"]}]}
   Timer: {data: [{sentences: ["set a timer for {1..9:hours} hours [and {1..59:minutes} minutes]"]}]}
-  Add: {data: [{sentences: ["add {item} to the list"]}]}
+  Add: {data: [{sentences: ["put {item} on the list"]}]}
 lists:
   room: {values: [office, kitchen]}
   name: {values: ["Plug 2", "Plug 3"]}
@@ -42,7 +42,7 @@ def recognizer(model, tmp_path_factory):
         (["I am going to bed, lock the front door, thanks"], ["lock the front door"]),
         (["lock the front door and turn off the lights"], ["lock the front door", "turn off the lights"]),
         (["turn on plug two"], ["turn on Plug 2"]),
-        (["add green apples to the list"], ["add green apples to the list"]),
+        (["put orange juice on the list"], ["put orange juice on the list"]),
     ],
     ids=lambda value: "|".join(value),
 )

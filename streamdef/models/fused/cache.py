@@ -6,6 +6,7 @@ The file is one NumPy record with a field for each array: safetensors does not a
 import logging
 import mmap
 import os
+import threading
 import zlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -108,11 +109,16 @@ def _padding(array: np.ndarray) -> bytes:
     return bytes(-array.nbytes % ALIGNMENT)
 
 
+_PARSING = threading.Lock()
+"""NumPy reads a header with `ast`, which in Python 3.11 can fail if two threads use it at once."""
+
+
 def _load(path: Path) -> Arrays | None:
     try:
         with path.open("rb") as file:
             npy.read_magic(file)
-            _, _, kind = npy.read_array_header_2_0(file, MAX_HEADER_BYTES)
+            with _PARSING:
+                _, _, kind = npy.read_array_header_2_0(file, MAX_HEADER_BYTES)
             mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)  # torch wants it writable
             record = np.frombuffer(mapped, kind, 1, file.tell())
         with suppress(AttributeError, OSError):  # only Linux has it, and not on every file system
