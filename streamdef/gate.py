@@ -7,6 +7,7 @@ import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from streamdef.checks.writing import Written
 from streamdef.commands.dialogue import AWAKE_S, Turn
@@ -96,7 +97,12 @@ class Gate:
 
         utterance: Utterance = _released(options, judged, start, end)
         if not utterance.words or (options.acts and (is_unconfirmed or not verdict.status.passes)):
-            utterance = _withheld(options, judged, utterance, is_unconfirmed, is_asleep)
+            utterance = _withheld(
+                options,
+                judged,
+                utterance,
+                "unconfirmed" if is_unconfirmed else "asleep" if is_asleep else "gap",
+            )
         # Also while it shows: the stream may act from its next utterance on.
         if not (verdict.status.passes or is_unconfirmed) and _may_reverse(options, judged):
             self._gaps.append((end, level))
@@ -106,9 +112,8 @@ class Gate:
             )
         said = tuple(word.text for word in heard)
         is_meant = meaning is not None and is_addressed
-        return replace(utterance, level=level, leaves_out=hypothesis.leaves_out), Turn(
-            verdict.status, said, start, end, passed, hypothesis.is_answer, is_meant, is_asleep
-        )
+        turn = Turn(verdict.status, said, start, end, passed, hypothesis.is_answer, is_meant, is_asleep)
+        return replace(utterance, level=level, leaves_out=hypothesis.leaves_out), turn
 
     def _is_addressed(self, options: Options, hypothesis: Hypothesis, start_s: float) -> bool:
         """With wake words, a command counts only after one that has passed the checks."""
@@ -146,17 +151,12 @@ def _released(options: Options, judged: Judged, start: float, end: float) -> Rel
 
 
 def _withheld(
-    options: Options, judged: Judged, whole: Utterance, is_unconfirmed: bool, is_asleep: bool
+    options: Options, judged: Judged, whole: Utterance, cause: Literal["unconfirmed", "asleep", "gap"]
 ) -> Withheld:
+    """`cause` stands only if the words have passed their checks."""
     status = judged.verdict.status
     return Withheld(
-        cause="verdict"
-        if not status.passes
-        else "unconfirmed"
-        if is_unconfirmed
-        else "asleep"
-        if is_asleep
-        else "gap",
+        cause=cause if status.passes else "verdict",
         withheld_text=whole.text or None,
         rejected_text=None if whole.words else join(judged.segment.words) or None,
         start=whole.start,

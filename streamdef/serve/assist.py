@@ -16,6 +16,7 @@ from streamdef.commands.lockouts import Lockouts
 from streamdef.commands.meaning import Command, Meaning
 from streamdef.decoding.spoken import said
 from streamdef.decoding.words import join
+from streamdef.defense.readings import FAINT_DB
 from streamdef.events import Challenge, Intent, Reason, Refused, Transcript, Utterance
 from streamdef.options import Options
 from streamdef.serve.refusal import Refusal, unavailable
@@ -25,7 +26,6 @@ from streamdef.written.languages import ENGLISH
 
 PROMPT = "Streamdef asks for {}"
 """The blueprint matches this. It holds no word of the request, so no agent can act on it."""
-BACKGROUND_DB = 10.0
 CONVERSATION_S = 300.0
 """For so long, Home Assistant remembers what "it" may stand for."""
 MOST_PEERS = 256
@@ -178,7 +178,7 @@ def _refusal(reason: Reason, message: str | None = None) -> Refusal:
 def _foreground(utterances: Sequence[Utterance]) -> list[Utterance]:
     """Without what was withheld, and far quieter than the rest: a television, or another voice."""
     least = max((one.level for one in utterances if one.words or one.withheld_text), default=0.0)
-    return [one for one in utterances if one.words or one.level >= least * 10 ** (-BACKGROUND_DB / 20)]
+    return [one for one in utterances if one.words or one.level >= least * 10 ** (-FAINT_DB / 20)]
 
 
 def _has_failed(utterance: Utterance) -> bool:
