@@ -39,10 +39,8 @@ class Hypothesis:
     """The same voice said more, in a clause of its own."""
     is_answer: bool = False
     """The words are digits for an open challenge."""
-    is_near: bool = False
-    """There are no words, but the speech is close to a command."""
     is_speech: bool = False
-    """There are none, and the view has none either, but a word was said."""
+    """There are no words, and the view has none either, but a word was said."""
 
     @property
     def words(self) -> tuple[Word, ...]:

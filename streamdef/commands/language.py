@@ -127,19 +127,23 @@ def _check(sentences: Sentences, block: Block, entry: int) -> None:
     ):
         return
     is_risky = is_guarded(block) or find_risks(sentences, [entry])
-    if is_risky and _is_mostly_wildcard(sentences, (entry,), LEAST_FIXED_WORDS):
+    if is_risky and _is_mostly_wildcard(sentences, (entry,)):
         raise StreamdefError(MOSTLY_WILDCARD)
 
 
-def _is_mostly_wildcard(sentences: Sentences, start: Position, least: int) -> bool:
-    """Whether some wording has a wildcard, and fewer than `least` words beside it and the articles."""
+def _is_mostly_wildcard(sentences: Sentences, start: Position) -> bool:
+    """Whether some wording has a wildcard, and too few words beside it and the articles."""
     queue, seen = [(start, 0, False)], set[tuple[Position, int, bool]]()
     for position, fixed, is_wild in queue:
         for word, ends in sentences.following(position).items():
             if not word and is_wild:
                 return True
             more = fixed + (word not in (ANY, *DETERMINERS))
-            steps = {(target, more, is_wild or word == ANY) for target, _ in ends if word and more < least}
+            steps = {
+                (target, more, is_wild or word == ANY)
+                for target, _ in ends
+                if word and more < LEAST_FIXED_WORDS
+            }
             queue += steps - seen
             seen |= steps
     return False

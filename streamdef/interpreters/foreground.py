@@ -8,10 +8,9 @@ import numpy.typing as npt
 from streamdef.audio import SAMPLE_RATE, Samples
 from streamdef.decoding.words import Word, middle_s
 from streamdef.defense.probe import BASS_HZ
+from streamdef.defense.readings import FAINT_DB
 
 FRAME_S = 0.04
-BACKGROUND_DB = 12.0
-"""Sound that stays so far below the loudest word is a television, or another voice."""
 REACH_S = 0.16
 """A word's weak sounds, and the time that the model gives it, lie so near to its vowel."""
 LONE_WORD_S = 0.8
@@ -32,7 +31,7 @@ class Foreground:
         for word in words:
             near |= self._during(word.start - REACH_S, word.end + REACH_S)
         self._peak = int(np.argmax(self._power * near if near.any() else self._power))
-        self._loud_s = self._times[self._within(BACKGROUND_DB)]
+        self._loud_s = self._times[self._within(FAINT_DB)]  # the rest is a television, or another voice
 
     @property
     def span_s(self) -> tuple[float, float]:

@@ -106,7 +106,7 @@ class Sentences(Interpreter):
         last_s = words[-1].end + part.start_s - segment.start_s + 2 * REACH_S
         is_cut_short = self._language.may_go_on(sentence.meaning) and foreground.may_mask(last_s, last_s + 1)
         if not choice.is_clear or is_cut_short or not _wakes_clearly(choice, words, part):
-            return replace(rejected, is_near=True, meaning=sentence.meaning)
+            return replace(rejected, meaning=sentence.meaning)
         leaves_out = bool(spot and (math.isfinite(spot.start_s) or math.isfinite(spot.end_s)))
         final = tuple(word.shifted(part.start_s) for word in words)
         return Hypothesis(

@@ -108,7 +108,7 @@ class Pipeline:
         hypothesis, verdict = judged.hypothesis, judged.verdict
         # A sentence that a seam has cut is found whole in the next utterance.
         self.segmenter.mark_given(hypothesis.words or (() if options.finds_sentences else segment.words))
-        is_speech = segment.words or hypothesis.words or hypothesis.is_near or hypothesis.is_speech
+        is_speech = segment.words or hypothesis.words or hypothesis.meaning or hypothesis.is_speech
         if not (is_speech or verdict.status.is_alarm or verdict.has("unsupported")):
             return
         utterance, turn = self._gate(options, judged)
