@@ -22,7 +22,7 @@ PASSED = mkdir -p .ci/passed && .ci/covered $@ > .ci/passed/$@
 .PHONY: run serve test test-all test-arm test-home-assistant test-k2 test-wheel lint
 
 run: $(VENV)/.installed
-	$(BIN)/streamdef listen --demo --written $(ARGS)
+	$(BIN)/streamdef listen --demo $(ARGS)
 
 serve: $(VENV)/.installed-serve
 	$(BIN)/streamdef serve $(ARGS)

@@ -19,8 +19,8 @@ from streamdef.checks.guard import guard_of
 from streamdef.defense.guard import Guard
 from streamdef.defense.limits import ALARMS, PATH, Statistic
 from streamdef.options import Options
+from streamdef.stream.router import Router
 from streamdef.stream.segmenter import Ended, Segmenter
-from streamdef.stream.stages import Stages
 
 HARD = ("room", "noise", "opus")
 SETS: dict[str, list[tuple[str, str, slice]]] = {
@@ -62,7 +62,7 @@ def measure(people: People, reader: str, name: str, condition: str, part: slice)
         options = Options(
             seed=seed, language="auto" if (reader, language) == ("transducer", "en") else language
         )
-        segmenter = Segmenter(Stages(options))
+        segmenter = Segmenter(Router(options))
         for step in chain(segmenter.feed(people.played(clip, condition, seed)), segmenter.flush()):
             if isinstance(step, Ended) and step.segment.words:
                 yield statistics(guard_of(step.segment, step.segment.as_heard()))

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         Ending,
         Event,
         Intent,
+        Language,
         Ready,
         Refused,
         Released,
@@ -27,10 +28,10 @@ if TYPE_CHECKING:
         Verification,
         Wake,
         Withheld,
-        to_json,
     )
     from streamdef.options import StreamOptions
     from streamdef.recognizer import Listener, Recognizer, Stream
+    from streamdef.serialising import to_json
     from streamdef.speaker.enrolled import Speaker
     from streamdef.verdict import Finding, Status
 
@@ -44,6 +45,7 @@ __all__ = [
     "Event",
     "Finding",
     "Intent",
+    "Language",
     "Listener",
     "Ready",
     "Recognizer",
@@ -73,6 +75,7 @@ _MODULES = {
     "StreamOptions": "options",
     "StreamdefError": "errors",
     "recognize_digits": "digit_files",
+    "to_json": "serialising",
 }
 """Where each name is, if not in `events`."""
 

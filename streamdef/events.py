@@ -1,18 +1,19 @@
-"""What streamdef reports, and its JSON. All times are seconds from the start of the audio."""
+"""What streamdef reports. All times are seconds from the start of the audio."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, fields, is_dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any, ClassVar, Literal
 
 from streamdef.decoding.digit_string import DigitString
 from streamdef.decoding.marks import join_written, merged, split_mark, with_mark
 from streamdef.decoding.words import Word, join
-from streamdef.verdict import Finding, Status, Verdict
+from streamdef.verdict import LANGUAGE, Finding, Status, Verdict
 
 WITHHELD = "[withheld]"
 UNCLEAR = "[unclear]"
+OTHER_LANGUAGE = "[another language]"
 HIDDEN = "(hidden)"
 """Stands for speech that may hold a PIN."""
 LABELS = {Status.SUSPECT: "suspect", Status.CHECK_FAILED: "check failed", Status.INCOMPLETE: "incomplete"}
@@ -52,6 +53,15 @@ class Commit(_Words):
     type: ClassVar[str] = "commit"
 
 
+@dataclass(frozen=True)
+class Language:
+    """The speech is now in another language. Any commits since the last utterance are void."""
+
+    type: ClassVar[str] = "language"
+    code: str | None
+    """None if it is none of ours."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Utterance:
     """The speech since the last utterance, with its verdict. The gate makes each, as one of two kinds."""
@@ -66,6 +76,8 @@ class Utterance:
     """Of the written text."""
     written_words: tuple[Word, ...] | None = None
     """With written text: the words with capitals, marks and numerals. An `Ending` settles the last mark."""
+    channel: int | None = None
+    """Of a file that has a speaker on each, counted from 1."""
 
     level: float = field(default=0.0, compare=False, repr=False)
     """The RMS of its speech, which tells a voice in the background from one that is meant for us."""
@@ -156,10 +168,16 @@ class Utterance:
         return LABELS.get(self.verdict, "") if self.words else ""
 
     @property
+    def speaker_label(self) -> str:
+        return f"Speaker {self.channel}:" if self.channel else ""
+
+    @property
     def _gap(self) -> str:
         """What stands for it, if it has no words. Digits that are rejected may be a part of a number."""
         if not self.withheld_text and self.verdict in LABELS:
             return f"[{LABELS[self.verdict]}]"
+        if self.judgement.finding(LANGUAGE):
+            return OTHER_LANGUAGE
         if self.withheld_text or (self.rejected_text and self.digit_string):
             return WITHHELD
         return UNCLEAR if not self.rejected_text and self.judgement.has("unsupported") else ""
@@ -170,9 +188,14 @@ class Utterance:
             return [Word(self._gap, self.start, self.end, 0.0)] if self._gap else []
         if self.label:
             return _bracketed(words, f"[{self.label}: ", "]") if is_labelled else [*words]
+        spans = [one for one in self.findings if one.outcome == "doubted"]
+
+        def holds_doubt(word: Word) -> bool:
+            return word.doubted and any(one.start <= word.end and word.start <= one.end for one in spans)
+
         # Where no word holds the doubt, as when it was about a dictated mark, all of them do.
-        is_placed = any(word.doubted for word in (*words, *self.best_words))
-        runs = groupby(words, lambda word: (word.doubted or not is_placed) and self.judgement.has("doubted"))
+        is_placed = not spans or any(map(holds_doubt, (*words, *self.best_words)))
+        runs = groupby(words, lambda word: holds_doubt(word) or not is_placed)
         return [
             word
             for is_doubted, run in runs
@@ -291,7 +314,7 @@ class Refused:
 
 
 Outcome = Intent | Challenge | Refused
-Event = Ready | Draft | Commit | Utterance | Ending | Wake | Intent | Challenge | Refused
+Event = Ready | Draft | Commit | Language | Utterance | Ending | Wake | Intent | Challenge | Refused
 
 
 @dataclass(frozen=True)
@@ -315,11 +338,19 @@ class Transcript:
 
     @property
     def written(self) -> str | None:
-        return self._marked(lambda u: u.best_words) if self.is_written else None
+        """Where each speaker has a channel, each turn has a line and a label."""
+        if not self.is_written:
+            return None
+        turns = groupby(self.utterances if self.words else (), lambda u: u.speaker_label)
+        return "\n".join(
+            f"{label} {self._marked(lambda u: u.best_words, turn)}".lstrip(" ") for label, turn in turns
+        )
 
-    def _marked(self, words_of: Callable[[Utterance], Sequence[Word]]) -> str:
+    def _marked(
+        self, words_of: Callable[[Utterance], Sequence[Word]], part: Iterable[Utterance] | None = None
+    ) -> str:
         """Empty if nothing was released, so that a program cannot take a mark for words."""
-        marked = (word for u in self.utterances for word in u.marked(words_of(u)))
+        marked = (word for u in part or self.utterances for word in u.marked(words_of(u)))
         return join_written(marked) if self.words else ""
 
     @property
@@ -409,39 +440,3 @@ class Verification:
     def __bool__(self) -> bool:
         """So that `if speaker.verify(audio):` does not let everybody in."""
         return self.accepted
-
-
-_OF_BOTH = (
-    *("text", "words", "verdict", "cleared", "suspect", "checks", "score", "withheld_text", "rejected_text"),
-    *("digits", "speaker_score", "other_voice"),
-)
-_JSON_FIELDS: dict[type, tuple[str, ...]] = {
-    Utterance: (
-        *("type", *_OF_BOTH, "start", "end", "findings"),
-        *("plain_text", "probe_text", "conformer_text", "hmm_text"),
-    ),
-    Transcript: (*_OF_BOTH, "complete", "utterances", "outcomes", "intents"),
-}
-"""Any other result gives its own fields."""
-_OF_WRITTEN_TEXT = ("written", "written_words", "language")
-
-
-def to_json(result: Event | Transcript | DigitString | Verification) -> dict[str, Any]:
-    """A result in dicts, lists, strings and numbers. Every JSON that the commands give is made here."""
-    return _plain(result)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, tuple | list):
-        return [_plain(item) for item in value]
-    if isinstance(value, dict):
-        return {name: _plain(item) for name, item in value.items()}
-    if not is_dataclass(value):
-        return value.value if isinstance(value, Status) else value
-    names = next((names for kind, names in _JSON_FIELDS.items() if isinstance(value, kind)), None) or (
-        *(name for name in ("type", "text", "digits") if hasattr(value, name)),
-        *(one.name for one in fields(value)),
-    )
-    if getattr(value, "written_words", None) is not None:
-        names += _OF_WRITTEN_TEXT
-    return {name: _plain(getattr(value, name)) for name in names}

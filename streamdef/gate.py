@@ -14,11 +14,10 @@ from streamdef.commands.dialogue import AWAKE_S, Turn
 from streamdef.decoding.stakes import is_negation
 from streamdef.decoding.words import Word, join
 from streamdef.defense.readings import FAINT_DB
-from streamdef.events import HIDDEN, Commit, Draft, Released, Utterance, Withheld
+from streamdef.events import HIDDEN, Commit, Draft, Language, Released, Utterance, Withheld
 from streamdef.options import Options
 from streamdef.segment import Hypothesis, Segment
 from streamdef.verdict import Finding, Status, Verdict
-from streamdef.written.languages import AUTO, ENGLISH
 
 REACH_S = 4.0
 """Speech that begins this soon after a gap may be the rest of its sentence."""
@@ -66,6 +65,11 @@ class Gate:
         if join(draft) != self._draft or (final and draft):
             yield Draft(draft)
         self._draft = join(draft)
+
+    def switched(self, language: str | None) -> Language:
+        """It takes back the early words of the open utterance."""
+        self._draft = ""
+        return Language(language)
 
     def late(self, options: Options, utterance: Utterance) -> Iterator[Commit]:
         """A stream that acts gets its words in one commit, once they are released."""
@@ -164,7 +168,7 @@ def _withheld(
         judgement=replace(judged.verdict, status=Status.worst([status, Status.NOT_CLEARED])),
         digit_string=whole.digit_string and replace(whole.digit_string, words=()),
         written_words=() if judged.written else None,
-        language=None if options.language == AUTO else whole.language,
+        language=whole.language if len(options.languages) == 1 else None,
     )
 
 
@@ -174,7 +178,7 @@ def _may_reverse(options: Options, judged: Judged) -> bool:
     if verdict.status.is_alarm:
         return True
     # Nobody can tell what a misheard fragment or drowned speech was, and we know English negations only.
-    is_unknown = len(words) <= FRAGMENT_WORDS or verdict.has("unsupported") or options.language != ENGLISH
+    is_unknown = len(words) <= FRAGMENT_WORDS or verdict.has("unsupported") or not options.begins_in_english
     if options.is_free_text and is_unknown and not verdict.status.passes:
         return True
     texts = [join(judged.segment.words), *(finding.heard or "" for finding in verdict.findings)]

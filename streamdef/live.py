@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
@@ -38,7 +39,7 @@ class Session:
         pipeline.damage = source.damage
         self.record: Callable[[Samples], None] | None = None
         """Gets all the audio from the moment that it is set."""
-        model, settings = pipeline.segmenter.stages.first_pass.model, pipeline.options
+        model, settings = pipeline.segmenter.router.stages.first_pass.model, pipeline.options
         self._behind_s = BEHIND_S if settings.seed is None else SEEDED_BEHIND_S
         self._ready = Ready(source.name, f"{model.device.type} {model.precision}", settings.defense.value)
         self.pace, self._is_alone = Pace(settings), is_alone
@@ -53,6 +54,16 @@ class Session:
         """The input's recent peak, from 0 to 1."""
         self.delays_s: deque[float] = deque(maxlen=50)
         """From the end of each recent word to its commit."""
+        self._toggles_s: list[float] = []
+        """When each pause began and ended, on the audio's clock."""
+
+    def toggle_pause(self) -> None:
+        """From any thread. What is captured in a pause becomes silence, so it is never read or saved."""
+        self._toggles_s.append(max([self.time_s + self._source.backlog_s, *self._toggles_s[-1:]]))
+
+    @property
+    def is_paused(self) -> bool:
+        return len(self._toggles_s) % 2 == 1
 
     @property
     def time_s(self) -> float:
@@ -83,6 +94,8 @@ class Session:
             next(blocks)
             yield self._ready
             for block in until_fault(self._limited(blocks), faults, self._source.damage):
+                if bisect_right(self._toggles_s, self.time_s) % 2:
+                    block = np.zeros_like(block)
                 yield from self._feed(block)
                 if self.record:
                     try:
@@ -114,9 +127,7 @@ class Session:
         behind_s = self.behind_s
         self.pipeline.segmenter.backlog_s = max(behind_s, self.pace.chunk_s)
         if behind_s > WARN_BEHIND_S and not self._warned:
-            log.warning(
-                "This machine is %.0f s behind the audio: reading larger chunks to catch up.", behind_s
-            )
+            log.warning("This machine is %.0f s behind the audio, and is catching up.", behind_s)
         self._warned = behind_s > (0 if self._warned else WARN_BEHIND_S)
         block_s = len(block) / SAMPLE_RATE
         self.level = max(float(np.ptp(block)) / 2 if len(block) else 0.0, self.level * 0.01**block_s)

@@ -6,7 +6,15 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypedDict
 
-from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer, PlainValidator, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    PrivateAttr,
+    model_validator,
+)
 
 from streamdef.common.storage import digest
 from streamdef.common.userfiles import check_version, read_toml, validate
@@ -15,7 +23,7 @@ from streamdef.decoding.phrases import MAX_PHRASES, check_phrase, migrated_phras
 from streamdef.errors import StreamdefError
 from streamdef.settings import HARDWARE, RATES, ByClient, Defense, Fields, Flag, Settings
 from streamdef.written.dictation import COMMANDS
-from streamdef.written.languages import ENGLISH, checked_language
+from streamdef.written.languages import ALL, AUTO, ENGLISH, Languages, checked_language
 
 if TYPE_CHECKING:
     from streamdef.commands.catalogue import Catalogue
@@ -183,7 +191,10 @@ class Options(Settings):
     written: Annotated[
         bool,
         ByClient(bool),
-        Flag("--written", "Capitals, punctuation and numerals, from a second model (2.5 GB)."),
+        Flag(
+            "--written/--no-written",
+            "Capitals, punctuation, numerals and other languages, from a second model (2.5 GB).",
+        ),
     ] = False
     hotwords: Annotated[
         Hotwords | None,
@@ -193,11 +204,11 @@ class Options(Settings):
         Flag("--hotwords", "Names and jargon, one on each line: `nginx = engine x`.", "FILE", Path),
     ] = None
     language: Annotated[
-        str,
+        str | None,
         BeforeValidator(checked_language),
-        ByClient(Annotated[str, Field(max_length=20)]),
-        Flag("--language", "One of 25, such as de. Any but en implies --written.", "CODE|auto"),
-    ] = ENGLISH
+        ByClient(Annotated[str, Field(max_length=200)]),
+        Flag("--language", "One of 25, such as de, or several: en,de.  [default: it is found]", "CODE"),
+    ] = None
     spoken_punctuation: Annotated[
         bool,
         ByClient(bool),
@@ -207,6 +218,8 @@ class Options(Settings):
         ),
     ] = False
 
+    _reader_leads: bool | None = PrivateAttr(None)
+
     @model_validator(mode="after")
     def _fit_each_other(self) -> Self:
         if len(chosen := [label for name, label in INTERPRETED.items() if getattr(self, name)]) > 1:
@@ -214,7 +227,7 @@ class Options(Settings):
         for name in ("withhold", "strict", "commands"):
             if getattr(self, name):
                 self.require_guard(name)
-        if self.language != ENGLISH:
+        if self.language not in (None, ENGLISH):
             if self.spoken_punctuation or chosen:
                 what = "grammars, digits and commands are" if chosen else "spoken punctuation is"
                 raise ValueError(f"{what} for English only, and the language is {self.language}")
@@ -243,12 +256,39 @@ class Options(Settings):
 
     @property
     def writes(self) -> bool:
-        return self.written or self.spoken_punctuation or self.language != ENGLISH
+        return self.written or self.spoken_punctuation or self.language not in (None, ENGLISH)
+
+    @property
+    def languages(self) -> Languages:
+        """Those that the speech may turn out to be in."""
+        if self.language is None:
+            return ALL if self.written and self.is_free_text and not self.spoken_punctuation else (ENGLISH,)
+        return ALL if self.language == AUTO else tuple(self.language.split(","))
+
+    @property
+    def begins_in_english(self) -> bool:
+        """`auto` leaves all speech to the second reader, English too."""
+        return self.language != AUTO and ENGLISH in self.languages
+
+    @property
+    def may_leave_english(self) -> bool:
+        """Other languages have coarser checks, so speech cannot choose one for a stream that acts."""
+        return self.language is not None or (self.defense in (Defense.GUARD, Defense.OFF) and not self.acts)
 
     @property
     def second_reader_leads(self) -> bool:
-        """Whether the second reader makes the first pass, so that the CTC model is not needed."""
-        return self.writes and self.is_free_text and (self.language != ENGLISH or self.defense == Defense.OFF)
+        """Whether the second reader makes the first pass."""
+        if self._reader_leads is not None:
+            return self._reader_leads
+        return (
+            self.writes and self.is_free_text and (not self.begins_in_english or self.defense == Defense.OFF)
+        )
+
+    def narrowed(self, language: str, *, reader_leads: bool) -> Self:
+        """Those of one utterance of written text, once it is known how that is best read."""
+        options = self.model_copy(update={"language": language, "written": True})
+        options._reader_leads = reader_leads
+        return options
 
     @property
     def reader(self) -> str:
@@ -309,7 +349,7 @@ class StreamOptions(TypedDict, total=False):
     strict: bool
     written: bool
     hotwords: Sequence[str] | str | PathLike[str] | None
-    language: str
+    language: str | None
     spoken_punctuation: bool
 
 

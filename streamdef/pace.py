@@ -83,11 +83,9 @@ class Pace:
                 break
         if self.load > 1 and not self._was_too_slow:
             self._was_too_slow = True
-            log.warning(
-                "This machine can catch up only in pauses (%s). Every check still runs.", self.describe()
-            )
+            log.warning("This machine can catch up only in pauses, so words will come late. None is lost.")
         elif not math.isclose(self.chunk_s, before_s):
-            log.warning("Keeping pace with %s.", self.describe())
+            log.info("Keeping pace with %s.", self.describe())
 
     @property
     def _readings(self) -> float:

@@ -54,17 +54,19 @@ class Recognizer:
             audio: A file, or an array of floats or signed integers, [samples] or [samples, channels].
             sample_rate: Of an array, in Hz.
             track: The audio track of a file, from 1. None: its default.
-            channel: Read only this channel, from 1. None: a mix of all.
+            channel: Read only this channel, from 1. None: a mix of all, or each speaker's in a file.
             options: For this call alone.
         """
         chosen, damage = self._options.for_stream(options), list[Damage]()
         if isinstance(audio, str | PathLike):
-            from streamdef.audio.files import file_blocks  # FFmpeg is 25 MB that a microphone does without
+            from streamdef.audio.files import file_parts  # FFmpeg is 25 MB that a microphone does without
 
-            blocks = file_blocks(Path(audio), track, channel, damage, is_acted_on=chosen.acts)
+            parts = file_parts(
+                Path(audio), track, channel, damage, is_acted_on=chosen.acts, splits=chosen.is_free_text
+            )
         else:
-            blocks = blocks_of(audio, sample_rate, track, channel)
-        events = list(offline.run(chosen, blocks, damage))
+            parts = {None: blocks_of(audio, sample_rate, track, channel)}
+        events = list(offline.transcribe(chosen, parts, damage))
         return collect(events, is_written=chosen.writes, complete=not damage)
 
     def listen(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -68,6 +69,13 @@ class Seams:
     """The next utterance follows with no pause."""
 
 
+class Unread(NamedTuple):
+    """Speech in a language that the stream does not read."""
+
+    language: str | None
+    """None if it is none of ours."""
+
+
 @dataclass(frozen=True)
 class Segment:
     """A finished utterance, as the first pass heard it. Its words are on the stream's clock."""
@@ -83,6 +91,9 @@ class Segment:
     """Those of them that are new, and final."""
     passage: Passage | None = None
     """The words in written form, if the first pass writes."""
+    second: Passage | Exception | None = None
+    """If the first pass does not write: the second reader's words, or why it has none."""
+    unread: Unread | None = None
     awaits_answer: bool = False
     """A challenge is open."""
     _seams: Seams = Seams()

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal, Self
 
+LANGUAGE = "language"
+"""The check that objects to speech in a language that the stream does not read. It has `heard` its code."""
+
 
 @dataclass(frozen=True)
 class Finding:

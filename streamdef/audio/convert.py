@@ -1,7 +1,7 @@
 """Any rate, channel count and sample type -> 16 kHz mono floats, block by block."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import numpy.typing as npt
@@ -19,6 +19,9 @@ SPIKE_AMPLITUDE, SPIKE_RATIO, SPIKES_PER_FRAME = 4.0, 100.0, 3
 """A few samples that are past full scale, and this far above the rest of their frame, are damage."""
 CLIPPED_SAMPLES = 1000
 
+Chosen = int | Callable[[Samples], Samples] | None
+"""A channel, from 1; or what makes one of each frame [samples, channels]."""
+
 log = logging.getLogger(__name__)
 
 
@@ -29,7 +32,7 @@ class Converter:
         self,
         rate_hz: float,
         name: str = "the audio",
-        channel: int | None = None,
+        channel: Chosen = None,
         weights: Sequence[float] | None = None,
     ) -> None:
         """`name` is for warnings. `channel` picks one, from 1; else they are mixed, by `weights` if given."""
@@ -39,7 +42,7 @@ class Converter:
         self._resampler = None if rate_hz == SAMPLE_RATE else soxr.ResampleStream(rate_hz, SAMPLE_RATE, 1)
         self._name, self._channel, self._weights = name, channel, weights
         self._frame_samples = round(rate_hz * FRAME_S)
-        self._mixer = Mixer(name, 1)
+        self._mixer: Callable[[Samples], Samples] = Mixer(name, 1)
         self._waiting: Samples = np.zeros((0, 0), np.float32)  # [samples, channels]
         self._has_warned_of_damage = False
         self._clipped = 0
@@ -51,7 +54,8 @@ class Converter:
             return before
         if x.shape[1] != self._waiting.shape[1]:
             before = self._mix(self._waiting)
-            self._mixer = Mixer(self._name, x.shape[1], self._channel, self._weights)
+            chosen = self._channel
+            self._mixer = chosen if callable(chosen) else Mixer(self._name, x.shape[1], chosen, self._weights)
         else:
             x = np.concatenate([self._waiting, x])
         whole = len(x) - len(x) % self._frame_samples

@@ -1,16 +1,17 @@
 """Decode audio files block by block."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
-from itertools import groupby
+from itertools import chain, groupby, islice
 from pathlib import Path
 
 import av
 import numpy as np
 
 from streamdef.audio import SAMPLE_RATE, Damage, Samples, to_samples
-from streamdef.audio.convert import Converter
+from streamdef.audio.convert import Chosen, Converter
+from streamdef.audio.sides import find_sides
 from streamdef.audio.tracks import Track, open_container
 from streamdef.errors import StreamdefError
 
@@ -18,11 +19,11 @@ from streamdef.errors import StreamdefError
 def read_blocks(
     path: Path,
     track: int | None = None,
-    channel: int | None = None,
+    channel: Chosen = None,
     damage: list[Damage] | None = None,
     *,
     is_untrusted: bool = False,
-) -> Iterator[Samples]:
+) -> Generator[Samples, None, None]:
     """`track` and `channel` count from 1. Without them, the default track's channels are mixed.
 
     `damage` gets each missing stretch before the audio that follows it is given. Only the first is logged.
@@ -52,7 +53,7 @@ def read_blocks(
 
 
 def file_blocks(
-    path: Path, track: int | None, channel: int | None, damage: list[Damage], *, is_acted_on: bool
+    path: Path, track: int | None, channel: Chosen, damage: list[Damage], *, is_acted_on: bool
 ) -> Iterator[Samples]:
     """The same. A file that is to be acted on is first searched for damage, to its end."""
     if is_acted_on and path.is_file():
@@ -61,6 +62,22 @@ def file_blocks(
             deque(Track(path, container, track, found).frames(), 0)
         damage += (one.throughout() for one in found[:1])
     yield from read_blocks(path, track, channel, damage)
+
+
+def file_parts(
+    path: Path,
+    track: int | None,
+    channel: int | None,
+    damage: list[Damage],
+    *,
+    is_acted_on: bool,
+    splits: bool,
+) -> dict[int | None, Iterable[Samples]]:
+    """All of it under None, or if it `splits`, each speaker's channel. A bad file fails here."""
+    sides = find_sides(path, track) if splits and channel is None else []
+    chosen: dict[int | None, Chosen] = {side.channel: side for side in sides} or {None: channel}
+    parts = {n: file_blocks(path, track, one, damage, is_acted_on=is_acted_on) for n, one in chosen.items()}
+    return {n: chain([*islice(blocks, 1)], blocks) for n, blocks in parts.items()}
 
 
 def read_audio(

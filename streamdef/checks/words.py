@@ -14,7 +14,6 @@ from streamdef.decoding.words import Word
 from streamdef.defense.limits import Statistic
 from streamdef.segment import Hypothesis, Segment
 from streamdef.verdict import Finding
-from streamdef.written.languages import ENGLISH
 
 SHORT_REQUEST_WORDS = 10
 """In an utterance of up to so many words, any one of them may decide what is done."""
@@ -51,7 +50,7 @@ class WordVerdicts(GuardCheck):
         if any(word.doubted for word in words):
             finding = replace(finding, heard=" ".join(won[-1].applied(text)))
         # We know which words are at stake in English only.
-        is_strict = options.strict or not options.is_free_text or options.language != ENGLISH
+        is_strict = options.strict or not options.is_free_text or not options.begins_in_english
         is_any_decisive = is_strict or len(words) <= SHORT_REQUEST_WORDS
         deciding = _deciding(marked, 1 if is_any_decisive else CLAUSE_WORDS)
         if decisive := [marked[n] for n in hypothesis.own if n in deciding]:

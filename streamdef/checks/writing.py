@@ -1,28 +1,29 @@
-"""The written form of an utterance's final words. Nothing that is decided rests on it."""
+"""The written form of an utterance's final words. It can put them in doubt, and never clears them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import mean
+from functools import partial
 
 import numpy as np
 
-from streamdef.audio import SAMPLE_RATE, to_samples
+from streamdef.audio import to_samples
 from streamdef.decoding.digit_string import DigitString
 from streamdef.decoding.marks import capitalised, ends_sentence, merged, split_mark
-from streamdef.decoding.reading import Passage
 from streamdef.decoding.words import Word, join
-from streamdef.defense.warp import Warp
 from streamdef.models.loading import load_second_reader
 from streamdef.options import Options
 from streamdef.segment import Hypothesis, Segment
+from streamdef.verdict import Finding
 from streamdef.written.dictation import combined, continued, dictate
-from streamdef.written.languages import AUTO, ENGLISH, identify
+from streamdef.written.languages import ENGLISH, identify
 from streamdef.written.numerals import with_numerals
 from streamdef.written.reader import SecondReader
-from streamdef.written.sentences import BEFORE_WORD_S, NO_CONTEXT, OpenSentence
+from streamdef.written.sentences import OpenSentence
 from streamdef.written.support import Support
+from streamdef.written.titles import with_titles
 
-LEAST_COVERED, NEAR_S = 0.8, 0.5
+AROUND_S = 1.2
+"""So much is probed on each side of a disagreement."""
 TELLING_WORDS, RECENT_WORDS = 4, 40
 """An utterance with fewer words than the first says little about its language, so the latest words count."""
 
@@ -35,6 +36,8 @@ class Written:
     """What the written text before it should end in. None leaves that as it is."""
     is_mark_spoken: bool = False
     """The user has dictated its last mark."""
+    in_doubt: Sequence[Word] = ()
+    """Words of the reader's own that could change the meaning."""
 
 
 class Writing:
@@ -42,61 +45,52 @@ class Writing:
 
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._reader = None
-        if options.is_free_text and not options.second_reader_leads:
-            self._reader = SecondReader(load_second_reader(options), options.language, options.bias)
-        # Draws of its own, so that a seed gives the same checked words with and without written text.
-        self._rng = np.random.default_rng(None if options.seed is None else [options.seed, 1])
         self._recent: list[Word] = []
-
-    @property
-    def is_check(self) -> bool:
-        """Whether it holds one model's words against another's."""
-        return self._reader is not None
+        self._rng = np.random.default_rng(None if options.seed is None else [options.seed, 2])
 
     def __call__(
-        self, segment: Segment, hypothesis: Hypothesis, sentence: OpenSentence | None, *, is_clear: bool
+        self,
+        segment: Segment,
+        hypothesis: Hypothesis,
+        sentence: OpenSentence | None,
+        findings: Sequence[Finding],
     ) -> Written:
         """Speech that a check objects to dictates no marks, and has no say in the next one's language."""
-        if not self._options.is_free_text or not hypothesis.words:
+        if isinstance(passage := segment.passage or segment.second, Exception):
+            raise passage
+        if not (passage and hypothesis.words):
             return self.unread(hypothesis)
-        passage, context, own = (
-            segment.passage or self._read(segment, sentence),
-            hypothesis.context,
-            hypothesis.own,
+        is_clear = all(finding.outcome in ("clear", "doubted", "unsupported") for finding in findings)
+        context, own = hypothesis.context, hypothesis.own
+        # Only checked words are acted on, or shown under an alarm, so there the reader's own never stand.
+        is_alarm = any(finding.outcome in ("suspect", "failed") for finding in findings)
+        view = None if segment.passage or self._options.acts or is_alarm else segment.reading
+        held = Support(context, own, view, self._options.bias, partial(self._probe, segment)).hold(
+            passage.words
         )
-        # Only checked words are acted on, so there the reader's own never stand.
-        view = None if segment.passage or self._options.acts else segment.reading
-        plain = segment.plain_text.split() if view else None
-        words, mark_at_seam = Support(context, own, view, self._options.bias, plain).hold(passage.words)
+        words = with_titles(held.words) if self._options.language == ENGLISH else held.words
         written = self._punctuated(
-            words, passage.mark_before if segment.follows_pause else mark_at_seam, sentence, is_clear
+            words, passage.mark_before if segment.follows_pause else held.mark_before, sentence, is_clear
         )
         language, words = self._language(written.words, is_clear), list(self._spelled(written.words))
         if language == ENGLISH:
             words = with_numerals(words, context[: own.start], context[own.stop :])
-        return replace(written, words=tuple(words), language=language)
+        return replace(written, words=tuple(words), language=language, in_doubt=held.in_doubt)
 
     def unread(self, hypothesis: Hypothesis) -> Written:
         """The final words as they are: those of a grammar, or those that the reader failed on."""
-        words = self._spelled(hypothesis.words)
+        words, languages = self._spelled(hypothesis.words), self._options.languages
         if words and hypothesis.digit_string:
             words = (merged(words, DigitString(words).digits),)
-        return Written(words, None if self._options.language == AUTO else self._options.language)
+        return Written(words, languages[0] if len(languages) == 1 else None)
 
-    def _read(self, segment: Segment, sentence: OpenSentence | None) -> Passage:
-        assert self._reader
-        samples, start_s, context = segment.samples, segment.start_s, NO_CONTEXT
-        if sentence and len(sentence.context) and segment.follows_pause:
-            # The reader takes a long pause for a full stop, so it hears a short one.
-            lead = to_samples(max(0.0, segment.heard[0].start - BEFORE_WORD_S - start_s))
-            samples, start_s, context = samples[lead:], start_s + lead / SAMPLE_RATE, sentence.context
-        passage = self._reader.write(samples, start_s, Warp.draw(self._rng), context)
-        if _covered(passage, segment.heard) >= LEAST_COVERED:
-            return passage
-        # Now and then it passes over a sentence, above all after another voice.
-        again = self._reader.write(segment.samples, segment.start_s, Warp.draw(self._rng))
-        return max(passage, again, key=lambda one: _covered(one, segment.heard))
+    def _probe(self, segment: Segment, from_s: float, to_s: float) -> list[Word]:
+        start_s = max(segment.start_s, from_s - AROUND_S)
+        samples = segment.samples[
+            to_samples(start_s - segment.start_s) : to_samples(to_s + AROUND_S - segment.start_s)
+        ]
+        reader = SecondReader(load_second_reader(self._options))
+        return reader.under_noise(samples, start_s, self._rng, segment.readings.level)
 
     def _punctuated(
         self, words: list[Word], mark_before: str | None, before: OpenSentence | None, is_clear: bool
@@ -123,19 +117,10 @@ class Writing:
         return hotwords.spelled(words) if (hotwords := self._options.bias) else tuple(words)
 
     def _language(self, words: Sequence[Word], is_clear: bool) -> str:
-        if self._options.language != AUTO:
-            return self._options.language
         recent = [*self._recent, *words][-RECENT_WORDS:]
         if is_clear:
             self._recent = recent
-        return identify(join(words if len(words) >= TELLING_WORDS else recent))
-
-
-def _covered(passage: Passage, heard: Sequence[Word]) -> float:
-    """The share of the words `heard` near which the reader has written something."""
-    return mean(
-        any(one.start - NEAR_S < word.start < one.end + NEAR_S for one in passage.words) for word in heard
-    )
+        return identify(join(words if len(words) >= TELLING_WORDS else recent), self._options.languages)
 
 
 def _cased(words: Sequence[Word], mark_before: str) -> list[Word]:

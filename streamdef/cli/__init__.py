@@ -44,8 +44,8 @@ def _before_a_command(
 
 def main() -> None:
     show_warnings()
-    if isinstance(sys.stdout, io.TextIOWrapper):  # users' texts may not fit the terminal's encoding
-        sys.stdout.reconfigure(errors="backslashreplace")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal keeps its own, which users' texts may not fit
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     try:
         with exiting_on_signal():
             app(prog_name="streamdef")

@@ -37,7 +37,7 @@ def recognize(
     """Read the digits in audio files."""
     from streamdef.digit_files import MAX_S, read_digits
     from streamdef.digits.options import Digits
-    from streamdef.events import to_json
+    from streamdef.serialising import to_json
     from streamdef.ui.batch import each_file
 
     if exit_status and system != DigitSystem.COMBINED:

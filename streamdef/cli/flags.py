@@ -11,7 +11,7 @@ from typer import Option
 
 from streamdef.errors import StreamdefError
 from streamdef.options import Options, load_options
-from streamdef.settings import Flag
+from streamdef.settings import DEFAULT_MODEL, Flag
 
 HARDWARE = ("device", "threads")
 READING = ("defense", "false_alarm_rate", "chunk_s", "seed", *HARDWARE, "model")
@@ -20,13 +20,14 @@ OF_A_STREAM = tuple(Options.model_fields)
 Command = Callable[..., None]
 
 
-def with_options(*names: str) -> Callable[[Command], Command]:
+def with_options(*names: str, writes: bool = False) -> Callable[[Command], Command]:
     """Give a command --config, and the flags of these options.
 
     Its parameter `options` gets them all, checked. `inputs`, if it has one, gets the files that they name.
+    In one that `writes`, free text is written unless the user says otherwise.
     """
     flags = {
-        flag.name.lstrip("-").replace("-", "_"): (name, flag)
+        flag.name.partition("/")[0].lstrip("-").replace("-", "_"): (name, flag)
         for name in names
         for flag in Options.model_fields[name].metadata
         if isinstance(flag, Flag)
@@ -41,7 +42,20 @@ def with_options(*names: str) -> Callable[[Command], Command]:
             given = [(*flags[key], value) for key, value in values.items() if value is not None]
             if "inputs" in own:
                 arguments["inputs"] = [path for path in (config, *values.values()) if isinstance(path, Path)]
-            command(options=load_options(config, **_changes(given)), **arguments)
+            options = load_options(config, **_changes(given))
+            if values.get("written") is False and options.writes:
+                raise StreamdefError(
+                    "another language and spoken punctuation need the second model: drop --no-written"
+                )
+            # Whoever names another model wants its words.
+            if (
+                writes
+                and values["written"] is None
+                and options.is_free_text
+                and options.model == DEFAULT_MODEL
+            ):
+                options = options.replace(written=True)
+            command(options=options, **arguments)
 
         parameters = [
             *(
@@ -95,7 +109,7 @@ Track = Annotated[
     int | None, Option(metavar="N", min=1, help="The audio track of a file, from 1.  [default: its default]")
 ]
 Channel = Annotated[
-    int | None, Option(metavar="N", min=1, help="Read only this channel, from 1.  [default: a mix of all]")
+    int | None, Option(metavar="N", min=1, help="Read only this channel, from 1.  [default: all]")
 ]
 Scheduler = Annotated[
     str | None,

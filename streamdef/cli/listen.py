@@ -26,7 +26,7 @@ class Format(StrEnum):
     JSONL = "jsonl"
 
 
-@flags.with_options(*flags.OF_A_STREAM)
+@flags.with_options(*flags.OF_A_STREAM, writes=True)
 def listen(
     options: Options,
     inputs: list[Path],
@@ -80,9 +80,11 @@ def listen(
     with without_collecting():
         from streamdef.ui.listening import run
 
-    # Somebody who is about to speak should not wait for a download. Audio that is given to us can.
-    can_wait = replay is not None or input == "-"
-    tally = run(options, source, outputs, format=format, duration_s=duration, can_wait=can_wait)
+    # Somebody who is about to speak should not wait for a download. A recording can.
+    can_wait = replay is not None or (input == "-" and sys.stdin.seekable())
+    tally = run(
+        options, source, outputs, format=format, duration_s=duration, can_wait=can_wait, has_keys=input != "-"
+    )
     raise Exit(tally.exit_status(needs_all=exit_status))
 
 

@@ -67,7 +67,7 @@ def serve(
     language: Annotated[
         str | None,
         Option(
-            metavar="CODE|auto", help="A code binds clients to it.  [default: en, and clients may choose]"
+            metavar="CODE|auto", help="A code binds clients to it.  [default: it is found, or clients choose]"
         ),
     ] = None,
 ) -> None:

@@ -65,7 +65,7 @@ def verify(
     background: flags.Background = None,
 ) -> None:
     """Say whether each file holds the enrolled voice."""
-    from streamdef.events import to_json
+    from streamdef.serialising import to_json
     from streamdef.speaker.enrolled import Speaker
     from streamdef.speaker.voice import MAX_S
     from streamdef.ui.batch import each_file

@@ -19,14 +19,16 @@ class Format(StrEnum):
     VTT = "vtt"
 
 
-@flags.with_options(*flags.OF_A_STREAM)
+@flags.with_options(*flags.OF_A_STREAM, writes=True)
 def transcribe(
     options: Options,
     inputs: list[Path],
     files: Annotated[
         list[str], typer.Argument(metavar="FILE...", help="wav, flac, mp3, m4a, opus, webm and more.")
     ],
-    format: Annotated[Format, typer.Option(help="text and json give one line for each file.")] = Format.TEXT,
+    format: Annotated[
+        Format, typer.Option(help="Of several files, text and json give one line for each.")
+    ] = Format.TEXT,
     out_dir: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Write a file here for each input, instead of to stdout."),
@@ -46,6 +48,6 @@ def transcribe(
         options.require_guard("--exit-status")
     from streamdef.ui.transcribing import Batch
 
-    batch = Batch(options, format, out_dir, track, channel)
+    batch = Batch(options, format, out_dir, track, channel, is_one_of_many=len(files) > 1 and not out_dir)
     tallies = batch.run(files, [*map(Path, files), *inputs], scheduler, resumes=resume)
     raise typer.Exit(exit_status_of(tallies, needs_all=exit_status))

@@ -1,5 +1,6 @@
 """Best-path CTC decoding into words with times."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -18,7 +19,13 @@ UNSURE = 0.98
 
 
 def is_credible(words: Sequence[Word]) -> bool:
-    return len(words) >= CREDIBLE_WORDS or any(word.confidence >= CREDIBLE for word in words)
+    said = without_hums(words)
+    return len(said) >= CREDIBLE_WORDS or any(word.confidence >= CREDIBLE for word in said)
+
+
+def without_hums(words: Sequence[Word]) -> list[Word]:
+    """The CTC model hears "m" and "mm" in music, and is sure of them."""
+    return [word for word in words if not re.fullmatch("[mh]+", word.text)]
 
 
 def decode(log_probs: Tensor, vocabulary: Vocabulary, time_of: Callable[[int], float] = float) -> list[Word]:

@@ -12,6 +12,7 @@ from rapidfuzz.distance import Indel
 
 from streamdef.common.userfiles import read_items, unquoted
 from streamdef.decoding.differences import Change
+from streamdef.decoding.lexicon import is_common, is_known
 from streamdef.decoding.marks import bare, merged, split_mark
 from streamdef.decoding.sounds import sound_of
 from streamdef.decoding.spoken import plain, said
@@ -26,6 +27,7 @@ EXTRA_WORDS = 2
 """A hot word may have been heard as so many more words than it has."""
 PHRASE_GAP_S = 0.8
 """Words that lie further apart are not one hot word."""
+ENDINGS = ("'s", "s", "es", "d", "ed", "ing")
 SEPARATOR = re.compile(r"\t|[;|→]|->|:(?!\S)|(?<!\d)[:,]|,(?!\d)|\s[-\u2013\u2014]\s|\s[(\[]")
 """In a file, each of these may part two hot words, or one from its sound, or else belong to a name."""
 
@@ -97,6 +99,8 @@ class Hotwords:
         while start < len(words):
             for end in range(_reach(words, start, self._longest), start, -1):
                 if spelling := self._spelling(keys[start:end]):
+                    if words[start].text[0].isupper() and spelling.islower() and is_ordinary(spelling):
+                        spelling = spelling.capitalize()  # it may begin a sentence
                     yield Change(start, end, (spelling,))
                     start = end - 1
                     break
@@ -115,10 +119,20 @@ class Hotwords:
         return any((*keys[n:], *rest) in self._beginnings for n in range(len(keys)))
 
     def _spelling(self, keys: Sound) -> str | None:
-        if keys not in self._spellings and keys[-1].endswith("'s"):
-            owner = self._spellings.get((*keys[:-1], keys[-1].removesuffix("'s")))
-            return owner and f"{owner}'s"
-        return self._spellings.get(keys)
+        """Also with "'s", and as a plural that is no common word: "iPhones", but not "Bills"."""
+        for ending in ("", "'s", "s"):
+            spelling = self._spellings.get((*keys[:-1], keys[-1].removesuffix(ending)))
+            if spelling and not (ending == "s" and is_common(keys[-1])):
+                return spelling + ending
+        return None
+
+    def _may_replace(self, keys: Sound, sound: Sound) -> bool:
+        """The model needs no help with an ordinary word, or to tell one form of a word from another."""
+        short, long = sorted((_letters(keys), _letters(sound)), key=len)
+        if any(long == short + ending for ending in ENDINGS):
+            return False
+        is_ours = " ".join(sound) in self._own
+        return is_ours or not (is_ordinary(self._spellings[sound]) and all(map(is_known, keys)))
 
     def _search(self, keys: Sound) -> list[tuple[Sound, float]]:
         likeness: dict[int, float] = {}
@@ -132,7 +146,12 @@ class Hotwords:
             ):
                 likeness[n] = max(score, likeness.get(n, 0.0))
         best = sorted(likeness, key=likeness.__getitem__, reverse=True)[:MOST_PROPOSALS]
-        return [(self._sounds[n], likeness[n]) for n in best]
+        return [(self._sounds[n], likeness[n]) for n in best if self._may_replace(keys, self._sounds[n])]
+
+
+def is_ordinary(spelling: str) -> bool:
+    """Whether it has only common words, and no capital but perhaps its first letter."""
+    return all(map(is_common, (spelling[:1].lower() + spelling[1:]).split()))
 
 
 def is_hotword(line: str) -> bool:

@@ -12,6 +12,7 @@ from streamdef.decoding.stakes import is_at_stake
 from streamdef.models.base import Vocabulary
 
 PATH = Path(__file__).parent.parent / "data" / "english.txt.gz"
+COMMON_PATH = PATH.with_name("common.txt.gz")
 KNOWN_NATS = 2.5
 """A known word wins unless an unknown one is this much likelier. So names that are clearly said survive."""
 OPPOSING = ("un", "de", "dis", "non", "anti")
@@ -20,13 +21,18 @@ BEAM, FLOOR_NATS, TOKENS_PER_FRAME = 32, -7.0, 8
 
 
 @cache
-def _lines() -> bytes:
+def _lines(path: Path) -> bytes:
     """Searched as one string: a set of them would take ten times the memory."""
-    return gzip.decompress(PATH.read_bytes())
+    return gzip.decompress(path.read_bytes())
 
 
 def is_known(word: str) -> bool:
-    return f"\n{word}\n".encode() in _lines()
+    return f"\n{word}\n".encode() in _lines(PATH)
+
+
+def is_common(word: str) -> bool:
+    """Whether it is in a small dictionary, and no name."""
+    return f"\n{word}\n".encode() in _lines(COMMON_PATH)
 
 
 def respelled(word: str, log_probs: np.ndarray, vocabulary: Vocabulary) -> str:

@@ -99,7 +99,10 @@ def capture(function: Function, examples: Tensors) -> Function:
             function(*inputs)
     torch.cuda.current_stream().wait_stream(stream)
     try:
-        with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+        with (
+            torch.cuda.stream(torch.cuda.current_stream()),  # a capture that fails does not restore it
+            torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"),
+        ):
             outputs = function(*inputs)
     except RuntimeError as error:
         log.warning("No CUDA graph, so steps are slower: %s", first_line(error))

@@ -21,14 +21,14 @@ class Cue:
     lines: Sequence[str]
 
 
-def cues(words: Sequence[Word], label: str = "") -> list[Cue]:
-    """The cheapest way to cut them. Each cue has at most two lines."""
+def cues(words: Sequence[Word], prefix: str = "") -> list[Cue]:
+    """The cheapest way to cut them. Each cue has at most two lines, and begins with `prefix`."""
     best: list[tuple[float, list[Cue]]] = [(0.0, [])]
     for end in range(1, len(words) + 1):
         ways = []
         for first in reversed(range(end)):
             run = words[first:end]
-            lines = _lines(run, f"[{label}] " if label else "")
+            lines = _lines(run, prefix)
             is_slow = len(run) > 1 and (
                 run[-1].end - run[0].start > LONGEST_S or run[1].start - run[0].end > LONGEST_GAP_S
             )

@@ -3,8 +3,9 @@
 import json
 from dataclasses import dataclass, field
 
-from streamdef.events import Commit, Draft, Event, collect, to_json
+from streamdef.events import Commit, Draft, Event, collect
 from streamdef.outputs.base import Writer
+from streamdef.serialising import to_json
 
 
 class EventWriter(Writer):

@@ -15,14 +15,17 @@ from streamdef.research.victim import Victim, checked
 
 try:
     from art.estimators.pytorch import PyTorchEstimator
-    from art.estimators.speech_recognition.speech_recognizer import SpeechRecognizerMixin
+    from art.estimators.speech_recognition.speech_recognizer import (
+        PytorchSpeechRecognizerMixin,
+        SpeechRecognizerMixin,
+    )
 except ImportError as error:
     raise ImportError('streamdef.research.art needs ART: pip install ".[research]"') from error
 
 __all__ = ["Estimator"]
 
 
-class Estimator(SpeechRecognizerMixin, PyTorchEstimator):  # type: ignore[misc]
+class Estimator(PytorchSpeechRecognizerMixin, SpeechRecognizerMixin, PyTorchEstimator):  # type: ignore[misc]
     """`x` is a batch of 16 kHz utterances with full scale at 1, which may differ in length. `y` are texts."""
 
     sample_rate = SAMPLE_RATE
@@ -60,6 +63,23 @@ class Estimator(SpeechRecognizerMixin, PyTorchEstimator):  # type: ignore[misc]
             inputs = _tensor(samples).requires_grad_()
             gradients[n] = torch.autograd.grad(self._loss(inputs, text, reading), inputs)[0].numpy()
         return gradients
+
+    def compute_loss_and_decoded_output(
+        self, masked_adv_input: Tensor, original_output: Any, *, real_lengths: Sequence[int], **_: Any
+    ) -> tuple[Tensor, np.ndarray]:
+        """For `ImperceptibleASRPyTorch`: the summed loss of a padded batch, and its transcripts."""
+        reading = next(self._turns)
+        batch = [row[:length].float() for row, length in zip(masked_adv_input, real_lengths, strict=True)]
+        tables = [self._victim.read(samples, reading) for samples in batch]
+        losses = [self._victim.loss(table, str(text)) for table, text in _paired(tables, original_output)]
+        texts = [self._victim.decode(table.detach()).upper() for table in tables]
+        return torch.stack(losses).sum().to(masked_adv_input.device), np.array(texts)
+
+    def to_training_mode(self) -> None:
+        """Our models have only one mode."""
+
+    def set_batchnorm(self, train: bool) -> None:
+        """Their batch norms are folded into the weights."""
 
     def fit(self, *_: Any, **__: Any) -> None:
         raise NotImplementedError("streamdef's models are not trained through ART")

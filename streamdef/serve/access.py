@@ -2,20 +2,20 @@
 
 import hmac
 from http import HTTPStatus
-from typing import Any
 
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler, Middleware
 
+from streamdef.serve.door import Door
 from streamdef.serve.options import ServerOptions, is_loopback
-from streamdef.serve.refusal import RETRY_AFTER_S, Refusal, as_refusal
+from streamdef.serve.refusal import RETRY_AFTER_S, Refusal, as_refusal, error_json
 from streamdef.serve.service import Service
 
 OPEN_PATH = "/health"
 """A load balancer has no token."""
 
 
-def guarding(service: Service) -> Middleware:
+def guarding(service: Service, door: Door) -> Middleware:
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
@@ -23,6 +23,8 @@ def guarding(service: Service) -> Middleware:
                 return web.Response(status=HTTPStatus.NO_CONTENT)  # a browser asks first, with no token
             if request.path != OPEN_PATH:
                 _check(request, service.server)
+            if request.path != OPEN_PATH or not service.server.token:
+                door.trust(request.transport)
             return await handler(request)
         except web.HTTPException as error:
             code = error.reason.lower().replace(" ", "_")
@@ -43,11 +45,6 @@ async def let_page_read(options: ServerOptions, request: web.Request, response: 
         response.headers[hdrs.ACCESS_CONTROL_ALLOW_HEADERS] = "Authorization, *"
         response.headers[hdrs.ACCESS_CONTROL_EXPOSE_HEADERS] = "*"
         response.headers[hdrs.VARY] = hdrs.ORIGIN
-
-
-def error_json(refusal: Refusal) -> dict[str, Any]:
-    kind = "server_error" if refusal.status >= HTTPStatus.INTERNAL_SERVER_ERROR else "invalid_request_error"
-    return {"error": {"message": str(refusal), "type": kind, "param": refusal.param, "code": refusal.code}}
 
 
 def headers_of(refusal: Refusal) -> dict[str, str]:

@@ -21,6 +21,7 @@ from streamdef.events import Challenge, Intent, Reason, Refused, Transcript, Utt
 from streamdef.options import Options
 from streamdef.serve.refusal import Refusal, unavailable
 from streamdef.serve.service import Service
+from streamdef.ui.remarks import unread_language
 from streamdef.verdict import Status
 from streamdef.written.languages import ENGLISH
 
@@ -62,7 +63,7 @@ class Assistant:
         if catalogue.house and not catalogue.house.is_read:  # its locks are not known yet
             raise unavailable("the house has not been read from Home Assistant yet", "no_house")
         is_guided = self._service.house_sentences is not None and options.is_free_text
-        if options.language == ENGLISH and (is_guided or talk.dialogue.awaits_answer):
+        if options.language in (None, ENGLISH) and (is_guided or talk.dialogue.awaits_answer):
             guided = options.changed(
                 {"commands": catalogue, "area": options.area or ANY_AREA, "written": False, "hotwords": None}
             )
@@ -122,6 +123,8 @@ class Assistant:
         if not (utterances := _foreground(transcript.utterances)):
             return ""
         if not (heard := replace(transcript, utterances=tuple(utterances))).cleared:
+            if cause := next(filter(None, map(unread_language, utterances)), None):
+                raise _refusal("unclear", f"That was {cause}.")
             is_outside = heard.verdict == Status.NOT_CLEARED and heard.rejected_text
             raise _refusal("not_a_command" if is_outside else REASONS.get(heard.verdict, "unclear"))
         words, text = join(heard.words), heard.written or ""

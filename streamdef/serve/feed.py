@@ -1,6 +1,7 @@
 """A client's live audio and options, in the order in which they came, as a source for its job."""
 
 import math
+import re
 import time
 from collections import deque
 from collections.abc import Callable, Generator
@@ -24,8 +25,16 @@ OPTIONS_S, OPTIONS_BYTES = 1.0, 2**20
 """What a change of options counts as, so that a flood of them is no more urgent than a file."""
 LEAD_S = 0.5
 """A sender may be so far ahead of the clock, and still be live."""
-CONTAINERS = (b"\x1aE\xdf\xa3", b"OggS", b"fLaC")
-"""How WebM, Ogg and FLAC begin. As PCM they are noise, and their sender would never learn why."""
+FILE_START = re.compile(
+    rb"\x1aE\xdf\xa3|OggS|fLaC|(?:RIFF|RF64)....WAVE|FORM....AIF|caff|....ftyp|#!AMR|ID3[\x02-\x04]\x00"
+    rb"|(\xff[\xe2\xe3\xf1-\xf3\xf9-\xfb])(?:.{,40}(?:Xing|Info)|(?:.{22,1440}?\1){4})",
+    re.DOTALL,
+)
+"""How audio files begin. As PCM they are noise, and their sender would never learn why.
+
+Bare MP3 and AAC begin with two bytes that could be a sample, so those must come again, frame after frame.
+"""
+SNIFFED_BYTES = 6000
 QUIET_POLL_S = 1.0
 """Once its last utterance is over, only a challenge can end by itself."""
 
@@ -89,9 +98,9 @@ class Feed(Source):
         if not isinstance(content, bytes):
             self._add(content, OPTIONS_S, OPTIONS_BYTES)
             return
-        if self._is_first and content.startswith(CONTAINERS):
+        if self._is_first and FILE_START.match(content[:SNIFFED_BYTES]):
             raise Refusal("this is an audio file, and the socket takes raw 16-bit PCM", "invalid_audio")
-        self._is_first = False
+        self._is_first &= not content
         size = round(PIECE_S * self._bytes_per_s)
         for start in range(0, len(content), size):
             piece = content[start : start + size]

@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from importlib.metadata import version
 from typing import Any, Literal
 
@@ -136,12 +135,16 @@ class Connection:
                 return None
             service.check_room(has_begun=True)  # it has cost nothing so far, so it had no share
             seat.is_hearing = True
-            blocks = partial(_blocks, *recorded)
 
             async def hear(chosen: Options, dialogue: Dialogue | None) -> Transcript:
                 """As a file is, from its first sample: that check catches more than a live stream's."""
                 with service.transcribe(
-                    blocks, [], chosen, "wyoming", is_live=True, dialogue=dialogue
+                    lambda job: {None: _blocks(*recorded, job)},
+                    [],
+                    chosen,
+                    "wyoming",
+                    is_live=True,
+                    dialogue=dialogue,
                 ) as events:
                     return await self._while_connected(events)
 
@@ -156,7 +159,7 @@ class Connection:
         task = asyncio.create_task(gather())
         try:
             while not (await asyncio.wait([task], timeout=POLL_S))[0]:
-                if self._reader.at_eof() or self._writer.is_closing():
+                if self._writer.is_closing():  # one that has only stopped sending still wants its reply
                     raise ConnectionError
             return task.result()
         finally:

@@ -3,7 +3,9 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from difflib import get_close_matches
+from functools import partial
 from typing import Any, Literal
 
 from aiohttp import hdrs, web
@@ -13,19 +15,17 @@ from streamdef.events import Event, Transcript, collect
 from streamdef.options import Options
 from streamdef.outputs.formats import FORMATS
 from streamdef.outputs.text import TextWriter
-from streamdef.serve import prompts, replies
-from streamdef.serve.access import error_json
+from streamdef.serve import patience, prompts, replies
+from streamdef.serve.patience import VERDICT_HEADER
 from streamdef.serve.permissions import CLIENT_FIELDS, SERVERS_OWN
-from streamdef.serve.refusal import Refusal
+from streamdef.serve.refusal import Refusal, error_json
 from streamdef.serve.service import Service
 from streamdef.serve.uploads import Upload, received
 
 MODEL = {"id": "streamdef", "object": "model", "created": 0, "owned_by": "streamdef"}
-VERDICT_HEADER = "X-Streamdef-Verdict"
 TYPES = {"text": "text/plain", "srt": "application/x-subrip", "vtt": "text/vtt"}
-LISTS = ("timestamp_granularities", "keywords", "languages", "hotwords", "phrases")
+LISTS = ("timestamp_granularities", "keywords", "languages", "hotwords", "phrases", "include")
 Events = AsyncIterator[Event]
-CODES = {name: code for code, name in replies.NAMES.items()}
 
 
 class OpenAiForm(BaseModel):
@@ -35,6 +35,7 @@ class OpenAiForm(BaseModel):
     timestamp_granularities: list[Literal["word", "segment"]] = []
     stream: bool = False
     languages: list[str] = []
+    include: list[str] = []
     prompt: str = ""
     keywords: list[str] = []
 
@@ -68,15 +69,15 @@ class OpenAiApi:
         with service.place_for_file():
             async with received(request, service.limits) as upload:
                 form, options = await asyncio.to_thread(self._understood, upload)
-                with service.transcribe(
-                    upload.blocks, upload.damage, options, "http", is_live=False
-                ) as heard:
+                parts = partial(upload.parts, splits=options.is_free_text)
+                with service.transcribe(parts, upload.damage, options, "http", is_live=False) as heard:
                     events = _of_whole_file(heard, upload) if options.acts else heard
                     if form.stream:
-                        return await self._streamed(request, options, events, upload)
-                    whole = [event async for event in events]
-                    # Hours of subtitles take seconds.
-                    return await asyncio.to_thread(_reply, form, options, whole, upload)
+                        return await self._streamed(request, form, options, events, upload)
+                    kind = TYPES.get(form.response_format, "application/json")
+                    return await patience.patiently(
+                        request, _whole(form, options, events, upload), kind, service.limits
+                    )
 
     def _understood(self, upload: Upload) -> tuple[OpenAiForm, Options]:
         given: dict[str, Any] = {
@@ -98,14 +99,12 @@ class OpenAiApi:
         wanted: dict[str, Any] = form.model_dump(include={*CLIENT_FIELDS}, exclude_unset=True)
         wanted["written"] = True
         wanted |= {name: None for name in SERVERS_OWN - {"model"} if name in given}  # to be refused
-        if languages := [wanted["language"]] if "language" in wanted else form.languages:
-            wanted["language"] = (
-                CODES.get(languages[0].lower(), languages[0]) if len(languages) == 1 else "auto"
-            )
+        if form.languages:
+            wanted.setdefault("language", ",".join(form.languages))
         return form, self._service.options_for(wanted, [*form.keywords, *prompts.in_prompt(form.prompt)])
 
     async def _streamed(
-        self, request: web.Request, options: Options, events: Events, upload: Upload
+        self, request: web.Request, form: OpenAiForm, options: Options, events: Events, upload: Upload
     ) -> web.StreamResponse:
         """It begins with the first text, so that a file that does not open still gets its status."""
         headers = {
@@ -116,16 +115,18 @@ class OpenAiApi:
         response, writer = web.StreamResponse(headers=headers), TextWriter(options, layout="flowing")
         heard, deltas = [], []
 
-        async def send(message: dict[str, Any]) -> None:
-            try:
-                async with asyncio.timeout(self._service.limits.stall_s):
-                    await response.prepare(request)
-                    await response.write(f"data: {json.dumps(message)}\n\n".encode())
-            except TimeoutError:
-                if request.transport:
-                    request.transport.abort()
-                raise ConnectionError from None
+        limits = self._service.limits
 
+        async def send(message: dict[str, Any]) -> None:
+            await patience.send(request, response, f"data: {json.dumps(message)}\n\n".encode(), limits)
+
+        async def keep_alive() -> None:
+            with suppress(ConnectionError):
+                while True:
+                    await asyncio.sleep(limits.silence_s)
+                    await patience.send(request, response, b": working\n\n", limits)
+
+        comments = asyncio.create_task(keep_alive())
         try:
             async for event in events:
                 heard.append(event)
@@ -138,9 +139,21 @@ class OpenAiApi:
             self._service.refused(refusal)
             await send({"type": "error", **error_json(refusal)})
         else:
-            verdict = replies.verdict_json(_transcript(heard, upload))
-            await send({"type": "transcript.text.done", "text": "".join(deltas), **verdict})
+            transcript = _transcript(heard, upload)
+            summary = replies.summary_json(transcript) | _included(form, transcript)
+            await send({"type": "transcript.text.done", "text": "".join(deltas), **summary})
+        finally:
+            comments.cancel()
         return response
+
+
+async def _whole(form: OpenAiForm, options: Options, events: Events, upload: Upload) -> web.Response:
+    """Hours of subtitles take seconds, so they are made in another thread."""
+    return await asyncio.to_thread(_reply, form, options, [event async for event in events], upload)
+
+
+def _included(form: OpenAiForm, transcript: Transcript) -> dict[str, Any]:
+    return replies.logprobs_json(transcript) if "logprobs" in form.include else {}
 
 
 def _reply(form: OpenAiForm, options: Options, heard: list[Event], upload: Upload) -> web.Response:
@@ -150,7 +163,7 @@ def _reply(form: OpenAiForm, options: Options, heard: list[Event], upload: Uploa
     if kind in TYPES:
         body = f"{text}\n" if kind == "text" else FORMATS[kind](options).whole(heard)
         return web.Response(text=body, content_type=TYPES[kind], headers=headers)
-    reply = replies.plain_json(text, transcript, upload.duration_s)
+    reply = replies.plain_json(text, transcript, upload.duration_s) | _included(form, transcript)
     if kind == "verbose_json":
         has_words = "word" in form.timestamp_granularities
         reply |= replies.details_json(transcript, upload.duration_s, has_words=has_words)

@@ -27,6 +27,8 @@ class Limits:
     """For a connection that sends nothing."""
     stall_s: float = 30.0
     """For a request that has begun and does not go on, and for a client that takes no reply."""
+    silence_s: float = 240.0
+    """After so long, the reply to a file begins, ready or not. Some clients wait only 300 s for that."""
     last_words_s: float = 10.0
     """At a shutdown, for a stream to reach a pause."""
 

@@ -12,7 +12,7 @@ from streamdef.decoding.phrases import wordings
 from streamdef.options import INTERPRETED, Options
 from streamdef.serve.refusal import Refusal, clients_fault
 from streamdef.settings import ByClient, Fields
-from streamdef.written.languages import AUTO, SCRIPTS, checked_language
+from streamdef.written.languages import ALL, AUTO, ENGLISH, checked_language
 
 MOST_LETTERS, LETTERS_IN_DIGIT = 12_000, 10
 """Of phrases. Their graph is built while other streams wait, and a number can be said in many ways."""
@@ -32,7 +32,7 @@ class Permissions:
         """Other languages have coarser checks, so a server that acts keeps its own unless it is told."""
         self._own = own
         is_free = own.language == AUTO or (language is None and not own.acts)
-        self.languages = sorted(SCRIPTS) if is_free and own.is_free_text else [own.language]
+        self.languages = [*ALL] if is_free and own.is_free_text else (own.language or ENGLISH).split(",")
 
     def granted(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """The changes to make to the server's options."""
@@ -42,6 +42,8 @@ class Permissions:
             # Strictly, because a string in the place of a list would be the name of a file.
             changes = validate(Wanted, given, is_strict=True).model_dump(exclude_unset=True)
             self._check(changes)
+        if changes.get("language", "") is None:
+            changes["language"] = self._own.language
         if "hotwords" in changes and self._own.hotwords:  # the first of two that sound the same counts
             changes["hotwords"] = [*self._own.hotwords.lines, *(changes["hotwords"] or ())][:MAX_HOTWORDS]
         return changes
@@ -61,10 +63,11 @@ class Permissions:
             raise Refusal("hotwords: square brackets are kept for the marks of verdicts", param="hotwords")
         if own.acts and "=" in hotwords:
             _forbid("hotwords", "this server gives only checked words, and `=` would write others for them")
-        if changes.get("language") is not None:
-            language = checked_language(changes["language"])
-            if len(self.languages) == 1 and language != own.language:
-                _forbid("language", f"this server reads only {own.language}; --language auto would free it")
+        if "language" in changes:
+            wanted = checked_language(changes["language"]) or own.language or ENGLISH
+            if not {*(ALL if wanted == AUTO else wanted.split(","))} <= {*self.languages}:
+                only = ", ".join(self.languages)
+                _forbid("language", f"this server reads only {only}; --language auto would free it")
 
 
 def _limit(phrases: Iterable[str]) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from streamdef.decoding.hotwords import MAX_HOTWORDS, is_hotword
+from streamdef.decoding.hotwords import MAX_HOTWORDS, is_hotword, is_ordinary
 
 MOST_WORDS_IN_TERM = 3
 LONG_WORD = 6
@@ -15,13 +15,13 @@ def in_prompt(prompt: str) -> list[str]:
         for sentence in re.split(r"[.?!](?:\s+|$)|\n", prompt)
     ]
     runs = [run for sentence in clauses for run in sentence]
-    if all(map(_is_term, runs)):
+    if all(map(_is_term, runs)) and not re.search(r"[.?!]\s+\S.*[.?!]\s*$", prompt, re.DOTALL):
         terms = [" ".join(run) for run in runs]
     else:
         terms = [term for sentence in clauses for term in _in_prose(sentence)]
     if len(runs) == 1 and "=" not in runs[0] and prompt.rstrip()[-1] not in ".?!":  # a list with only spaces
         terms += [word for word in runs[0] if len(word) >= LONG_WORD]
-    return terms
+    return [term for term in terms if not is_ordinary(term)]  # "No" would get its capital everywhere
 
 
 def usable(terms: Iterable[str], *, withholds: bool) -> list[str]:

@@ -1,9 +1,11 @@
 """Why a request is not served, in words that its client may see."""
 
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
+from typing import Any
 
 from streamdef.errors import StreamdefError
 
@@ -22,6 +24,12 @@ class Refusal(StreamdefError):
     ) -> None:
         super().__init__(message)
         self.code, self.status, self.param = code, status, param
+
+
+def error_json(refusal: Refusal) -> dict[str, Any]:
+    """In the shape of OpenAI's errors."""
+    kind = "server_error" if refusal.status >= HTTPStatus.INTERNAL_SERVER_ERROR else "invalid_request_error"
+    return {"error": {"message": str(refusal), "type": kind, "param": refusal.param, "code": refusal.code}}
 
 
 def unavailable(message: str, code: str = "over_capacity") -> Refusal:
@@ -48,8 +56,9 @@ def clients_fault() -> Iterator[None]:
 
 
 def as_refusal(error: Exception) -> Refusal:
-    """Any other error is ours. The message of a library's may quote speech, so only its class is logged."""
+    """Any other error is ours. The message of a library's may quote speech, so only its kind is logged."""
     if isinstance(error, Refusal):
         return error
-    log.error("A request failed: %s", error if isinstance(error, StreamdefError) else type(error).__name__)
+    cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else type(error).__name__
+    log.error("A request failed: %s", error if isinstance(error, StreamdefError) else cause)
     return Refusal("the server could not finish this", "server_error", HTTPStatus.INTERNAL_SERVER_ERROR)

@@ -2,44 +2,51 @@
 
 import math
 import zlib
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from statistics import mean
 from typing import Any
 
-from streamdef.decoding.marks import MARKS, ends_sentence, join_written, mark_between, split_mark
+from streamdef.decoding.marks import MARKS, join_written, split_mark
 from streamdef.decoding.words import Word
-from streamdef.events import Transcript, Utterance, to_json
-
-NAMES = dict(
-    pair.split(":")
-    for pair in (  # noqa: SIM905
-        "bg:bulgarian cs:czech da:danish de:german el:greek en:english es:spanish et:estonian fi:finnish "
-        "fr:french hr:croatian hu:hungarian it:italian lt:lithuanian lv:latvian mt:maltese nl:dutch "
-        "pl:polish pt:portuguese ro:romanian ru:russian sk:slovak sl:slovenian sv:swedish uk:ukrainian"
-    ).split()
-)
-"""`verbose_json` gives a language by its name."""
+from streamdef.events import Transcript, Utterance
+from streamdef.serialising import to_json
+from streamdef.written.evidence import sentences_of
+from streamdef.written.languages import NAMES
 
 Json = dict[str, Any]
 
 
 def plain_json(text: str, transcript: Transcript, duration_s: float) -> Json:
     usage = {"type": "duration", "seconds": math.ceil(duration_s)}
-    return {"text": text, "usage": usage, **verdict_json(transcript)}
+    return {"text": text, "usage": usage, **summary_json(transcript)}
 
 
-def verdict_json(transcript: Transcript) -> Json:
-    return {**_verdict(transcript), "streamdef": to_json(transcript)}
+def summary_json(transcript: Transcript) -> Json:
+    """The languages, the commonest first, and the verdict."""
+    counts = Counter(u.language for u in transcript.utterances for _ in u.written_words or () if u.language)
+    languages = [{"code": code} for code, _ in counts.most_common()]
+    return {"languages": languages, **_verdict(transcript), "streamdef": to_json(transcript)}
+
+
+def logprobs_json(transcript: Transcript) -> Json:
+    """Each word stands for a token."""
+    tokens = [
+        (f" {word.text}", _logprob(word)) for u in transcript.utterances for word in u.marked(u.best_words)
+    ]
+    return {
+        "logprobs": [{"token": text, "bytes": [*text.encode()], "logprob": nats} for text, nats in tokens]
+    }
 
 
 def details_json(transcript: Transcript, duration_s: float, *, has_words: bool) -> Json:
     """What `verbose_json` adds."""
     sentences = [
-        (u, words) for u in transcript.utterances for words in _sentences(u.best_words or u.marked(()))
+        (u, words) for u in transcript.utterances for words in sentences_of(u.best_words or u.marked(()))
     ]
     details: Json = {
         "task": "transcribe",
-        "language": NAMES.get(transcript.language or "", "unknown"),
+        "language": NAMES.get(transcript.language or "", "unknown").lower(),
         "duration": round(duration_s, 3),
         "segments": [_segment(n, *sentence) for n, sentence in enumerate(sentences)],
     }
@@ -57,13 +64,12 @@ def _verdict(result: Transcript | Utterance) -> Json:
     return {"verdict": result.verdict.value, "cleared": result.cleared, "suspect": result.suspect}
 
 
-def _sentences(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
-    """None runs past its utterance, so that it has one verdict."""
-    first = 0
-    for end, word in enumerate(words, 1):
-        if end == len(words) or ends_sentence(mark_between(word.text, words[end].text)):
-            yield words[first:end]
-            first = end
+def _of_utterance(utterance: Utterance) -> Json:
+    return _verdict(utterance) | ({"channel": utterance.channel} if utterance.channel else {})
+
+
+def _logprob(word: Word) -> float:
+    return round(math.log(max(word.confidence, 1e-3)), 4)
 
 
 def _segment(number: int, utterance: Utterance, words: Sequence[Word]) -> Json:
@@ -76,10 +82,10 @@ def _segment(number: int, utterance: Utterance, words: Sequence[Word]) -> Json:
         "text": f" {text}",
         "tokens": [],
         "temperature": 0.0,
-        "avg_logprob": round(mean(math.log(max(word.confidence, 1e-3)) for word in words), 3),
+        "avg_logprob": round(mean(map(_logprob, words)), 3),
         "compression_ratio": round(len(text.encode()) / len(zlib.compress(text.encode())), 3),
         "no_speech_prob": 0.0,
-        **_verdict(utterance),
+        **_of_utterance(utterance),
     }
 
 
@@ -90,5 +96,5 @@ def _word(utterance: Utterance, word: Word) -> Json:
         "end": word.end,
         "probability": word.confidence,
         "doubted": word.doubted,
-        **_verdict(utterance),
+        **_of_utterance(utterance),
     }

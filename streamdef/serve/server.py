@@ -1,7 +1,6 @@
 """Open the ports, join the protocols to the service, and end in good order."""
 
 import asyncio
-import json
 import logging
 import socket
 import threading
@@ -10,20 +9,18 @@ from contextlib import AsyncExitStack, suppress
 from functools import partial
 from http import HTTPStatus
 from importlib.metadata import version
-from typing import cast
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from streamdef.serve import discovery, home_assistant, house_feed, websocket
-from streamdef.serve.access import OPEN_PATH, error_json, guarding, let_page_read
+from streamdef.serve.access import OPEN_PATH, guarding, let_page_read
 from streamdef.serve.assist import Assistant
+from streamdef.serve.door import Door
 from streamdef.serve.openai_api import OpenAiApi
-from streamdef.serve.refusal import RETRY_AFTER_S, Refusal, unavailable
+from streamdef.serve.refusal import Refusal, unavailable
 from streamdef.serve.service import Service
-
-LINGER_S = 1.0
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +31,7 @@ class Server:
         self._service, self._http, self._wyoming = service, http, wyoming
         self._loop = asyncio.new_event_loop()
         self._assistant = Assistant(service)
+        self._door = Door(service.limits.connections, self._turned_away)
         self._requests: set[asyncio.Task[object]] = set()
         self._wyoming_clients: dict[asyncio.Task[object], home_assistant.Connection] = {}
 
@@ -73,7 +71,9 @@ class Server:
             shutdown_timeout=service.limits.stall_s,
         )
         await runner.setup()
-        listeners = [await self._loop.create_server(partial(self._protocol, runner), sock=self._http)]
+        assert runner.server
+        protocol = partial(self._door.protocol, runner.server)
+        listeners = [await self._loop.create_server(protocol, sock=self._http)]
         if self._wyoming:
             listeners.append(await asyncio.start_server(self._on_wyoming, sock=self._wyoming))
         async with AsyncExitStack() as stack:
@@ -107,7 +107,7 @@ class Server:
             finally:
                 self._requests.discard(task)
 
-        app = web.Application(middlewares=[tracked, guarding(self._service)])
+        app = web.Application(middlewares=[tracked, guarding(self._service, self._door)])
         app.on_response_prepare.append(partial(let_page_read, self._service.server))
         app.add_routes(OpenAiApi(self._service).routes())
         app.router.add_get("/v1/stream", partial(websocket.stream, self._service))
@@ -125,14 +125,6 @@ class Server:
             if request.transport:
                 request.transport.abort()
 
-    def _protocol(self, runner: web.AppRunner) -> asyncio.Protocol:
-        assert runner.server
-        if len(runner.server.connections) < self._service.limits.connections:
-            return runner.server()
-        refusal = self._too_many_connections()
-        self._service.refused(refusal)
-        return _Full(refusal)
-
     async def _on_wyoming(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         connection = home_assistant.Connection(self._service, self._assistant, reader, writer)
         if len(self._wyoming_clients) >= self._service.limits.connections:
@@ -144,6 +136,10 @@ class Server:
                 await connection.run()
         finally:
             del self._wyoming_clients[task]
+
+    def _turned_away(self) -> Refusal:
+        self._service.refused(refusal := self._too_many_connections())
+        return refusal
 
     def _too_many_connections(self) -> Refusal:
         return unavailable(f"the server is at its limit of {self._service.limits.connections} connections")
@@ -166,21 +162,6 @@ class Server:
     async def _metrics(self, request: web.Request) -> web.Response:
         body = generate_latest(self._service.metrics.registry)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
-
-
-class _Full(asyncio.Protocol):
-    """Answers a connection that is one too many, without waiting for its request."""
-
-    def __init__(self, refusal: Refusal) -> None:
-        body = json.dumps(error_json(refusal))
-        self._reply = (
-            f"HTTP/1.1 503 Service Unavailable\r\nRetry-After: {RETRY_AFTER_S}\r\nConnection: close\r\n"
-            f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n{body}"
-        ).encode()
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        cast(asyncio.Transport, transport).write(self._reply)
-        asyncio.get_running_loop().call_later(LINGER_S, transport.close)
 
 
 def _current_task() -> "asyncio.Task[object]":

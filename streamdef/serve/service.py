@@ -192,7 +192,7 @@ class Service:
 
     def transcribe(
         self,
-        blocks: Callable[[Job], Iterable[Samples]],
+        parts: Callable[[Job], Mapping[int | None, Iterable[Samples]]],
         damage: list[Damage],
         options: Options,
         protocol: str,
@@ -203,14 +203,15 @@ class Service:
         """A recording `is_live` if somebody has just said it, and waits."""
         began = time.monotonic()
 
-        def measured(job: Job) -> Iterator[Samples]:
-            for block in blocks(job):
+        def measured(blocks: Iterable[Samples]) -> Iterator[Samples]:
+            for block in blocks:
                 self.metrics.audio_s.labels(protocol).inc(len(block) / SAMPLE_RATE)
                 yield block
 
         def produce(job: Job) -> Iterator[Event]:
-            for event in offline.run(
-                options, measured(job), damage, hurries=options.seed is None, dialogue=dialogue
+            audio = {channel: measured(blocks) for channel, blocks in parts(job).items()}
+            for event in offline.transcribe(
+                options, audio, damage, hurries=options.seed is None, dialogue=dialogue
             ):
                 if not isinstance(event, Draft | Commit):
                     yield self._counted(event, protocol)

@@ -2,9 +2,10 @@
 
 import asyncio
 import math
+import threading
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import ExitStack, asynccontextmanager, closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -16,10 +17,11 @@ from aiohttp.http import HttpProcessingError
 
 from streamdef.audio import SAMPLE_RATE, Damage, Samples, to_samples
 from streamdef.audio.files import duration_s, read_blocks
+from streamdef.audio.sides import Side, find_sides
 from streamdef.errors import StreamdefError
 from streamdef.serve.options import Limits
 from streamdef.serve.refusal import Refusal, timed_out, too_large
-from streamdef.serve.worker import Job
+from streamdef.serve.worker import Job, Result
 
 MOST_FIELDS, FIELDS_BYTES, CHUNK_BYTES = 6000, 2**18, 2**16
 SLOWEST_BYTES_PER_S = 2**14
@@ -36,32 +38,51 @@ class Upload:
     damage: list[Damage] = field(default_factory=list)
     duration_s: float = 0.0
     """Of what has been decoded."""
+    _decoders: ExitStack = field(default_factory=ExitStack)
+    _decoding: threading.Lock = field(default_factory=threading.Lock)
 
-    def blocks(self, job: Job) -> Iterator[Samples]:
-        self._check_length(job.aside(partial(duration_s, self.path, is_untrusted=True)) or 0.0)
-        decoded = read_blocks(self.path, damage=self.damage, is_untrusted=True)
-        while len(samples := job.aside(partial(self._next, decoded))):
-            self.duration_s += len(samples) / SAMPLE_RATE
-            self._check_length(self.duration_s)
+    def close(self) -> None:
+        """Let go of the file, which Windows cannot delete while it is open."""
+        with self._decoding:
+            self._decoders.close()
+
+    def parts(self, job: Job, *, splits: bool) -> dict[int | None, Iterator[Samples]]:
+        """All of it under None, or if it `splits`, each speaker's channel."""
+        self._check_length(job.aside(partial(self._alone, duration_s)) or 0.0)
+        sides = job.aside(partial(self._alone, find_sides)) if splits else []
+        return {side.channel: self._blocks(job, side) for side in sides} or {None: self._blocks(job, None)}
+
+    def _alone(self, read: Callable[..., Result]) -> Result:
+        with self._decoding:
+            return read(self.path, is_untrusted=True)
+
+    def _blocks(self, job: Job, side: Side | None) -> Iterator[Samples]:
+        decoded, read_s = read_blocks(self.path, None, side, self.damage, is_untrusted=True), 0.0
+        self._decoders.enter_context(closing(decoded))
+        while len(samples := job.aside(partial(self._next, decoded, read_s))):
+            read_s += len(samples) / SAMPLE_RATE
+            self._check_length(read_s)
+            self.duration_s = max(self.duration_s, read_s)
             for start in range(0, len(samples), to_samples(TURN_S)):
                 yield samples[start : start + to_samples(TURN_S)]
                 job.rest()
 
-    def _next(self, decoded: Iterator[Samples]) -> Samples:
+    def _next(self, decoded: Iterator[Samples], read_s: float) -> Samples:
         blocks, count = [np.zeros(0, np.float32)], 0
         try:
-            for block in decoded:
-                blocks.append(block)
-                if (count := count + len(block)) >= to_samples(DECODED_S):
-                    break
+            with self._decoding:
+                for block in decoded:
+                    blocks.append(block)
+                    if (count := count + len(block)) >= to_samples(DECODED_S):
+                        break
         except StreamdefError as error:
             cause = str(error).replace(f"{self.path}: ", "")
-            if not (count or self.duration_s):
+            if not (count or read_s):
                 cause = cause.replace(
                     "Invalid argument", "not an audio file of a kind that this server reads"
                 )
                 raise Refusal(f"file: {cause}", "invalid_audio", param="file") from None
-            self.damage.append(Damage(self.duration_s + count / SAMPLE_RATE, math.inf, cause))
+            self.damage.append(Damage(read_s + count / SAMPLE_RATE, math.inf, cause))
         return np.concatenate(blocks)
 
     def _check_length(self, length_s: float) -> None:
@@ -88,7 +109,10 @@ async def received(request: web.Request, limits: Limits) -> AsyncIterator[Upload
             raise Refusal("file: the form has none", "missing_required_parameter", param="file")
         if not upload.path.stat().st_size:
             raise Refusal("file: it is empty", "invalid_audio", param="file")
-        yield upload
+        try:
+            yield upload
+        finally:
+            await asyncio.to_thread(upload.close)
 
 
 async def _read_form(request: web.Request, upload: Upload, deadline: asyncio.Timeout) -> None:

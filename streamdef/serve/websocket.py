@@ -9,7 +9,7 @@ from typing import Any
 
 from aiohttp import WSCloseCode, WSMessage, WSMsgType, web
 
-from streamdef.events import to_json
+from streamdef.serialising import to_json
 from streamdef.serve.feed import Feed
 from streamdef.serve.refusal import Refusal, as_refusal, timed_out
 from streamdef.serve.service import Events, Seat, Service

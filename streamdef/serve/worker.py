@@ -28,6 +28,8 @@ from streamdef.settings import Settings
 
 BATCH_ROWS = {"cpu": 192, "cuda": 2048}
 """A batch is not interrupted, and on a CPU a larger one gains nothing."""
+LONGEST_STEP_ROWS = {"cpu": 64, "cuda": 2048}
+"""A file's chunk is longer. It goes by itself, and gives way between its layers."""
 
 Result = TypeVar("Result")
 _tickets = count()
@@ -78,6 +80,8 @@ class Job:
         self._leave()
 
     def step(self, encoder: Encoder, step: StreamStep) -> Tensor:
+        if len(step.rows) > LONGEST_STEP_ROWS[encoder.device.type]:
+            return encoder.step([step])[0]
         self.wanted = encoder, step
         self.rest()
         answer, self.answer = self.answer, None

@@ -1,22 +1,62 @@
 """Run recorded audio through the pipeline."""
 
+import heapq
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from streamdef.audio import SAMPLE_RATE, Damage, Samples, to_samples
 from streamdef.commands.dialogue import Dialogue
 from streamdef.errors import StreamdefError
-from streamdef.events import Event
+from streamdef.events import Ending, Event, Utterance
 from streamdef.models.base import MAX_WHOLE_S
 from streamdef.options import Options
 from streamdef.segment import Segment
 from streamdef.settings import Defense
 from streamdef.stream.pipeline import Pipeline
+from streamdef.stream.router import Router
 from streamdef.stream.segmenter import Ended, Segmenter
-from streamdef.stream.stages import Stages
+
+FILE_CHUNK_S = 10.0
+"""For text that is only shown. Nobody waits for a file's drafts, and small chunks cost more."""
+
+
+def transcribe(
+    options: Options, parts: Mapping[int | None, Iterable[Samples]], damage: list[Damage], **given: Any
+) -> Iterator[Event]:
+    """A recording that nobody hears live: one part, or the channel of each speaker. The rest is `run`'s."""
+    if options.defense == Defense.GUARD and not options.acts and options.chunk_s == Options().chunk_s:
+        options = options.model_copy(update={"chunk_s": FILE_CHUNK_S})
+    if None in parts:
+        yield from run(options, parts[None], damage, **given)
+        return
+    faults: list[StreamdefError] = []
+    sides = (
+        _turns(run(options, until_fault(blocks, faults, damage), damage, is_side=True), channel)
+        for channel, blocks in parts.items()
+    )
+    for utterance, ending in heapq.merge(*sides, key=lambda turn: turn[0].start):
+        yield utterance
+        yield from [ending] if ending else ()
+    if faults:
+        raise faults[0]
+
+
+def _turns(events: Iterable[Event], channel: int | None) -> Iterator[tuple[Utterance, Ending | None]]:
+    """Each utterance, with the mark that settles it."""
+    waiting = None
+    for event in events:
+        if isinstance(event, Ending) and waiting:
+            yield waiting, event
+            waiting = None
+        elif isinstance(event, Utterance) and event.written_words:
+            waiting = replace(event, channel=channel)
+        elif isinstance(event, Utterance):
+            yield replace(event, channel=channel), None
 
 
 def run(
@@ -25,11 +65,13 @@ def run(
     damage: list[Damage],
     *,
     hurries: bool = False,
+    is_side: bool = False,
     dialogue: Dialogue | None = None,
 ) -> Iterator[Event]:
     """If the blocks break off with an error, what came before is transcribed, and then it is raised.
 
     Their reader fills `damage`. One that `hurries` reads the largest chunks, as a stream does that is behind.
+    One that `is_side` of a call is cut at its pauses, however short it is.
     """
     faults: list[StreamdefError] = []
     rest = until_fault(blocks, faults, damage)
@@ -44,7 +86,7 @@ def run(
         # Other recognisers read a short file in one piece, and attack files are fitted to that reading.
         is_checked = options.defense == Defense.GUARD and not options.second_reader_leads
         whole_file = _undefended(options, head) if is_checked else None
-        pipeline = Pipeline(options, dialogue=dialogue, is_short_file=True, whole_file=whole_file)
+        pipeline = Pipeline(options, dialogue=dialogue, is_short_file=not is_side, whole_file=whole_file)
     if options.defense == Defense.GUARD and count:  # so that a faint sound gains nothing by coming first
         pipeline.segmenter.voices.hear(np.concatenate(head)[: to_samples(MAX_WHOLE_S)], 0.0)
     if options.acts and damage:
@@ -59,7 +101,7 @@ def run(
 
 def _undefended(options: Options, blocks: Iterable[Samples]) -> Segment | None:
     """None if there is no sound in it."""
-    segmenter = Segmenter(Stages(options.undefended()), is_short_file=True)
+    segmenter = Segmenter(Router(options.undefended()), is_short_file=True)
     steps = chain(*map(segmenter.feed, blocks), segmenter.flush())
     return next((step.segment for step in steps if isinstance(step, Ended)), None)
 

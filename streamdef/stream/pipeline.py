@@ -12,7 +12,8 @@ from streamdef.gate import REACH_S, Gate, Judged
 from streamdef.models.cores import sharing
 from streamdef.options import Options
 from streamdef.segment import Segment
-from streamdef.stream.segmenter import Ended, Heard, Pausing, Segmenter, Step, Tick
+from streamdef.stream.router import Router
+from streamdef.stream.segmenter import Ended, Heard, Pausing, Segmenter, Step, Switched, Tick
 from streamdef.stream.stages import Stages
 from streamdef.stream.utterance import OpenUtterance
 from streamdef.verdict import Finding
@@ -37,7 +38,7 @@ class Pipeline:
         self._sentences, self._gate = Sentences(), Gate()
         self._lockouts = lockouts or Lockouts()
         self._dialogue, self._owns_dialogue = dialogue or Dialogue(self._lockouts), dialogue is None
-        self.segmenter = Segmenter(self._stages(options), self._sentences.context, is_short_file, whole_file)
+        self.segmenter = Segmenter(self._router(options), self._sentences.context, is_short_file, whole_file)
         self.segmenter.awaits_answer = self._dialogue.awaits_answer
         self.damage: list[Damage] = []
         """Where audio is missing. The source adds to it before it gives the audio that follows."""
@@ -46,11 +47,11 @@ class Pipeline:
 
     @property
     def options(self) -> Options:
-        return self.segmenter.stages.options
+        return self.segmenter.router.options
 
     def update(self, changes: Mapping[str, Any]) -> None:
         """Change the options of every utterance of which no word has been heard yet."""
-        self.segmenter.switch(self._stages(self.options.for_stream(changes)))
+        self.segmenter.switch(self._router(self.options.for_stream(changes)))
 
     def feed(self, samples: Samples) -> Iterator[Event]:
         """Lazy, so that a commit is out before the verdict is computed. Read it to its end."""
@@ -73,10 +74,10 @@ class Pipeline:
         if self._owns_dialogue:
             yield from self._dialogue.drop("cancelled")
 
-    def _stages(self, options: Options) -> Stages:
+    def _router(self, options: Options) -> Router:
         if options.commands and options.commands.has_challenges:
             self._lockouts.check()
-        return Stages(options)
+        return Router(options)
 
     def _events(self, steps: Iterable[Step]) -> Iterator[Event]:
         for step in steps:
@@ -87,6 +88,8 @@ class Pipeline:
                     yield from self._mark_losses(quiet_until_s)
                 case Heard(utterance, final):
                     yield from self._gate.early(utterance.stages.options, final, utterance.pending)
+                case Switched(language):
+                    yield self._gate.switched(language)
                 case Pausing(utterance, segment):
                     utterance.early = self._judge(utterance.stages, segment, if_accepted=True)
                 case Ended(utterance, segment):
@@ -95,6 +98,8 @@ class Pipeline:
 
     def _judge(self, stages: Stages, segment: Segment, *, if_accepted: bool = False) -> Judged | None:
         with sharing(stages.options):
+            if segment.unread:
+                return stages.refuse(segment, self._missing_audio(segment))
             hypothesis, findings = stages.interpret(segment)
             if if_accepted and not hypothesis.words:
                 return None

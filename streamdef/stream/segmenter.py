@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
+from streamdef.decoding.reading import Passage
 from streamdef.decoding.words import Word
 from streamdef.defense.readings import Readings, Voices, WholeFile
 from streamdef.interpreters.base import Pace
@@ -22,9 +23,12 @@ from streamdef.settings import Defense
 from streamdef.stream.commit import CommitRule
 from streamdef.stream.endpointer import LEAD_S, TAIL_S, Endpointer
 from streamdef.stream.energy import HOP_SAMPLES
+from streamdef.stream.router import Router
 from streamdef.stream.stages import Stages
 from streamdef.stream.tape import Tape
 from streamdef.stream.utterance import Held, OpenUtterance
+from streamdef.written.reader import SecondView
+from streamdef.written.sentences import NO_CONTEXT
 
 MAX_CHUNKED_S = 20.0
 OVERLAP_S = 4.0
@@ -49,6 +53,12 @@ class Heard(NamedTuple):
     final: Sequence[Word]
 
 
+class Switched(NamedTuple):
+    """The utterance is in another language than it began in, so what was heard of it so far is void."""
+
+    language: str | None
+
+
 class Pausing(NamedTuple):
     """The utterance will end so, if the pause lasts."""
 
@@ -61,13 +71,13 @@ class Ended(NamedTuple):
     segment: Segment
 
 
-Step = Tick | Heard | Pausing | Ended
+Step = Tick | Heard | Switched | Pausing | Ended
 
 
 class Segmenter:
     def __init__(
         self,
-        stages: Stages,
+        router: Router,
         context: Callable[[], Samples] | None = None,
         is_short_file: bool = False,
         whole_file: Segment | None = None,
@@ -76,8 +86,10 @@ class Segmenter:
 
         `whole_file` is a short file as an undefended recogniser hears it, in one piece.
         """
-        self.stages, self._context, self._whole_file = stages, context, whole_file
-        self._settings = settings = stages.options
+        self.router, self._context, self._whole_file = router, context, whole_file
+        self._open_router = router
+        """That of the open utterance, which keeps its options."""
+        self._settings = settings = router.options
         self._rng = np.random.default_rng(settings.seed)
         # Other recognisers read a short file in one piece. Commands and voices are told apart by pauses.
         self._one_piece = is_short_file and settings.defense.reads_whole and not settings.acts
@@ -88,7 +100,7 @@ class Segmenter:
         self._endpointer = Endpointer(settings.pause_s, whole_file.words if whole_file else ())
         self._utterance: OpenUtterance | None = None
         self.voices = Voices(ignores_clicks=settings.finds_sentences)
-        self._last_word_end_s = self._given_s = 0.0
+        self._last_word_end_s = self._earlier_end_s = self._given_s = 0.0
         self.awaits_answer = False
         """Set while a challenge is open."""
         self.backlog_s = 0.0
@@ -104,12 +116,12 @@ class Segmenter:
     def is_hearing(self) -> bool:
         return self._utterance is not None
 
-    def switch(self, stages: Stages) -> None:
+    def switch(self, router: Router) -> None:
         """Use other options for every utterance of which no word has been heard yet."""
-        self.stages = stages
+        self.router, stages = router, router.stages
         if (utterance := self._utterance) and not utterance.has_begun:
             if utterance.stages.first_pass.model is stages.first_pass.model:
-                utterance.stages = stages
+                utterance.stages, self._open_router = stages, router
             else:
                 self._open(utterance.start, utterance.words, utterance.follows_seam)
 
@@ -238,7 +250,9 @@ class Segmenter:
         follows_seam: bool = False,
         stages: Stages | None = None,
     ) -> OpenUtterance:
-        stages = stages or self.stages
+        if not stages:
+            stages, self._open_router = self.router.stages, self.router
+        self._earlier_end_s = self._last_word_end_s
         # After a seam, the utterance has its own context.
         view = stages.first_pass.view(self._rng.spawn(1)[0], None if follows_seam else self._context)
         self._utterance = OpenUtterance(stages, view, start, carried, follows_seam)
@@ -265,6 +279,58 @@ class Segmenter:
             self._last_word_end_s = final[-1].end
         return Heard(utterance, final)
 
+    def _read_last(
+        self,
+        utterance: OpenUtterance,
+        samples: Samples,
+        rule: CommitRule | None,
+        not_after_s: float = math.inf,
+    ) -> Generator[Step, None, OpenUtterance]:
+        """Read an utterance that ends here. Gives it as it is best read, which may be by the other model."""
+        if not (self._open_router.is_routing and utterance.stages.options.second_reader_leads):
+            yield self._read(utterance, samples, rule, not_after_s)
+        return (yield from self._routed(utterance, samples, rule, not_after_s))
+
+    def _routed(
+        self,
+        first: OpenUtterance,
+        samples: Samples,
+        rule: CommitRule | None,
+        not_after_s: float = math.inf,
+        until_s: float = math.inf,
+    ) -> Generator[Step, None, OpenUtterance]:
+        def reread(stages: Stages, passage: Passage | None) -> OpenUtterance:
+            view = (
+                SecondView(lambda *_: passage)
+                if passage
+                else stages.first_pass.view(self._rng.spawn(1)[0], None)
+            )
+            other = OpenUtterance(stages, view, first.start, first.carried, first.follows_seam)
+            self._last_word_end_s = self._earlier_end_s
+            self._read(other, samples, rule, not_after_s)
+            return other
+
+        router, chosen = self._open_router, first
+        if not router.is_routing:
+            return first
+        before = router.language
+        context = self._context() if self._context and not first.follows_seam else NO_CONTEXT
+        try:
+            with sharing(self._settings):
+                chosen = router.choose(first, samples, context, until_s, reread)
+        except Exception as error:
+            if first.stages.options.second_reader_leads:
+                raise
+            first.second = error
+        if router.language != before:
+            yield Switched(router.language)
+        elif chosen is not first and first.words:
+            yield Switched(chosen.unread.language if chosen.unread else before)
+        self._last_word_end_s = chosen.committed[-1].end if chosen.committed else self._earlier_end_s
+        if chosen is not first:
+            yield Heard(chosen, chosen.committed)
+        return chosen
+
     def _finish(self, utterance: OpenUtterance, end: int) -> Iterator[Step]:
         end = utterance.read_to if utterance.early else max(end, utterance.read_to)
         samples = self._tape.between(utterance.start, end)
@@ -272,7 +338,7 @@ class Segmenter:
             samples = with_margin(torch.from_numpy(samples)).numpy()
             utterance = self._open(utterance.start - margin, stages=utterance.stages)
         if not utterance.early:
-            yield self._read(utterance, samples, None, end / SAMPLE_RATE)
+            utterance = yield from self._read_last(utterance, samples, None, end / SAMPLE_RATE)
         if utterance.held and (split := self._split(utterance, self._so_far(utterance))):
             yield split
             return
@@ -290,15 +356,21 @@ class Segmenter:
         if split := utterance.held and self._split(utterance, self._so_far(utterance)):
             yield split
             return
+        samples, start = (
+            self._tape.between(utterance.start, now),
+            self._endpointer.start_after_wordless(heard_s, now),
+        )
+        until_s = math.inf if start is None else start / SAMPLE_RATE
+        utterance = yield from self._routed(utterance, samples, None, until_s=until_s)
         self._utterance = None
-        if (start := self._endpointer.start_after_wordless(heard_s, now)) is not None:
+        if start is not None:
             self._open(start)
-        yield self._ended(utterance, self._tape.between(utterance.start, now))
+        yield self._ended(utterance, samples)
 
     def _roll_over(self, utterance: OpenUtterance) -> Iterator[Step]:
         """Go on under a new view, from a gap between committed words; the seam is found by text as ever."""
         samples, now_s = self._tape.between(utterance.start, self._tape.now), self._tape.now_s
-        yield self._read(utterance, samples, self._rule)
+        utterance = yield from self._read_last(utterance, samples, self._rule)
         wanted_s = now_s - OVERLAP_S
         gaps_s = [(one.end + two.start) / 2 for one, two in pairwise(utterance.committed)]
         near_s = [gap_s for gap_s in gaps_s if abs(gap_s - wanted_s) < 1]
@@ -315,7 +387,7 @@ class Segmenter:
         return Ended(utterance, segment)
 
     def _segment(self, utterance: OpenUtterance, samples: Samples, *, goes_on: bool = False) -> Segment:
-        whole = self._whole_file
+        whole = None if utterance.view.passage else self._whole_file
         file = WholeFile(whole.samples, whole.reading, utterance.start_s - whole.start_s) if whole else None
         least_level = self.voices.least_level(self.now_s)
         return Segment(
@@ -326,6 +398,8 @@ class Segmenter:
             heard=tuple(utterance.words),
             words=tuple(utterance.committed),
             passage=utterance.view.passage,
+            second=utterance.second,
+            unread=utterance.unread,
             awaits_answer=self.awaits_answer,
-            _seams=Seams(utterance.follows_seam, utterance.carried, self._given_s, goes_on),
+            _seams=Seams(utterance.follows_seam, len(utterance.carried), self._given_s, goes_on),
         )

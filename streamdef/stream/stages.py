@@ -18,7 +18,7 @@ from streamdef.models.loading import load_model, load_second_reader
 from streamdef.options import Options
 from streamdef.segment import Hypothesis, Segment
 from streamdef.settings import Decoder, Defense
-from streamdef.verdict import Finding, Verdict
+from streamdef.verdict import LANGUAGE, Finding, Verdict
 from streamdef.written.reader import SecondReader
 from streamdef.written.sentences import OpenSentence
 
@@ -47,7 +47,7 @@ log = logging.getLogger(__name__)
 def first_pass(options: Options) -> FirstPass:
     if options.second_reader_leads:
         is_warped = options.defense != Defense.OFF
-        return SecondReader(load_second_reader(options), options.language, options.bias, is_warped)
+        return SecondReader(load_second_reader(options), options.languages, options.bias, is_warped)
     return CtcPass(load_model(options), options)
 
 
@@ -81,6 +81,13 @@ class Stages:
             return self.interpreter.continues(earlier, segment)
         return True
 
+    def refuse(self, segment: Segment, findings: list[Finding]) -> Judged:
+        """Speech in a language that the stream does not read. It has no words to check."""
+        assert segment.unread
+        found = Finding(LANGUAGE, "unsupported", *segment.span_s(), heard=segment.unread.language)
+        verdict = Verdict.of([found, *findings], has_words=False, is_guarded=True)
+        return Judged(segment, segment.rejected(), verdict, Written())
+
     def check(
         self, segment: Segment, hypothesis: Hypothesis, findings: list[Finding], sentence: OpenSentence | None
     ) -> Judged:
@@ -109,14 +116,17 @@ class Stages:
     ) -> Written | None:
         if not (writing := self._writing):
             return None
-        is_clear = all(finding.outcome in ("clear", "doubted", "unsupported") for finding in findings)
         try:
-            written = writing(segment, hypothesis, sentence, is_clear=is_clear)
+            written = writing(segment, hypothesis, sentence, findings)
         except Exception as error:
             findings.append(_failed(writing.name, segment, first_line(error)))
             return writing.unread(hypothesis)
-        if writing.is_check and (final := hypothesis.words):
-            findings.append(Finding(writing.name, "clear", final[0].start, final[-1].end))
+        if segment.second and (final := hypothesis.words):
+            doubts = [Finding(writing.name, "doubted", word.start, word.end) for word in written.in_doubt]
+            is_judged = doubts and self.options.defense == Defense.GUARD
+            findings += (
+                doubts if is_judged else [Finding(writing.name, "clear", final[0].start, final[-1].end)]
+            )
         return written
 
 

@@ -9,11 +9,12 @@ import torch
 from streamdef.audio import SAMPLE_RATE, Samples
 from streamdef.decoding.biasing import biased
 from streamdef.decoding.greedy import is_credible
+from streamdef.decoding.reading import Passage
 from streamdef.decoding.words import Word
 from streamdef.defense.view import View
 from streamdef.gate import Judged
 from streamdef.interpreters.base import Pace
-from streamdef.segment import Segment
+from streamdef.segment import Segment, Unread
 from streamdef.stream.commit import CommitRule, count_with_hotwords, find_seam
 from streamdef.stream.endpointer import Hush
 from streamdef.stream.stages import Stages
@@ -45,7 +46,9 @@ class OpenUtterance:
         """What the words said of the end, as that pause began."""
         self.hush = Hush()
         self.held: Held | None = None
-        self.carried = len(carried)
+        self.second: Passage | Exception | None = None
+        self.unread: Unread | None = None
+        self.carried = tuple(carried)
         self._final = list(carried)
         self._final_unbiased = list(carried)
         """As the view heard them, which is how they are found in its next reading."""
@@ -80,7 +83,7 @@ class OpenUtterance:
         before, now_s = self.reading, self.start_s + len(samples) / SAMPLE_RATE
         with torch.inference_mode():
             self.reading = self.view.read(torch.from_numpy(samples), self.start_s)
-        if not self._final and not is_credible(self.reading):
+        if not (self._final or self.view.passage or is_credible(self.reading)):
             self.pending = []
             return []
         seam = find_seam(self._final_unbiased, self.reading)

@@ -3,7 +3,7 @@
 import json
 import logging
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
@@ -38,8 +38,10 @@ class _Warnings(logging.Handler):
         warn(record.getMessage(), console=self._console)
 
 
-def show_warnings(console: Console = err) -> None:
-    logging.getLogger("streamdef").handlers = [_Warnings(console)]
+def show_warnings(console: Console = err, without: Collection[str] = ()) -> None:
+    """`without` names loggers to leave out."""
+    (handler := _Warnings(console)).addFilter(lambda record: record.name not in without)
+    logging.getLogger("streamdef").handlers = [handler]
 
 
 def progress() -> Progress:

@@ -14,7 +14,7 @@ from streamdef.audio import Samples, to_samples
 from streamdef.audio.saving import Recording
 from streamdef.common.storage import claimed, keep_backup
 from streamdef.errors import StreamdefError
-from streamdef.events import HIDDEN, Commit, Event, Utterance
+from streamdef.events import HIDDEN, Commit, Event, Language, Utterance
 from streamdef.options import Options
 from streamdef.outputs.base import Writer
 from streamdef.outputs.formats import FORMATS, format_of
@@ -80,7 +80,7 @@ class WordsFile:
                 file.close()
 
     def write(self, event: Event) -> None:
-        unchecked = [] if isinstance(event, Utterance) else self._unchecked
+        unchecked = [] if isinstance(event, Utterance | Language) else self._unchecked
         is_text_file = isinstance(self._writer, TextWriter) and self._file.seekable()
         if isinstance(event, Commit) and is_text_file and not self._writer.options.acts:
             unchecked = [*unchecked, event.text]

@@ -1,13 +1,10 @@
 """What there is to tell a person about an event, for the screen and for stderr alike."""
 
-from collections.abc import Iterable, Iterator
-from itertools import groupby
-
 from streamdef.commands.meaning import spelled_out
-from streamdef.decoding.words import Word
-from streamdef.events import Challenge, Event, Intent, Refused, Utterance, Withheld
+from streamdef.events import Challenge, Event, Intent, Language, Refused, Utterance, Withheld
 from streamdef.ui.console import printable, warn
-from streamdef.verdict import Status
+from streamdef.verdict import LANGUAGE, Status
+from streamdef.written.languages import NAMES
 
 TOO_HARD = "too hard to check"
 ADVICE = "If you said it, come closer to the microphone, or turn other sound down."
@@ -26,7 +23,7 @@ def readings(utterance: Utterance) -> list[tuple[str, str]]:
         heard = utterance.plain_text or ""
     labelled = [
         ("withheld" if utterance.withheld_text else "heard", heard),
-        ("undefended", utterance.plain_text),
+        ("without the defense", utterance.plain_text),
         ("under noise", utterance.probe_text),
         ("Conformer", utterance.conformer_text),
         ("HMMs", utterance.hmm_text),
@@ -39,8 +36,23 @@ def is_too_hard(utterance: Utterance) -> bool:
     return utterance.verdict == Status.NOT_CLEARED and utterance.judgement.has("unsupported")
 
 
+def unread_language(utterance: Utterance) -> str | None:
+    """If it has no words because of its language: which that is, and what to do."""
+    if not (finding := utterance.judgement.finding(LANGUAGE)):
+        return None
+    if not finding.heard:
+        return f"speech in none of the {len(NAMES)} languages that streamdef knows, or too unclear to tell"
+    return f"{NAMES[finding.heard]}, which with these options needs --language {finding.heard}"
+
+
+def language_note(event: Language) -> str | None:
+    return f"The speech is now in {NAMES[event.code]}." if event.code else None
+
+
 def trouble(utterance: Utterance) -> str | None:
     """Why it was not cleared, in a few words. None where there is nothing to tell."""
+    if cause := unread_language(utterance):
+        return cause
     match utterance.verdict:
         case Status.CHECK_FAILED:
             failed = (finding.check for finding in utterance.judgement.spans if finding.outcome == "failed")
@@ -63,12 +75,6 @@ def rival_of(utterance: Utterance) -> str | None:
     return next((one.heard for one in utterance.judgement.spans if one.outcome == "doubted"), None)
 
 
-def with_rivals(words: Iterable[Word]) -> Iterator[tuple[list[Word], str | None]]:
-    """Runs of words, each with the mark that follows it if it is doubted: [five?], or [?] for no word."""
-    for rival, run in groupby(words, lambda word: word.rival):
-        yield list(run), None if rival is None else f"[{rival}?]"
-
-
 def named(event: Intent | Challenge) -> str:
     return printable(spelled_out(event.name, event.slots))
 
@@ -81,6 +87,8 @@ def request(challenge: Challenge) -> str:
 def remark_on(event: Event, prefix: str = "") -> None:
     """Say on stderr what is amiss with an utterance, or what became of a command."""
     match event:
+        case Utterance() if cause := unread_language(event):
+            warn(f"{prefix}at {event.start:.1f}-{event.end:.1f} s: {cause}.")
         case Utterance() if cause := trouble(event):
             heard = [f'{label} "{text}"' for label, text in readings(event)]
             if event.verdict != Status.SUSPECT:

@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from streamdef.audio import Damage
-from streamdef.audio.files import file_blocks
+from streamdef.audio.files import file_parts
 from streamdef.errors import StreamdefError, first_line
 from streamdef.events import Commit, Draft, Event
 from streamdef.options import Options
@@ -75,8 +75,10 @@ def hear(options: Options, track: int | None, channel: int | None, name: str, au
     with TemporaryDirectory(prefix="streamdef-") as folder:
         (path := Path(folder, "audio").with_suffix(Path(name).suffix)).write_bytes(audio)
         try:
-            blocks = file_blocks(path, track, channel, reply.damage, is_acted_on=options.acts)
-            for event in offline.run(options, blocks, reply.damage):
+            parts = file_parts(
+                path, track, channel, reply.damage, is_acted_on=options.acts, splits=options.is_free_text
+            )
+            for event in offline.transcribe(options, parts, reply.damage):
                 if not isinstance(event, Draft | Commit):
                     reply.events.append(event)
         except StreamdefError as error:

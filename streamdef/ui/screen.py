@@ -5,6 +5,8 @@ Finished utterances scroll by above it as ordinary lines, so the terminal keeps 
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import groupby
+from pathlib import Path
 from statistics import median
 from typing import Protocol
 
@@ -14,7 +16,8 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from streamdef.decoding.words import Word
+from streamdef.decoding.marks import split_mark
+from streamdef.decoding.words import Word, join
 from streamdef.events import (
     Challenge,
     Commit,
@@ -22,6 +25,7 @@ from streamdef.events import (
     Ending,
     Event,
     Intent,
+    Language,
     Ready,
     Refused,
     Utterance,
@@ -33,12 +37,13 @@ from streamdef.ui.remarks import (
     ADVICE,
     TOO_HARD,
     is_too_hard,
+    language_note,
     named,
     readings,
     request,
     rival_of,
     trouble,
-    with_rivals,
+    unread_language,
 )
 from streamdef.verdict import Status
 
@@ -46,6 +51,7 @@ TEXT_LINES = 4
 METER_FLOOR_DB = -60
 CELLS_PER_S = 6
 UNSURE = 0.6
+NOT_SAVED = "nowhere (--output notes.txt would keep the text)"
 
 
 class Meters(Protocol):
@@ -53,6 +59,8 @@ class Meters(Protocol):
 
     @property
     def delays_s(self) -> Iterable[float]: ...
+    @property
+    def is_paused(self) -> bool: ...
     @property
     def time_s(self) -> float: ...
     @property
@@ -66,13 +74,14 @@ class Meters(Protocol):
 class Screen:
     """A rich renderable, laid out anew for the terminal's size at each refresh."""
 
-    def __init__(self, meters: Meters) -> None:
-        self._meters = meters
+    def __init__(self, meters: Meters, saved_in: Sequence[Path] = (), *, has_keys: bool = False) -> None:
+        self._meters, self._saved_in, self._has_keys = meters, saved_in, has_keys
+        self.has_details = False
         self._ready = Ready("", "", "")
         self._committed: tuple[Word, ...] = ()
         self._draft = ""
         self._suspects = 0
-        self._was_too_hard = False
+        self._hint = ""
         self._written: Utterance | None = None
         """It stays on the screen until its last mark is settled."""
         self._challenge: Challenge | None = None
@@ -86,10 +95,13 @@ class Screen:
                 self._draft = event.text
             case Commit():
                 self._committed, self._draft = self._committed + event.words, ""
+            case Language():
+                self._committed, self._draft = (), ""
+                return Padding.indent(Text(note, "dim"), 6) if (note := language_note(event)) else None
             case Utterance():
                 self._committed = ()
                 self._suspects += event.suspect
-                self._was_too_hard = is_too_hard(event)
+                self._hint = _hint_after(event)
                 if not event.written_words or event.suspect:
                     return _finished(event)
                 self._written = event
@@ -110,69 +122,94 @@ class Screen:
         return None
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        width, ready, meters = max(10, options.max_width - 4), self._ready, self._meters
+        width, meters = max(10, options.max_width - 4), self._meters
         written = self._written.best_words if self._written else ()
         parts = [_words(written), _words(self._committed), Text(self._draft, "italic cyan")]
         text = Text(" ").join(filter(None, parts))
         if challenge := self._challenge:
             left_s = max(0, math.ceil(challenge.expires - meters.time_s))
             text = Text.assemble((request(challenge), "bold yellow"), (f"   {left_s} s left", "dim"))
-        height = max(1, min(TEXT_LINES, options.size.height - 9))
-        idle = Text(f"That was {TOO_HARD}. {ADVICE}" if self._was_too_hard else "listening...", "dim")
-        lines = list((text or idle).wrap(console, width))[-height:]
         rows = [
-            Text.assemble(("level   ", "dim"), _level(meters.level, width - 16)),
-            Text.assemble(("chunks  ", "dim"), _strip(meters.chunks_s, width - 8)),
-            self._speed(),
-            Text.assemble(
-                *(
-                    ("defense ", "dim"),
-                    (ready.defense, "bold red" if ready.defense == "off" else "bold green"),
-                ),
-                (f" ({self._suspects} suspect)" if self._suspects else "", "bold red"),
-                *(("   device ", "dim"), ready.device, ("   input ", "dim"), printable(ready.source)),
-            ),
+            _row("level", _level(meters.level, width - 16)),
+            _row("saving", ", ".join(printable(str(path)) for path in self._saved_in) or NOT_SAVED),
+            *(self._details(width) if self.has_details else ()),
         ]
         for row in rows:
             row.truncate(width, overflow="ellipsis")
-        body = Group(*lines, *[Text()] * (height + 1 - len(lines)), *rows)
-        title, hint = f"streamdef {_clock(meters.time_s)}", "Ctrl-C to finish"
+        advice = list(self._advice().wrap(console, width))[:2]
+        height = max(1, min(TEXT_LINES, options.size.height - len(rows) - len(advice) - 4))
+        idle = Text("" if meters.is_paused else "listening...", "dim")
+        lines = list((text or idle).wrap(console, width))[-height:]
+        body = Group(*lines, *[Text()] * (height - len(lines)), *advice, *rows)
+        keys = f"Space: {'resume' if meters.is_paused else 'pause'}   D: details   " * self._has_keys
         yield Panel(
-            body, title=title, title_align="left", subtitle=hint, subtitle_align="right", border_style="blue"
+            body,
+            title=f"streamdef {_clock(meters.time_s)}",
+            title_align="left",
+            subtitle=f"{keys}Ctrl-C: finish",
+            subtitle_align="right",
+            border_style="yellow" if meters.is_paused else "blue",
         )
 
-    def _speed(self) -> Text:
-        meters = self._meters
-        delays_s, behind_s = list(meters.delays_s), meters.behind_s
-        return Text.assemble(
-            *(("delay   ", "dim"), f"{median(delays_s):.2f} s" if delays_s else "-"),
-            *(("   real-time factor ", "dim"), f"{meters.real_time_factor:.2f}"),
-            (f"   {behind_s:.1f} s behind: larger chunks" if behind_s else "", "bold yellow"),
-        )
+    def _advice(self) -> Text:
+        """The one thing that the user most needs to know."""
+        if self._meters.is_paused:
+            return Text("Paused: nothing is heard or saved. Press Space to go on.", "bold yellow")
+        if behind_s := self._meters.behind_s:
+            return Text(
+                f"Words are {behind_s:.0f} s late, but none is lost. Closing other programs helps.", "yellow"
+            )
+        if self._hint:
+            return Text(self._hint, "dim")
+        if self._ready.defense == "off":
+            return Text("The defense is off, so crafted audio is not noticed.", "red")
+        return Text()
+
+    def _details(self, width: int) -> list[Text]:
+        meters, ready, delays_s = self._meters, self._ready, list(self._meters.delays_s)
+        delay = f"{median(delays_s):.2f} s" if delays_s else "-"
+        return [
+            _row("input", printable(ready.source)),
+            _row("chunks", _strip(meters.chunks_s, width - 8)),
+            _row("delay", f"{delay}, real-time factor {meters.real_time_factor:.2f}, {ready.device}"),
+            _row("defense", f"{ready.defense}, {self._suspects} suspect"),
+        ]
+
+
+def _row(label: str, value: str | Text) -> Text:
+    return Text.assemble((f"{label:8}", "dim"), value)
+
+
+def _hint_after(utterance: Utterance) -> str:
+    if is_too_hard(utterance) and not unread_language(utterance):
+        return f"That was {TOO_HARD}. {ADVICE}"
+    is_underlined = not utterance.suspect and any(word.doubted for word in utterance.best_words)
+    return "Underlined words may have been misheard." * is_underlined
 
 
 def _finished(utterance: Utterance) -> RenderableType:
     rows = Table.grid(padding=(0, 1))
     cause = trouble(utterance)
     if not utterance.suspect:
-        if cause:
+        if unread_language(utterance):
+            line = Text(f"That was {cause}.", "yellow")
+        elif cause:
             line = Text.assemble(
                 (f"{cause}{', withheld' if utterance.withheld_text else ''}: ", "yellow"),
                 _words(utterance.best_words) if utterance.words else (readings(utterance)[0][1], "dim"),
-                (f" [{rival}?]" if (rival := rival_of(utterance)) and not utterance.words else "", "magenta"),
             )
         elif utterance.withheld_text:  # a command that awaits its answer, or that answer
             line = Text(utterance.withheld_text, "dim")
         elif utterance.digits:
             line = Text.assemble((f"{utterance.digits}  ", "bold"), _words(utterance.words))
         else:
-            line = _words(utterance.best_words)
+            line = _words(utterance.best_words) or Text("(speech that could not be made out)", "dim")
+        line.append(_alternatives(utterance))
         if utterance.words and is_too_hard(utterance):
             line.append(f"  ({TOO_HARD})", "dim")
         rows.add_row(Text(_clock(utterance.start), "dim"), line)
         return rows
-    score = "" if utterance.score is None else f"(score {utterance.score:.1f}) "
-    alarm = f" SUSPECT: this audio looks crafted {score}"
+    alarm = " SUSPECT: this audio looks crafted to fool speech recognition "
     if utterance.verdict == Status.CHECK_FAILED:
         alarm = f" NOT CLEARED: {cause} "
     for label, text in readings(utterance):
@@ -188,14 +225,26 @@ def _outcome(label: str, colour: str, text: str) -> RenderableType:
 
 
 def _words(words: Iterable[Word]) -> Text:
-    parts = []
-    for run, mark in with_rivals(words):
-        for word in run:
-            style = "underline magenta" if mark else "yellow" if word.confidence < UNSURE else ""
-            parts.append(Text(word.text.replace("\n", "¶"), style))
-        if mark:
-            parts.append(Text(mark, "magenta"))
-    return Text(" ").join(parts)
+    def style(word: Word) -> str:
+        return "underline" if word.doubted else "yellow" if word.confidence < UNSURE else ""
+
+    return Text(" ").join(Text(word.text.replace("\n", "¶"), style(word)) for word in words)
+
+
+def _alternatives(utterance: Utterance) -> Text:
+    """Where a doubt could change the meaning: what else was heard there."""
+    spans = [one for one in utterance.findings if one.outcome == "doubted"]
+    weighty = (
+        w for w in utterance.best_words if any(one.start <= w.end and w.start <= one.end for one in spans)
+    )
+    notes = [
+        f'"{said}" may be "{rival}"' if rival else f'"{said}" may not have been said'
+        for rival, run in groupby(weighty, lambda word: word.rival)
+        if rival is not None and (said := split_mark(join(run))[0])
+    ]
+    if not utterance.words and (whole := rival_of(utterance)):
+        notes = [f'it may have been "{whole}"']
+    return Text(f"  ({'; '.join(notes)})" if notes else "", "magenta")
 
 
 def _level(peak: float, width: int) -> Text:

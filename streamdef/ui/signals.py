@@ -28,7 +28,9 @@ def stopping_on_signal(stop: Callable[[], None]) -> AbstractContextManager[None]
 
     def finish(number: int, frame: FrameType | None) -> None:
         stop()
-        signal.signal(number, signal.SIG_IGN if number == HANG_UP else _exit)
+        for other in ENDING:
+            if signal.getsignal(other) is finish:
+                signal.signal(other, signal.SIG_IGN if other == number == HANG_UP else _exit)
 
     return _handling(finish)
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
-from itertools import chain, count, islice
+from itertools import count
 from pathlib import Path
 
 from streamdef.audio import Damage
-from streamdef.audio.files import duration_s, file_blocks
+from streamdef.audio.files import duration_s, file_parts
 from streamdef.common.cluster import cluster
 from streamdef.common.storage import InUseError, check_apart, claimed, digest, keep_backup
 from streamdef.errors import StreamdefError
@@ -23,7 +23,6 @@ from streamdef.ui.remote import hear_all
 from streamdef.ui.resuming import Note
 from streamdef.ui.status import Tally
 from streamdef.verdict import Status
-from streamdef.written.languages import ENGLISH
 
 Opened = tuple[Iterator[Event], list[Damage]]
 """The events of a file, and the list that they fill with what is missing of it."""
@@ -36,6 +35,8 @@ class Batch:
     out_dir: Path | None
     track: int | None
     channel: int | None
+    is_one_of_many: bool = False
+    """The texts of several files go to stdout, so each must keep to its line."""
     _owners: dict[Path, Note] = field(default_factory=dict, init=False)
     """Of this run's outputs, in case there is no cache for the notes."""
 
@@ -80,13 +81,14 @@ class Batch:
 
     def _open(self, name: str) -> Opened:
         damage: list[Damage] = []
-        blocks = file_blocks(Path(name), self.track, self.channel, damage, is_acted_on=self.options.acts)
-        first = list(islice(blocks, 1))  # a file that does not open gets no output, and needs no model
+        # A file that does not open gets no output, and needs no model.
+        acts, splits = self.options.acts, self.options.is_free_text
+        parts = file_parts(Path(name), self.track, self.channel, damage, is_acted_on=acts, splits=splits)
 
         def events() -> Iterator[Event]:
             from streamdef.stream import offline
 
-            yield from offline.run(self.options, chain(first, blocks), damage)
+            yield from offline.transcribe(self.options, parts, damage)
 
         return events(), damage
 
@@ -96,7 +98,8 @@ class Batch:
         tally, is_read, too_hard = Tally(self.options), False, list[bool]()
         writer = FORMATS[self.format](self.options, name)
         if isinstance(writer, TextWriter):
-            writer.layout = "one_line"
+            is_prose = self.options.writes and self.options.is_free_text and not self.is_one_of_many
+            writer.layout = "paragraphs" if is_prose else "one_line"
         try:
             with ExitStack() as stack:
                 bar = stack.enter_context(progress())
@@ -122,11 +125,12 @@ class Batch:
             warn(str(error), "red")
             return None
         if any(too_hard):
-            advice = " If it is not English, give --language." * (
-                self.options.language == ENGLISH and all(too_hard)
-            )
+            is_blind = self.options.language is None and not self.options.writes and all(too_hard)
+            advice = " If it is not English, leave out --no-written." * is_blind
             told = f"{sum(too_hard)} of {len(too_hard)} utterances were {TOO_HARD}, and stand as heard."
             warn(f"{name}: {told}{advice}", "dim")
+        if not (tally.statuses or damage or self.options.commands):
+            warn(f"{name}: no speech was heard in it.", "dim")
         tally.statuses |= {Status.INCOMPLETE} if damage else set()
         if output and tally.status != Status.CHECK_FAILED and Path(name).is_file():
             replace(note, status=tally.status, has_released=tally.has_released).write(output)

@@ -23,9 +23,10 @@ COMMANDS = {
 }
 DETERMINERS = frozenset({"a", "the", "one", "each", "every", "another", "my", "your", "his", "our", "their"})
 """After one of these, it is an ordinary noun."""
-BEFORE_A_PERIOD = frozenset(
-    {"this", "that", "long", "short", "same", "time", "trial", "grace", "notice", "waiting"}
+PREPOSITIONS = frozenset(
+    "after at before by during for from in of over since through throughout until within".split()  # noqa: SIM905
 )
+BEFORE_A_PERIOD = frozenset({"long", "short", "same", "time", "trial", "grace", "notice", "waiting"})
 OPENERS = frozenset(
     """a after all also an and any are as at be because before but by can could did do does for from had
     has have he hello her here his hope how if in is it just let many maybe my no not now of on one or
@@ -96,8 +97,16 @@ def _command_at(words: Sequence[Word], n: int) -> int:
         if len(run) < count or (name := _name(run)) not in COMMANDS or _is_in_doubt(run, COMMANDS[name]):
             continue
         following = _name(words[n + count :][:1])
-        is_noun = before in DETERMINERS or (
-            name == "period" and (before in BEFORE_A_PERIOD or following == "of")
-        )
+        is_noun = before in DETERMINERS or (name == "period" and _is_a_time(words[:n], following))
         return 0 if is_noun else count
     return 0
+
+
+def _is_a_time(before: Sequence[Word], following: str) -> bool:
+    """Of "period". A sentence can end in "that" too, as in "I did not know that period we can fix it"."""
+    earlier, last = ["", "", *(word.text.lower() for word in before)][-2:]
+    if last not in ("this", "that"):
+        return last in BEFORE_A_PERIOD or following == "of"
+    begins_clause = not earlier or bool(split_mark(earlier)[1]) or earlier in ("and", "but")
+    may_open = following.partition("'")[0] in {*OPENERS, "i", ""} - {"of", "as", "when"}
+    return begins_clause or earlier in PREPOSITIONS or not may_open

@@ -1,40 +1,55 @@
-"""The languages that the second reader knows, and their scripts."""
+"""The languages that the second reader knows, their scripts, and how a text tells which it is in."""
 
 import unicodedata
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 from streamdef.errors import StreamdefError
 
 ENGLISH, AUTO = "en", "auto"
-_LATIN = "cs da de en es et fi fr hr hu it lt lv mt nl pl pt ro sk sl sv"
-SCRIPTS = (
-    dict.fromkeys(_LATIN.split(), "LATIN") | dict.fromkeys(("bg", "ru", "uk"), "CYRILLIC") | {"el": "GREEK"}
+NAMES = dict(
+    pair.split(":")
+    for pair in (  # noqa: SIM905
+        "bg:Bulgarian cs:Czech da:Danish de:German el:Greek en:English es:Spanish et:Estonian fi:Finnish "
+        "fr:French hr:Croatian hu:Hungarian it:Italian lt:Lithuanian lv:Latvian mt:Maltese nl:Dutch "
+        "pl:Polish pt:Portuguese ro:Romanian ru:Russian sk:Slovak sl:Slovenian sv:Swedish uk:Ukrainian"
+    ).split()
 )
-"""By ISO 639-1 code, with the names that Unicode uses."""
+"""By ISO 639-1 code."""
+SCRIPTS = dict.fromkeys(NAMES, "LATIN") | dict.fromkeys(("bg", "ru", "uk"), "CYRILLIC") | {"el": "GREEK"}
+"""With the names that Unicode uses."""
+
+Languages = tuple[str, ...]
+ALL: Languages = tuple(NAMES)
 
 
-def checked_language(given: object) -> str:
-    """A locale, such as de_DE or pt-BR, stands for its language."""
-    code = str(given).strip().lower().replace("_", "-").partition("-")[0]
-    if code != AUTO and code not in SCRIPTS:
-        raise StreamdefError(f"language: {given!r} is not auto, or one of {', '.join(sorted(SCRIPTS))}")
-    return code
+def checked_language(given: object) -> str | None:
+    """`auto`, or codes with commas between them. A name, or a locale such as pt-BR, stands for its code."""
+    if given is None:
+        return None
+    codes = {name.lower(): code for code, name in NAMES.items()}
+    parts = [part.strip().lower().replace("_", "-").partition("-")[0] for part in str(given).split(",")]
+    chosen = dict.fromkeys(codes.get(part, part) for part in parts)
+    if [*chosen] != [AUTO] and not chosen.keys() <= NAMES.keys():
+        raise StreamdefError(f"language: {given!r} is not auto, or one of {', '.join(NAMES)}")
+    return ",".join(chosen)
 
 
-def can_write(language: str, text: str) -> bool:
-    """English is also kept from accents, and so from its neighbours' words."""
+def can_write(languages: Languages, text: str) -> bool:
+    """English by itself is also kept from accents, and so from its neighbours' words."""
     letters = [sign for sign in text if sign.isalpha()]
-    if language == ENGLISH:
+    if languages == (ENGLISH,):
         return all(sign.isascii() for sign in letters) and not {*text} & {*"¿¡"}
-    return language == AUTO or all(
-        unicodedata.name(sign, "").startswith(SCRIPTS[language]) for sign in letters
-    )
+    scripts = tuple({SCRIPTS[code] for code in languages})
+    return languages == ALL or all(unicodedata.name(sign, "").startswith(scripts) for sign in letters)
 
 
-def identify(text: str) -> str:
+def identify(text: str, among: Sequence[str] = ALL) -> str:
     """The reader does not say which language it has heard, so that is told from what it wrote."""
-    return _identifier().classify(text)[0]
+    return (
+        among[0] if len(among) == 1 else next(code for code, _ in _identifier().rank(text) if code in among)
+    )
 
 
 @cache
@@ -42,5 +57,5 @@ def _identifier() -> Any:
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
     identifier = LanguageIdentifier.from_model_file(MODEL_FILE)
-    identifier.set_languages(list(SCRIPTS))
+    identifier.set_languages(list(NAMES))
     return identifier

@@ -16,6 +16,8 @@ NUMBER_WORDS = {*SMALL_NUMBERS, *WRITTEN_SCALES}
 CURRENCIES = {"dollar": "$", "euro": "€"}
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 PARTIAL_AFTER = ("a", "point", "double", "triple", "between")
+CENTURIES = ("sixteen", "seventeen", "eighteen", "nineteen", "twenty")
+JOINTS = ("and", "or", "to")
 SHORTEST_DIGIT_STRING = 4
 """Fewer are as often somebody counting."""
 REACH = 24
@@ -42,7 +44,9 @@ class _Number:
                 break
         run: list[str] = []
         for text in clause:
-            joins = run and (text == "point" or (text == "and" and run[-1] in WRITTEN_SCALES))
+            joins = bool(run) and (text == "point" or (text == "and" and run[-1] in WRITTEN_SCALES))
+            if not run and text == "a" and clause[1:2] in (["hundred"], ["thousand"]):
+                joins = True
             if not (joins or NUMBER_WORDS.issuperset(text.split("-"))) or (not run and text == "oh"):
                 break
             run.append(text)
@@ -65,11 +69,16 @@ def with_numerals(
     n = 0
     while n < len(words):
         rest, previous = [*words[n:], *after], ["", "", *(word.text for word in [*before, *words[:n]][-2:])]
+        written = ["", "", *(word.text for word in [*before, *result][-2:])]
         number = _Number.at_start(rest)
         found = _day(previous, rest)
         if found and n:
             result[-1] = capitalised(result[-1])
-        elif number.count and not number.goes_on and not _follows_a_part(previous):
+        elif (
+            number.count
+            and not number.goes_on
+            and not _follows_a_part(written if written[-1] in JOINTS else previous)
+        ):
             found = _time(previous, number) or _amount(number, rest) or _plain(number)
         count, text = found if found and n + found[0] <= len(words) else (max(1, number.count), "")
         result += [merged(words[n : n + count], text)] if text else words[n : n + count]
@@ -79,8 +88,8 @@ def with_numerals(
 
 def _follows_a_part(previous: Sequence[str]) -> bool:
     """As after "a", "double", or the half of a number that a seam has cut off."""
-    if previous[-1] == "and":
-        return previous[-2] in WRITTEN_SCALES
+    if previous[-1] in JOINTS:  # the ends of a range are written alike
+        return previous[-2].lower().rpartition("-")[2] in NUMBER_WORDS - {"oh"}
     return previous[-1].lower() in PARTIAL_AFTER or previous[-1].lower() in NUMBER_WORDS
 
 
@@ -117,7 +126,7 @@ def _time(previous: Sequence[str], number: _Number) -> Found:
 
 
 def _unit(number: _Number) -> str:
-    word = "".join(number.following[:1])
+    word = "percent" if number.following[:2] == ["per", "cent"] else "".join(number.following[:1])
     return word if word.removesuffix("s") in (*CURRENCIES, "cent", "percent") else ""
 
 
@@ -125,7 +134,7 @@ def _amount(number: _Number, words: Sequence[Word]) -> Found:
     if not (unit := _unit(number)) or not (text := _cardinal(number.parts, least_grouped=1000)):
         return None
     if unit == "percent":
-        return number.count + 1, f"{text}%"
+        return number.count + 1 + (number.following[0] == "per"), f"{text}%"
     if not unit.endswith("s") and text != "1":  # "twenty one dollar bills" are not $21
         return None
     if unit.startswith("cent"):
@@ -143,11 +152,14 @@ def _plain(number: _Number) -> Found:
     parts = number.parts
     if _unit(number) or len(parts) < 2 or (len(parts) == 2 and parts[1] in ("million", "billion")):
         return None
+    if parts[0] == "a":  # "a hundred times" is seldom a count
+        return None
     if len(parts) >= SHORTEST_DIGIT_STRING and (digits := _digits(parts)):
         groups = {7: [digits[:3], digits[3:]], 10: [digits[:3], digits[3:6], digits[6:]]}
         return number.count, "-".join(groups.get(len(digits), [digits]))
-    if parts[0] in ("nineteen", "twenty") and SMALL_NUMBERS.get(parts[1], 0) >= 10:
-        year = f"{SMALL_NUMBERS[parts[0]]}{_value(parts[1:])}"
+    is_year = parts[1] == "oh" or (parts[0] in CENTURIES[-2:] and SMALL_NUMBERS.get(parts[1], 0) >= 10)
+    if is_year and parts[0] in CENTURIES:
+        year = f"{SMALL_NUMBERS[parts[0]]}{_value(parts[1:]):02}"
         return (number.count, year) if _is_said(year, parts) else None
     return (number.count, text) if (text := _cardinal(parts)) else None
 
@@ -180,5 +192,5 @@ def _value(parts: Sequence[str]) -> int:
         elif part in SCALES:
             total, group = total + group * SCALES[part], 0
         else:
-            group += SMALL_NUMBERS.get(part, 0)
+            group += 1 if part == "a" else SMALL_NUMBERS.get(part, 0)
     return total + group

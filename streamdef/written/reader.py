@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from statistics import mean
 
 import numpy as np
 import torch
@@ -18,19 +17,18 @@ from streamdef.decoding.reading import Passage, Reading
 from streamdef.decoding.transducer import TransducerReading
 from streamdef.decoding.words import Word, middle_s
 from streamdef.defense.partition import Partition
+from streamdef.defense.probe import Probe, probe
 from streamdef.defense.view import Clock
 from streamdef.defense.warp import Warp
 from streamdef.models.base import MAX_WHOLE_S, Vocabulary
 from streamdef.models.tdt import Transducer
-from streamdef.written.languages import ENGLISH, can_write
-from streamdef.written.sentences import NO_CONTEXT
+from streamdef.written.evidence import is_borne_out, is_made_up
+from streamdef.written.gaps import gaps, halves, sound_times
+from streamdef.written.languages import ENGLISH, Languages, can_write
+from streamdef.written.sentences import BEFORE_WORD_S, NO_CONTEXT
 
-CREDIBLE, MANY_WORDS = 0.55, 12
-
-
-def is_made_up(words: Sequence[Word]) -> bool:
-    """In noise this reader gives a few words, of which it is less sure than of speech."""
-    return 0 < len(words) < MANY_WORDS and mean(word.confidence for word in words) < CREDIBLE
+MOST_REREADINGS, LONGEST_UNHALVED_S = 3, 3.0
+"""A stretch that is read again may have a gap of its own."""
 
 
 @dataclass(frozen=True)
@@ -38,29 +36,86 @@ class SecondReader:
     """It is also a `FirstPass`."""
 
     model: Transducer
-    language: str = ENGLISH
+    languages: Languages = (ENGLISH,)
     hotwords: Hotwords | None = None
     is_warped: bool = True
 
     def view(self, rng: np.random.Generator, context: Callable[[], Samples] | None) -> "SecondView":
-        return SecondView(self, rng if self.is_warped else None, context)
+        def write(samples: Samples, start_s: float) -> Passage:
+            passage = self.write(samples, start_s, rng, context() if context else NO_CONTEXT)
+            return Passage(passage.reading) if is_made_up(passage.words) else passage
+
+        return SecondView(write)
 
     def read(self, samples: Tensor, time_of: Clock) -> TransducerReading:
-        allowed = _allowed(self.model.vocabulary, self.language)
+        allowed = _allowed(self.model.vocabulary, self.languages)
         return TransducerReading(self.model, self.model.read(samples), allowed, time_of)
 
-    def write(self, samples: Samples, start_s: float, warp: Warp, context: Samples = NO_CONTEXT) -> Passage:
-        """The samples began at `start_s`. The pause between `context` and them is left out."""
+    def write(
+        self,
+        samples: Samples,
+        start_s: float,
+        rng: np.random.Generator,
+        context: Samples = NO_CONTEXT,
+        heard: Sequence[Word] | None = None,
+    ) -> Passage:
+        """All the words of samples that began at `start_s`. What it passes over is read again, by itself.
+
+        `heard` are the other model's words, if it has read them.
+        """
+        passage = self._once(samples, start_s, rng, context, heard)
+        words = list(passage.words)
+
+        def fill(from_s: float, to_s: float, tries: int) -> None:
+            part = samples[to_samples(from_s - start_s) : to_samples(to_s - start_s)]
+            found = self._once(part, from_s, rng).words
+            others = None if heard is None else [one for one in heard if from_s <= middle_s(one) <= to_s]
+            if words and is_made_up(found) and not is_borne_out(found, others or ()):
+                found = ()
+            words.extend(found)
+            # Two voices or languages in one stretch can leave it with nothing at all.
+            is_halved = not found and (words or others) and to_s - from_s > LONGEST_UNHALVED_S
+            rest = halves(part, from_s) if is_halved else gaps(found, part, from_s, others) if found else ()
+            for gap in rest if tries > 1 else ():
+                fill(*gap, tries - 1)
+
+        for gap in gaps(passage.words, samples, start_s, heard):
+            fill(*gap, MOST_REREADINGS)
+        words.sort(key=lambda word: word.start)
+        mark_before = passage.mark_before if words[:1] == [*passage.words[:1]] else None
+        return Passage(passage.reading, tuple(words), mark_before)
+
+    def under_noise(
+        self, samples: Samples, start_s: float, rng: np.random.Generator, level: float
+    ) -> list[Word]:
+        """What it hears in a soft probe of the samples."""
+        warp = Warp.draw(rng)
+        with torch.inference_mode():
+            noisy = probe(torch.from_numpy(samples), Probe.SOFT, rng, warp, level)
+            return self.read(noisy, warp.clock(self.model.frame_samples, len(samples), start_s)).words()
+
+    def _once(
+        self,
+        samples: Samples,
+        start_s: float,
+        rng: np.random.Generator,
+        context: Samples = NO_CONTEXT,
+        heard: Sequence[Word] | None = None,
+    ) -> Passage:
         if len(context) + len(samples) > to_samples(MAX_WHOLE_S):
             context = NO_CONTEXT
-        audio = torch.from_numpy(np.concatenate([context, samples]))
-        clock = warp.clock(self.model.frame_samples, len(audio), start_s - len(context) / SAMPLE_RATE)
+        from_s = start_s
+        if len(context) and heard:  # it takes a long pause for a full stop, so it hears a short one
+            from_s = max(start_s, min([heard[0].start, *sound_times(samples, start_s)[:1]]) - BEFORE_WORD_S)
+        audio = torch.from_numpy(np.concatenate([context, samples[to_samples(from_s - start_s) :]]))
+        warp = Warp.draw(rng) if self.is_warped else Warp()
+        clock = warp.clock(self.model.frame_samples, len(audio), from_s - len(context) / SAMPLE_RATE)
         with torch.inference_mode():
             reading = self.read(warp(audio), clock)
             words = reading.words()
             if self.hotwords:
                 words = biased(words, favoured(self.hotwords, words, reading))
-        old = sum(middle_s(word) < start_s for word in words) if len(context) else 0
+        old = sum(middle_s(word) < from_s for word in words) if len(context) else 0
         mark = mark_between(words[old - 1].text, words[old].text) if 0 < old < len(words) else None
         return Passage(
             replace(reading, time_of=lambda frame: clock(frame) - start_s), tuple(words[old:]), mark
@@ -73,18 +128,12 @@ class SecondView:
     partition: Partition | None = None
     passage: Passage | None = None
 
-    def __init__(
-        self, reader: SecondReader, rng: np.random.Generator | None, context: Callable[[], Samples] | None
-    ) -> None:
-        self._reader, self._rng, self._context = reader, rng, context
+    def __init__(self, write: Callable[[Samples, float], Passage]) -> None:
+        self._write = write
 
     def read(self, samples: Tensor, start_s: float) -> list[Word]:
         """The words are in the stream's style, and `passage` has their written form."""
-        context = self._context() if self._context else NO_CONTEXT
-        self.passage = self._write(samples.numpy(), start_s, context)
-        # It sometimes passes over all the speech: under one warp, or after another voice's full stop.
-        if not self.passage.words and (len(context) or self._rng):
-            self.passage = self._write(samples.numpy(), start_s, NO_CONTEXT)
+        self.passage = self._write(samples.numpy(), start_s)
         return [replace(word, text=bare(word.text)) for word in self.passage.words]
 
     def certainty(self, n: int) -> float:
@@ -101,11 +150,7 @@ class SecondView:
     def close(self) -> None:
         pass
 
-    def _write(self, samples: Samples, start_s: float, context: Samples) -> Passage:
-        passage = self._reader.write(samples, start_s, Warp.draw(self._rng) if self._rng else Warp(), context)
-        return Passage(passage.reading) if is_made_up(passage.words) else passage
-
 
 @lru_cache(maxsize=32)
-def _allowed(vocabulary: Vocabulary, language: str) -> Tensor:
-    return torch.tensor([bool(piece) and can_write(language, piece) for piece in vocabulary.pieces])
+def _allowed(vocabulary: Vocabulary, languages: Languages) -> Tensor:
+    return torch.tensor([bool(piece) and can_write(languages, piece) for piece in vocabulary.pieces])

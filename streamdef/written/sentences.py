@@ -53,15 +53,14 @@ class Sentences:
         """`samples` are the utterance's, from `start_s`. Only speech that no check objects to is context."""
         words = utterance.written_words
         assert words
-        first_s = min(
-            word.start for word in words if word is words[-1] or word.start > utterance.end - CONTEXT_S
-        )
+        end_s = max(utterance.end, words[-1].end)
+        first_s = min(word.start for word in words if word is words[-1] or word.start > end_s - CONTEXT_S)
         lead_end, first, end = (
             to_samples(max(0.0, at_s - start_s))
             for at_s in (
                 words[0].start - BEFORE_WORD_S,
                 first_s - BEFORE_WORD_S,
-                utterance.end + AFTER_WORD_S,
+                end_s + AFTER_WORD_S,
             )
         )
         context = np.concatenate(
@@ -69,7 +68,7 @@ class Sentences:
         )
         if utterance.suspect:
             context = NO_CONTEXT
-        self.open = OpenSentence(context, split_mark(words[-1].text)[1], utterance.end, is_spoken)
+        self.open = OpenSentence(context, split_mark(words[-1].text)[1], end_s, is_spoken)
 
     def wait(self, quiet_until_s: float) -> Iterator[Ending]:
         """No utterance has begun before this time."""

@@ -1,33 +1,48 @@
 """Hold the second reader's words against the checked ones. docs/defense.md explains the rule."""
 
+import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 
-from rapidfuzz.distance import Levenshtein
+from rapidfuzz.distance import Indel
 
 from streamdef.decoding.differences import Change
 from streamdef.decoding.hotwords import Hotwords
+from streamdef.decoding.lexicon import is_common
 from streamdef.decoding.marks import SIGNS, bare, capitalised, mark_between, split_mark, with_mark
 from streamdef.decoding.reading import Reading
 from streamdef.decoding.spoken import said
 from streamdef.decoding.stakes import are_opposites, is_at_stake
-from streamdef.decoding.words import Word, join
+from streamdef.decoding.words import Word, join, middle_s
 from streamdef.written.dictation import COMMANDS
 from streamdef.written.pairing import Pair, pair_up
 from streamdef.written.saying import letters, pattern
 
-OVERRULING_LEAD = 6.0
-"""The nats by which the view must prefer its own words to put them in the place of the reader's."""
-OVERRULING_HOT_WORD = 20.0
-"""The same, where the reader's are a hot word: about the largest bonus that one can have."""
-MOST_UNSUPPORTED = 3
-"""More words in a row than this are another sentence, and no better hearing of the same one."""
-MOST_STRAY, SLIGHT = 2, ("a", "an", "the", "and")
-TRAILING_S = 0.6
-"""What the reader hears later than this after the last checked word may begin the next utterance."""
+SURE, UNSURE, SURER_LEAD = 0.7, 0.6, 3.0
+"""A reader that is unsure gives way to a view that is sure, and prefers its own words by so many nats."""
+DENYING_LEAD = 10.0
+"""By this lead, a view that is sure raises the question of an attack on the reader."""
+OTHER_SENTENCE_LEAD = 30.0
+"""By this one, any view does: the reader's words are no better hearing of the same ones."""
+HOT_WORD_LEAD = 20.0
+"""The lead that overrules a hot word of the reader's: about the largest bonus that one can have."""
+LEAST_LIKENESS = 0.5
+APART_S = 0.3
+"""A word of the reader's that is so far from any checked one is speech that the view has missed."""
 SHORTEST_S = 0.01
+
+
+@dataclass
+class Held:
+    words: list[Word] = field(default_factory=list)
+    """On the checked words' times."""
+    mark_before: str | None = None
+    """After a seam: the mark before them."""
+    in_doubt: list[Word] = field(default_factory=list)
+    """Those of the reader's that stand though they change a number or a negation, or add a clause."""
 
 
 @dataclass(frozen=True)
@@ -39,68 +54,49 @@ class Support:
     view: Reading | None
     """What weighs a disagreement. With none, the checked words always stand."""
     hotwords: Hotwords | None = None
-    plain: Sequence[str] | None = None
-    """The undefended reading, which decides about words that only one of the two has."""
+    probe: Callable[[float, float], Sequence[Word]] = field(default=lambda *_: ())
+    """What the reader hears around a stretch, under noise."""
 
-    def hold(self, written: Sequence[Word]) -> tuple[list[Word], str | None]:
-        """The words to give, on the checked words' times; and after a seam, the mark before them."""
+    def hold(self, written: Sequence[Word]) -> Held:
+        written = [self._as_time(word) for word in written]
         words: list[Word] = []
-        last_s = self.heard[-1].end + TRAILING_S
-        written = [self._as_time(word) for word in written if word.start < last_s]
-        mark_before, listed, left_out = None, self._listed(written), range(0)
-        for pair in pair_up(written, self.heard):
+        weighty: list[int] = []
+        mark_before, listed = None, self._listed(written)
+        for pair in (part for one in pair_up(written, self.heard) for part in self._by_time(one, written)):
             run = written[pair.written.start : pair.written.stop]
             mine = range(max(pair.heard.start, self.own.start), min(pair.heard.stop, self.own.stop))
             if mine and mine != pair.heard:  # the seam lies within a numeral, or within a disagreement
                 words += self._checked(mine, run, keeps_mark=mine.stop == pair.heard.stop)
                 mark_before = "" if mine.start > pair.heard.start else mark_before
-            elif mine and not run and self._is_stray(pair.heard):
-                if words:
-                    words[-1] = _doubted(
-                        words[-1], f"{words[-1].rival or bare(words[-1].text)} {self._text(mine)}"
-                    )
-                else:
-                    left_out = mine
             elif mine or (not pair.heard and self._is_inside(pair.heard.start)):
-                held = self._held(pair, run, is_listed=not listed.isdisjoint(pair.written))
+                held, is_weighty = self._held(pair, run, is_listed=not listed.isdisjoint(pair.written))
                 mark = split_mark(words[-1].text)[1] if words else ""
-                if words and not held and not mark:  # the mark of a word that is dropped stays
+                if words and run and not held and not mark:  # the mark of a word that is dropped stays
                     words[-1] = with_mark(words[-1], split_mark(run[-1].text)[1])
-                elif words and not run and mine.stop == len(self.heard):  # the reader stopped early
+                elif words and held and not run and mine.stop == len(self.heard):  # the reader stopped early
                     words[-1], held[-1] = with_mark(words[-1], ""), with_mark(held[-1], mark)
+                weighty += range(len(words), len(words) + len(held) * is_weighty)
                 words += held
             elif run and pair.heard.stop == self.own.start:
                 following = written[pair.written.stop].text if pair.written.stop < len(written) else ""
                 mark_before = mark_between(run[-1].text, following)
-        if left_out:
-            words[0] = _doubted(words[0], f"{self._text(left_out)} {words[0].rival or bare(words[0].text)}")
-        return _in_order(words), mark_before
+        words = _in_order(words or self._checked(self.own, ()))
+        return Held(words, mark_before, [words[n] for n in weighty])
 
-    def _text(self, places: range) -> str:
-        return join(self.heard[places.start : places.stop])
-
-    def _is_stray(self, places: range) -> bool:
-        """The stream now and then commits a word twice, a piece of one, or a slight word that nobody said."""
-        text, size = self._text(places), len(places)
-        before = self._text(range(max(0, places.start - size), places.start))
-        after = self._text(range(places.stop, places.stop + size))
-        near = self.heard[max(0, places.start - 1) : places.stop + 1]
-        return (
-            self.view is not None
-            and size <= MOST_STRAY
-            and size < len(self.own)
-            and (text in SLIGHT or before.endswith(text) or after.startswith(text))
-            and self._heard_listed.isdisjoint(places)
-            and not any(is_at_stake(word.text) for word in near)
-            and self._plain_prefers(places, ())
-        )
-
-    def _plain_prefers(self, places: range, sound: tuple[str, ...]) -> bool:
-        if not self.plain:
-            return False
-        text = [word.text for word in self.heard]
-        changed = Change(places.start, places.stop, sound).applied(text)
-        return Levenshtein.distance(self.plain, changed) < Levenshtein.distance(self.plain, text)
+    def _by_time(self, pair: Pair, written: Sequence[Word]) -> Iterator[Pair]:
+        """In a disagreement, the reader's words before and after the checked ones are weighed apart."""
+        first, end = pair.written.start, pair.written.stop
+        if pair.agrees or not (pair.heard and pair.written):
+            yield pair
+            return
+        from_s, to_s = self.heard[pair.heard.start].start, self.heard[pair.heard.stop - 1].end
+        low = first + sum(written[n].end < from_s - APART_S for n in pair.written)
+        high = end - sum(written[n].start > to_s + APART_S for n in pair.written)
+        if first < low:
+            yield Pair(range(first, low), range(pair.heard.start, pair.heard.start), False)
+        yield Pair(range(low, high), pair.heard, False)
+        if high < end:
+            yield Pair(range(high, end), range(pair.heard.stop, pair.heard.stop), False)
 
     def _as_time(self, word: Word) -> Word:
         """This reader often writes half past three as 3.30."""
@@ -117,40 +113,93 @@ class Support:
             or gap == self.own.stop == len(self.heard)
         )
 
-    def _held(self, pair: Pair, run: Sequence[Word], *, is_listed: bool) -> list[Word]:
+    def _held(self, pair: Pair, run: Sequence[Word], *, is_listed: bool) -> tuple[list[Word], bool]:
+        """The words that stand, and whether they are the reader's and could change the meaning."""
         heard = self.heard[pair.heard.start : pair.heard.stop]
-        if not run or not self._heard_listed.isdisjoint(pair.heard):
-            is_within = pair.heard.stop in self._hot_joints
-            return self._checked(pair.heard, run, keeps_mark=not is_within)
+        checked = self._checked(pair.heard, run, keeps_mark=pair.heard.stop not in self._hot_joints), False
+        if not self._heard_listed.isdisjoint(pair.heard):
+            return checked
         if pair.agrees and not _is_respaced(run, heard):
-            return _timed(run, heard)
-        sound = said(join(run))
-        if self.view is None or _is_at_stake(run, heard) or max(len(run), len(heard)) > MOST_UNSUPPORTED:
-            return self._checked(pair.heard, run)
-        if pair.agrees and {*sound}.isdisjoint(" ".join(COMMANDS).split()):
-            return _timed(run, heard)
-        if self._lead(self.view, pair.heard, sound) > (OVERRULING_HOT_WORD if is_listed else OVERRULING_LEAD):
-            return self._checked(pair.heard, run)
-        if not heard and not is_listed and self.plain and not self._plain_prefers(pair.heard, sound):
-            return []
+            return _timed(run, heard), False
+        if self.view is None:
+            return checked
+        sound, has_stakes = said(join(run)), _is_at_stake(run, heard)
+        if pair.agrees and not has_stakes and {*sound}.isdisjoint(" ".join(COMMANDS).split()):
+            return _timed(run, heard), False
+        lead = self._lead(self.view, pair.heard, sound)
         if not heard:
-            at_s = self.heard[pair.heard.start - 1].end if pair.heard.start else self.heard[0].start
-            return [_doubted(replace(word, start=at_s, end=at_s), "") for word in run]
-        return [_doubted(word, join(heard)) for word in _timed(run, heard)]
+            is_weighty = has_stakes or lead > OTHER_SENTENCE_LEAD
+            if is_weighty and not any(map(self._is_apart, run)):
+                return checked
+            return [_doubted(word, "") for word in self._between(run, pair.heard.start)], is_weighty
+        is_sure = min(word.confidence for word in heard) >= SURE
+        if not run:
+            is_kept = has_stakes or not self._is_stray(pair) or (is_sure and lead > SURER_LEAD)
+            return checked if is_kept else ([], False)
+        if is_listed:
+            is_denied = lead > HOT_WORD_LEAD
+        elif is_sure and min(word.confidence for word in run) < UNSURE:
+            is_denied = lead > SURER_LEAD
+        else:
+            is_denied = lead > (DENYING_LEAD if is_sure else OTHER_SENTENCE_LEAD) and self._looks_crafted(
+                run, heard
+            )
+        if is_denied or (has_stakes and is_sure):
+            return checked
+        return [_doubted(word, join(heard)) for word in _timed(run, heard)], has_stakes
+
+    def _looks_crafted(self, run: Sequence[Word], heard: Sequence[Word]) -> bool:
+        """Whether the reader's words are unlike the checked ones, and fall away under noise."""
+        if _likeness(run, heard) >= LEAST_LIKENESS:
+            return False
+        from_s, to_s = min(run[0].start, heard[0].start), max(run[-1].end, heard[-1].end)
+        probed = [word for word in self.probe(from_s, to_s) if from_s <= middle_s(word) <= to_s]
+        return _likeness(probed, run) <= max(LEAST_LIKENESS, _likeness(probed, heard))
+
+    def _is_stray(self, pair: Pair) -> bool:
+        """Of words that the reader lacks. The stream now and then commits a piece of one, or a breath."""
+        near = self.heard[max(0, pair.heard.start - 1) : pair.heard.stop + 1]
+        is_alone = len(near) == 1 or all(two.start - one.end > APART_S for one, two in pairwise(near))
+        return len(pair.heard) == 1 and not is_alone and not any(is_at_stake(word.text) for word in near)
+
+    def _is_apart(self, word: Word) -> bool:
+        return not any(one.start - APART_S < middle_s(word) < one.end + APART_S for one in self.heard)
+
+    def _between(self, run: Sequence[Word], gap: int) -> list[Word]:
+        """Words that only the reader heard, with their times held to the gap before that checked word."""
+        low_s = self.heard[gap - 1].end if gap else 0.0
+        high_s = max(low_s, self.heard[gap].start) if gap < len(self.heard) else math.inf
+        return [
+            replace(word, start=min(max(word.start, low_s), high_s), end=min(word.end, high_s))
+            for word in run
+        ]
 
     def _checked(self, places: range, run: Sequence[Word], *, keeps_mark: bool = True) -> list[Word]:
-        """The checked words, with what they can take of the capitals and marks of the reader's `run`."""
+        """The checked words, with the capitals and marks of those of the reader's `run` in their places."""
         words = list(self.heard[places.start : places.stop])
-        is_name = (
-            bool(words and run) and run[0].text[0] == words[0].text[0].upper() and bare(run[0].text) != "i"
-        )
-        words = [
-            capitalised(word) if (is_name and not n) or word.text.partition("'")[0] == "i" else word
-            for n, word in enumerate(words)
-        ]
-        if words and run and keeps_mark:
-            words[-1] = with_mark(words[-1], split_mark(run[-1].text)[1])
+        if not words:
+            return []
+        words = [capitalised(word) if word.text.partition("'")[0] == "i" else word for word in words]
+        for n, theirs in enumerate(run):
+            first, last = n * len(words) // len(run), ((n + 1) * len(words) - 1) // len(run)
+            is_name = not is_common(words[first].text) or bare(theirs.text) == words[first].text
+            if theirs.text[0] == words[first].text[0].upper() and (is_name or places.start + first == 0):
+                words[first] = capitalised(words[first])
+            is_end = last == len(words) - 1
+            # A mark within the checked words could part a number, or a hot word, so they must be as many.
+            if (is_end and keeps_mark) or (
+                not is_end and len(run) == len(words) and self._may_part(places.start + n + 1)
+            ):
+                words[last] = with_mark(words[last], split_mark(theirs.text)[1])
         return words
+
+    def _may_part(self, gap: int) -> bool:
+        """Whether a mark that only the reader has may stand before this checked word."""
+        return (
+            self.view is not None
+            and gap not in self._hot_joints
+            and not is_at_stake(self.heard[gap - 1].text)
+        )
 
     def _lead(self, view: Reading, places: range, sound: tuple[str, ...]) -> float:
         text = [word.text for word in self.heard]
@@ -171,6 +220,10 @@ class Support:
         """The gaps within a hot word, where a mark would undo it."""
         matches = self.hotwords.matches(self.heard) if self.hotwords else ()
         return {n for match in matches for n in range(match.first + 1, match.end)}
+
+
+def _likeness(one: Sequence[Word], other: Sequence[Word]) -> float:
+    return Indel.normalized_similarity(*("".join(said(join(words))) for words in (one, other)))
 
 
 def _is_respaced(run: Sequence[Word], heard: Sequence[Word]) -> bool:

@@ -8,13 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from streamdef.audio import Samples
+from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.audio.inputs import blocks_of
 from streamdef.errors import StreamdefError
-from streamdef.events import Transcript, Utterance
+from streamdef.events import Transcript, Utterance, collect
 from streamdef.lab import usercode
 from streamdef.options import Options
-from streamdef.recognizer import Recognizer
 from streamdef.settings import Defense
+from streamdef.stream import offline
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,8 @@ class System:
     def hear(self, samples: Samples) -> tuple[Transcript, bool]:
         """What it makes of the audio, and whether the user's defense raised an alarm."""
         samples, is_flagged = self.through_own_defense(samples)
-        return Recognizer(config=self.options).transcribe(samples), is_flagged
+        events = offline.run(self.options, blocks_of(samples, SAMPLE_RATE), [])  # in a live stream's chunks
+        return collect(events, is_written=self.options.writes), is_flagged
 
     def through_own_defense(self, samples: Samples) -> tuple[Samples, bool]:
         if not self.own_defense:

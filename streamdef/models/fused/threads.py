@@ -1,5 +1,6 @@
 """The compiled operators run on the threads that torch has."""
 
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,10 @@ import numba
 import torch
 
 from streamdef.models.cores import encoder_threads
+
+# On Linux, numba shares torch's OpenMP. Elsewhere it may bring a second one, and two in a process crash.
+LAYERS = ["omp", "workqueue", "tbb"] if sys.platform == "linux" else ["workqueue", "omp", "tbb"]
+vars(numba.config)["THREADING_LAYER_PRIORITY"] = LAYERS
 
 _one_at_a_time = threading.Lock()  # where numba finds no OpenMP, its own thread pool takes one caller
 
