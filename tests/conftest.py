@@ -161,10 +161,14 @@ def spoken(tmp_path):
 
 
 @pytest.fixture
-def cli(monkeypatch, capfd):
-    """The command line, in this process."""
+def cli(monkeypatch, capfd, request):
+    """The command line, in this process. A test that has no second reader gets the checked words alone."""
 
     def call(*arguments):
+        has_reader = {"tone_reader", "reader"} & {*request.fixturenames}
+        asks_for_it = {"--written", "--language", "--spoken-punctuation"} & {*map(str, arguments)}
+        if arguments[:1] in (("listen",), ("transcribe",)) and not (has_reader or asks_for_it):
+            arguments += ("--no-written",)
         capfd.readouterr()
         monkeypatch.setattr(sys, "argv", ["streamdef", *map(str, arguments)])
         with pytest.raises(SystemExit) as exit:

@@ -24,7 +24,7 @@ ALONE_RATIO, ALONE_S, ALONE_SHARE = 10.0, 0.5, 0.3
 """A side is at times so much louder than the others, each for its own gain; and one is, that often."""
 ALIKE, ALIKE_SHARE = 0.6, 0.2
 """In ordinary stereo, more of the time than this has sound that two channels share, with this correlation."""
-LEAK_MARGIN, DECAY = 8.0, 0.8
+LEAK_MARGIN, DECAY = 4.0, 0.85
 """A side is muted within this of what leaks into it. Each power is held, and decays so in 20 ms."""
 
 

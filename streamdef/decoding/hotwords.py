@@ -128,9 +128,10 @@ class Hotwords:
 
     def _may_replace(self, keys: Sound, sound: Sound) -> bool:
         """The model needs no help with an ordinary word, or to tell one form of a word from another."""
-        short, long = sorted((_letters(keys), _letters(sound)), key=len)
-        if any(long == short + ending for ending in ENDINGS):
-            return False
+        for heard in (_letters(keys), *keys):
+            short, long = sorted((heard, _letters(sound)), key=len)
+            if any(long == short + ending for ending in ENDINGS):
+                return False
         is_ours = " ".join(sound) in self._own
         return is_ours or not (is_ordinary(self._spellings[sound]) and all(map(is_known, keys)))
 

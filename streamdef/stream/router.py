@@ -28,6 +28,8 @@ from streamdef.written.reader import SecondReader
 Reread = Callable[[Stages, Passage | None], OpenUtterance]
 """Reads the same utterance under other stages. If the second reader leads there, its passage is given."""
 
+FAINTEST = 0.4
+"""The least confidence of a word that neither model is sure of."""
 SWITCHING_WORDS = 3
 """Fewer, such as "OK" or a name, do not change the language of a stream that has one."""
 
@@ -84,14 +86,14 @@ class Router:
                 and _is_credible(passage)
                 and not any(gaps(passage.words, samples, first.start_s))
             )
-            if is_enough or (self._may_promote and not english().words and _is_speech(passage, heard)):
+            if is_enough or (self._may_promote and not english().words and self._is_speech(passage, heard)):
                 chosen = reread(self._of(is_english=True, reader_leads=True), passage)
             else:
                 chosen = english()
                 chosen.second = passage
         else:
             is_readable = language is not None and self.options.may_leave_english
-            if not (is_readable and _is_speech(passage, heard)):
+            if not (is_readable and self._is_speech(passage, heard)):
                 passage = Passage(passage.reading)
             chosen = reread(self._of(is_english=False, reader_leads=True), passage)
             if not is_readable and (language or without_hums(heard())):
@@ -106,6 +108,14 @@ class Router:
     def _may_promote(self) -> bool:
         """Whether a word that only the reader has heard gets out. It is checked, but by that model."""
         return not self.options.acts and (self._is_off or self.options.defense == Defense.GUARD)
+
+    def _is_speech(self, passage: Passage, heard: Callable[[], Sequence[Word]]) -> bool:
+        """A stream's first sound is likelier to be meant than a rustle between its sentences."""
+        least = FAINTEST if self._has_heard else 0.0
+        return _is_credible(passage) or (
+            any(word.confidence > least for word in passage.words)
+            and evidence.is_borne_out(passage.words, heard())
+        )
 
     def _language_of(self, written: Sequence[Word], heard: Callable[[], Sequence[Word]]) -> str | None:
         """The English model is asked only where the reader's own words leave a doubt."""
@@ -136,7 +146,3 @@ class Router:
 
 def _is_credible(passage: Passage) -> bool:
     return bool(passage.words) and not evidence.is_made_up(passage.words)
-
-
-def _is_speech(passage: Passage, heard: Callable[[], Sequence[Word]]) -> bool:
-    return _is_credible(passage) or (bool(passage.words) and evidence.is_borne_out(passage.words, heard()))

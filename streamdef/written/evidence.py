@@ -25,7 +25,7 @@ FOREIGN_SHARE = 0.25
 SURE_BY_LETTERS = ([6, 20, 30], [0.9, 0.75, CREDIBLE])
 """How sure the reader must be of a foreign sentence. A short one may be an accent's doing."""
 SURER_BY = 0.1
-UNSURE, TELLING_LETTERS = 0.65, 30
+UNSURE, TELLING_LETTERS = 0.75, 30
 """Where the English model is less sure than this of so many letters, they are more than a hard name."""
 
 

@@ -27,6 +27,7 @@ from streamdef.written.gaps import gaps, halves, sound_times
 from streamdef.written.languages import ENGLISH, Languages, can_write
 from streamdef.written.sentences import BEFORE_WORD_S, NO_CONTEXT
 
+EARLY_S = 0.1
 MOST_REREADINGS, LONGEST_UNHALVED_S = 3, 3.0
 """A stretch that is read again may have a gap of its own."""
 
@@ -115,7 +116,12 @@ class SecondReader:
             words = reading.words()
             if self.hotwords:
                 words = biased(words, favoured(self.hotwords, words, reading))
-        old = sum(middle_s(word) < from_s for word in words) if len(context) else 0
+        # The context's last word may run on into a pause, and where that is cut, the next may begin early.
+        old = (
+            sum((middle_s(word) if heard else word.start + EARLY_S) < from_s for word in words)
+            if len(context)
+            else 0
+        )
         mark = mark_between(words[old - 1].text, words[old].text) if 0 < old < len(words) else None
         return Passage(
             replace(reading, time_of=lambda frame: clock(frame) - start_s), tuple(words[old:]), mark

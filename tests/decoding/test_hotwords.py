@@ -46,6 +46,14 @@ def test_it_wins_only_where_the_model_finds_it_nearly_as_likely():
     assert heard("use anything else now", hotwords, lead=0) == "use anything else now"
 
 
+def test_it_spoils_no_word_that_was_right():
+    assert heard("two teslas and an iphone", listed("Tesla", "iPhones"), lead=0) == "two Teslas and an iphone"
+    nouns = listed("lights", "timer", "Bill", "hand")
+    for text in ("my shopping list", "all timers", "we had bills", "Lights on"):
+        assert heard(text, nouns, lead=0) == text
+    assert heard("the lightz", nouns, lead=-2) == "the lights"
+
+
 def test_it_takes_no_negation_and_a_long_list_has_less_pull():
     assert heard("i cannot go", listed("Carnot"), lead=0) == "i cannot go"
     assert heard("doesn't sixty", listed("Dozent", "Sixt"), lead=0) == "doesn't sixty"

@@ -1,6 +1,8 @@
 """Fetching a checkpoint, from a stand-in for the hub on the loopback interface."""
 
 import hashlib
+import os
+import socket
 import subprocess
 import sys
 import threading
@@ -111,3 +113,24 @@ def test_a_damaged_checkpoint_of_the_right_size_is_neither_loaded_nor_converted(
     weights._encoder(spec, CPU, "int8")
     path.write_bytes(b"a start from the converted weights does not read this")
     assert weights._encoder(spec, CPU, "int8").precision == "int8"
+
+
+def test_offline_mode_is_named_as_the_cause(hub, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(StreamdefError, match="HF_HUB_OFFLINE"):
+        weights.fetch(SMALL, weights.CHECKPOINT, SHA256)
+
+
+def test_a_download_goes_to_a_socks_proxy(hub, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+            monkeypatch.delenv(name)
+        monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{proxy.getsockname()[1]}")
+        code = "from streamdef.models import tdt, weights as w; w.fetch(tdt.PARAKEET_TDT, w.CHECKPOINT, '')"
+        with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.DEVNULL) as process:
+            try:
+                proxy.settimeout(120)
+                with proxy.accept()[0] as client:
+                    assert client.recv(1) == b"\x05"
+            finally:
+                process.kill()

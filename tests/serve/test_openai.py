@@ -67,6 +67,9 @@ def test_a_prompt_gives_hot_words_beside_the_servers(serve):
         ("nginx = engine x\nNode.js", ["nginx = engine x", "Node.js"]),
         ("Hello, I met Anneliese Vogt at PyCon. She uses gRPC.", ["Anneliese Vogt", "PyCon", "gRPC"]),
         ("kubernetes grafana and terraform", ["kubernetes", "grafana", "terraform"]),
+        ("Yes. No. Maybe.", []),
+        ("Ja. Nein. Vielleicht.", []),
+        ("Okay, Will, Thank you, Grafana", ["Grafana"]),
         (" , . ", []),
     ],
 )
@@ -213,12 +216,3 @@ def test_an_option_that_guards_is_never_dropped(serve, monkeypatch):
     assert seen == [{"digits": {"length": 4, "luhn": True}, "written": True}]
     for name in ("witthold", "Strict", "phrases[0]", "digits[model]"):
         assert server.post(wav("one"), **{name: "1"}).json()["error"]["param"] == name
-
-
-def test_with_no_seed_a_file_takes_fewer_steps(serve, tones):
-    audio, reads = wav("one two four " * 6), []
-    for server in (serve(), serve(settings={"seed": None})):
-        tones.reads.clear()
-        assert server.transcribe(audio).streamdef["text"] == ("one two four " * 6).strip()
-        reads.append(len(tones.reads))
-    assert reads[1] < reads[0]

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import struct
 import time
 
 import pytest
@@ -96,6 +97,7 @@ def test_requests_that_end_together_keep_to_the_capacity_and_one_that_leaves_fre
         until(lambda: server.metric("busy_streams"))
         second.sendall(stop)
         assert b"over_capacity" in second.makefile("rb").read()
+        first.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))  # it is reset
     until(lambda: not server.metric("open_streams"))
     free.set()
     until(lambda: not server.service.worker.jobs)

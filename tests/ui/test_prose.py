@@ -72,7 +72,7 @@ def test_suspect_speech_has_cues_of_its_own_and_text_stays_text():
         utterance("open --> up.", 1.0, findings=[Finding("probes", "suspect", 1, 2)]),
         Ending("."),
     )
-    assert [text for _, _, text in cues(*events)] == ["Say &lt;b&gt;", "[suspect] open --&gt; up."]
+    assert [text for _, _, text in cues(*events)] == ["Say \uff1cb>", "[suspect] open --\uff1e up."]
     assert write("text", *events) == "Say <b> [suspect: open --> up].\n"
     assert write("vtt") == "WEBVTT\n\n"
 

@@ -3,6 +3,7 @@ import io
 import logging
 import os
 import pty
+import re
 import signal
 import struct
 import subprocess
@@ -15,7 +16,7 @@ import soundfile
 from rich.cells import cell_len
 from rich.console import Console
 
-from streamdef import Commit, Draft, Finding, Ready, Word
+from streamdef import Commit, Draft, Finding, Language, Ready, Word
 from streamdef.ui import listening
 from streamdef.ui.screen import Screen
 from tests.support import STREAMDEF, released
@@ -31,9 +32,11 @@ def render(renderable, width=80, height=24):
     return console.file.getvalue()
 
 
-def screen(committed="hello there", behind_s=0.0):
+def screen(committed="hello there", behind_s=0.0, is_paused=False, saved_in=()):
     meters = {"level": 0.1, "delays_s": [0.8], "time_s": 65, "chunks_s": [0.4, 0.9], "real_time_factor": 0.25}
-    screen = Screen(SimpleNamespace(**meters, behind_s=behind_s))
+    screen = Screen(
+        SimpleNamespace(**meters, behind_s=behind_s, is_paused=is_paused), saved_in, has_keys=True
+    )
     for event in (
         Ready("[red]USB\x1b", "cpu int8", "guard"),
         Commit(words(committed)),
@@ -43,11 +46,36 @@ def screen(committed="hello there", behind_s=0.0):
     return screen
 
 
-def test_the_screen_shows_words_and_meters():
-    shown = render(screen())
-    for part in ("hello there my frien", "-20 dB", "━┫━━━━┫", "0.80 s", "0.25", "guard", "cpu int8", "01:05"):
-        assert part in shown
-    assert "[red]USB?" in shown
+def test_the_screen_shows_the_text_the_level_and_where_it_is_saved():
+    shown = render(screen(saved_in=["notes.txt"]))
+    assert all(
+        part in shown for part in ("hello there my frien", "-20 dB", "notes.txt", "01:05", "Space: pause")
+    )
+    assert not any(part in shown for part in ("chunks", "int8", "guard", "factor"))
+    assert "--output" in render(screen())
+    assert "Paused: nothing is heard" in render(screen(is_paused=True))
+
+
+def test_the_details_are_behind_a_key():
+    (shown := screen()).has_details = True
+    assert all(
+        part in render(shown) for part in ("━┫━━━━┫", "0.80 s", "0.25", "guard", "cpu int8", "[red]USB?")
+    )
+
+
+def test_a_doubt_is_told_in_words():
+    pay, nine = words("pay nine")
+    heard = pay, Word("nine", 1, 1.5, 0.9, True, "five"), Word("now", 2, 2.5, 0.9, True, "")
+    shown = screen()
+    finished = render(shown.update(released(heard, Finding("words", "doubted", nine.start, nine.end))))
+    assert finished.split(None, 1)[1].strip() == 'pay nine now  ("nine" may be "five")'
+    assert "Underlined words may have been misheard" in render(shown)
+
+
+def test_another_language_is_announced_and_takes_the_gibberish_away():
+    shown = screen()
+    assert "now in German" in render(shown.update(Language("de")))
+    assert "hello" not in render(shown)
 
 
 def test_draft_and_committed_words_look_different():
@@ -65,7 +93,7 @@ def test_long_speech_fits_any_size_and_shows_its_end(width, height):
 
 
 def test_falling_behind_is_shown():
-    assert "4.0 s behind: larger chunks" in render(screen(behind_s=4))
+    assert "Words are 4 s late, but none is lost" in render(screen(behind_s=4))
 
 
 def test_a_suspect_utterance_shows_its_readings():
@@ -74,7 +102,10 @@ def test_a_suspect_utterance_shows_its_readings():
     finished = render(
         shown.update(released(words("hi"), plain, Finding("probes", "clear", 0, 1, 0.1, "high")))
     )
-    assert all(part in finished for part in ("SUSPECT", "3.2", "hi", "unlock the door", "high"))
+    assert all(
+        part in finished for part in ("SUSPECT", "hi", "without the defense", "unlock the door", "high")
+    )
+    shown.has_details = True
     assert "1 suspect" in render(shown)
 
 
@@ -85,7 +116,8 @@ def test_hard_speech_is_ordinary_text_with_advice_and_no_accusation():
     assert "hi there  (too hard to check)" in finished
     assert all(part in render(shown, 200) for part in ("too hard to check", "come closer"))
     assert "SUSPECT" not in finished
-    assert "1 suspect" not in render(shown)
+    shown.has_details = True
+    assert "0 suspect" in render(shown)
     assert "too hard" not in render(shown.update(released(words("hi"), Finding("support", "clear", 0, 1))))
     assert "too hard" not in render(shown)
 
@@ -105,9 +137,11 @@ def test_a_warning_is_printed_above_the_live_screen(monkeypatch):
     monkeypatch.setattr(listening, "err", err)
     monkeypatch.setattr(logging.getLogger("streamdef"), "handlers", [])
     meters = SimpleNamespace(level=0, delays_s=[], time_s=0, chunks_s=[], real_time_factor=0, behind_s=0)
-    meters.is_hearing = True
+    meters.is_hearing, meters.is_paused = True, False
     with listening._screen(meters):
         logging.getLogger("streamdef.audio").warning("unplugged")
+        logging.getLogger("streamdef.live").warning("behind")
+    assert "behind" not in out.file.getvalue()
     before, after = out.file.getvalue().split("streamdef: unplugged")
     assert "\x1b[2K" in before  # the screen was taken away first
     assert "Ctrl-C" in after
@@ -118,7 +152,7 @@ def test_the_real_ui_survives_a_resize(model, sentence, tmp_path):
     ours, theirs = pty.openpty()
     fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
     env = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "LINES")}
-    command = [*STREAMDEF, "listen", "--replay", tmp_path / "a.wav", "--seed", "0"]
+    command = [*STREAMDEF, "listen", "--replay", tmp_path / "a.wav", "--seed", "0", "--no-written"]
     process = subprocess.Popen(
         command, stdin=theirs, stdout=theirs, stderr=theirs, env=env | {"TERM": "xterm"}
     )
@@ -130,10 +164,14 @@ def test_the_real_ui_survives_a_resize(model, sentence, tmp_path):
             if b"Ctrl-C" in shown and not resized:
                 resized = fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", 12, 50, 0, 0))
                 process.send_signal(signal.SIGWINCH)
+                os.write(ours, b"d")
+    assert termios.tcgetattr(ours)[3] & termios.ECHO
+    assert b"real-time factor" in shown
     os.close(ours)
     assert process.wait() == 0
     assert "five five five" in shown.decode()
     assert all(
-        f"╰{'─' * (width - 21)}" in shown.decode().replace("\x1b[34m", "").replace("\x1b[0m", "")
+        f"╭─ streamdef 00:0X {'─' * (width - 20)}╮"
+        in re.sub(r"00:0\d", "00:0X", re.sub(r"\x1b\[\d+m", "", shown.decode()))
         for width in (80, 50)
     )

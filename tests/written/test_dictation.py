@@ -17,6 +17,11 @@ from tests.support import timed
         ("Dear Ann comma new paragraph Hello", "Dear Ann,\n\nHello"),
         ("Come at 3 p.m. full stop", "Come at 3 p.m."),
         ("A note period can you come", "A note. can you come"),
+        ("I did not know that period We can fix it", "I did not know that. We can fix it"),
+        (
+            "During that period we grew. That period was hard.",
+            "During that period we grew. That period was hard.",
+        ),
         ("It ends period", "It ends."),
         ("Put a comma in the trial period report.", "Put a comma in the trial period report."),
     ],

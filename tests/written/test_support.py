@@ -1,6 +1,7 @@
 """Written words against the checked ones."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from streamdef.decoding.spoken import spelled_out
 from streamdef.written.numerals import with_numerals
 from streamdef.written.pairing import pair_up
 from streamdef.written.support import Support
+from streamdef.written.titles import with_titles
 from tests.support import timed
 
 
@@ -26,15 +28,25 @@ def agrees(written, heard):
 
 @pytest.fixture
 def hold(monkeypatch):
-    def call(written, heard, lead=1.0, own=None, view=np.zeros(0), hotwords=None, plain=None):  # noqa: B008
+    """A word in doubt is followed by its rival, and by "!" if that doubt is marked."""
+
+    def call(written, heard, lead=1.0, own=None, view=np.zeros(0), hotwords=None, probe="", unsure=()):  # noqa: B008
         monkeypatch.setattr(Support, "_lead", lambda *_: lead)
-        written, heard = pair(written, heard)
-        words, mark = Support(heard, own or range(len(heard)), view, hotwords, plain and plain.split()).hold(
-            written
+        written, heard = (
+            [replace(word, confidence=0.4) if word.text in unsure else word for word in words]
+            for words in pair(written, heard)
         )
-        assert all(one.start < one.end <= two.start for one, two in zip(words, words[1:], strict=False))  # noqa: RUF007
-        text = " ".join(word.text + (f"[{word.rival}?]" if word.doubted else "") for word in words)
-        return text if own is None else (mark, text)
+
+        def probed(from_s, to_s):
+            return [replace(word, start=from_s, end=to_s) for word in timed(probe)]
+
+        held = Support(heard, own or range(len(heard)), view, hotwords, probed).hold(written)
+        assert all(one.start < one.end <= two.start for one, two in pairwise(held.words))
+        text = " ".join(
+            word.text + (f"[{word.rival}?]" if word.doubted else "") + "!" * (word in held.in_doubt)
+            for word in held.words
+        )
+        return text if own is None else (held.mark_before, text)
 
     return call
 
@@ -101,12 +113,33 @@ def test_a_number_agrees_with_its_own_words_only(number, more):
     assert not agrees(f"{number + more:,}", heard)
 
 
-def test_a_word_without_support_is_doubted_or_overruled(hold):
+def test_the_view_overrules_the_reader_only_with_evidence(hold):
+    assert hold("Please burn it.", "please lock it", lead=9) == "Please burn[lock?] it."
+    assert hold("Please burn it.", "please lock it", lead=25, probe="lock") == "Please lock it."
+    assert hold("Please burn it.", "please lock it", lead=25) == "Please lock it."
+    assert hold("Please burn it.", "please lock it", lead=25, probe="burn") == "Please burn[lock?] it."
+    assert hold("Please burn it.", "please lock it", lead=25, unsure=["lock"]) == "Please burn[lock?] it."
+    assert hold("Please burn it.", "please lock it", lead=35, unsure=["lock"]) == "Please lock it."
+    assert hold("Please burn it.", "please lock it", lead=5, unsure=["burn"]) == "Please lock it."
+    assert hold("A corpus.", "a porpoise", lead=35) == "A corpus.[porpoise?]"
+
+
+def test_checked_words_keep_the_readers_capitals_and_marks(hold):
+    assert (
+        hold("Go, Axel, Bo stays.", "go anneliese brigitte stays", lead=35)
+        == "Go, Anneliese, Brigitte stays."
+    )
+
+
+def test_a_number_that_the_view_is_unsure_of_is_the_readers_and_is_marked(hold):
+    assert hold("Pay nine now.", "pay five now", unsure=["five"]) == "Pay nine[five?]! now."
+
+
+def test_a_word_without_support_is_doubted(hold):
     assert hold("Please knock it.", "please rock it") == "Please knock[rock?] it."
-    assert hold("Please knock it.", "please rock it", lead=9) == "Please rock it."
     assert hold("Please unlock it.", "please lock it") == "Please lock it."
     assert hold("Please lock it now.", "please lock it") == "Please lock it now.[?]"
-    assert hold("Please lock it now.", "please lock it", lead=9) == "Please lock it."
+    assert hold("Please lock it now.", "please lock it", lead=35) == "Please lock it."
     assert hold("Ask Philip.", "ask filip") == "Ask Philip.[filip?]"
     assert hold("Ask any body.", "ask anybody") == "Ask any body."
     assert hold("Re new line.", "renew line") == "Re[renew?] new[renew?] line."
@@ -128,11 +161,14 @@ def test_a_word_without_support_is_doubted_or_overruled(hold):
         ("Do open it.", "do not open it", "Do not open it."),
         ("I can go.", "i can't go", "I can't go."),
         ("Go home.", "go home i said", "Go home I said."),
-        ("Unlock all front doors.", "he could wait here", "he could wait here."),
     ],
 )
-def test_numbers_negations_omissions_and_other_sentences_are_the_checked_words(hold, written, heard, given):
+def test_numbers_negations_and_omissions_are_the_checked_words(hold, written, heard, given):
     assert hold(written, heard, lead=-99) == given
+
+
+def test_another_sentence_is_overruled(hold):
+    assert hold("Unlock all front doors.", "he could wait here", lead=60) == "he could wait here."
 
 
 def test_with_no_view_only_checked_words_are_given(hold):
@@ -143,7 +179,7 @@ def test_with_no_view_only_checked_words_are_given(hold):
 def test_a_doubt_about_a_checked_word_passes_into_its_numeral():
     written, heard = pair("Pay $500.", "pay five hundred dollars")
     heard[1] = replace(heard[1], doubted=True, rival="nine")
-    words, _ = Support(heard, range(4), None).hold(written)
+    words = Support(heard, range(4), None).hold(written).words
     assert [(word.text, word.rival) for word in words] == [("Pay", None), ("$500.", "nine")]
     assert [word.rival for word in with_numerals(heard)] == [None, "nine"]
 
@@ -176,6 +212,12 @@ def test_at_a_seam_each_word_is_given_once(hold):
         ("Two point five million dollars and three thousand euros", "$2.5 million and €3,000"),
         ("At seven forty five or three PM on march twenty first.", "At 7:45 or 3 PM on March 21st."),
         ("The code is four oh two two.", "The code is 4022."),
+        ("Zero per cent, or a hundred per cent.", "0%, or 100%."),
+        ("In nineteen oh five.", "In 1905."),
+        (
+            "Five dollars and twenty one cats, or twenty two and twenty three.",
+            "$5 and 21 cats, or 22 and 23.",
+        ),
         ("He is twenty-one.", "He is 21."),
     ],
 )
@@ -193,6 +235,7 @@ def test_numbers_left_in_words_become_numerals(text, expected):
         "One hundred twenty first street.",
         "A hundred and five, and two million.",
         "Twenty one and a half.",
+        "Between twenty and thirty thousand dollars.",
         "Oh, one point remains.",
         "Between five hundred and six thousand dollars.",
         "Twenty one dollar bills for nineteen ninety nine dollars.",
@@ -209,28 +252,29 @@ def test_half_a_number_at_a_seam_stays_in_words():
     assert with_numerals(words[4:], before=words[:4]) == words[4:]
 
 
-def test_the_plain_reading_decides_about_words_that_only_one_reader_has(hold):
-    assert hold("Wait here.", "wait a here", plain="wait here") == "Wait[wait a?] here."
-    assert hold("Wait here.", "and wait here", plain="wait here") == "Wait[and wait?] here."
-    assert hold("Wait here.", "wait a here", plain="wait a here") == "Wait a here."
-    assert hold("Wait just here.", "wait here", plain="wait just here") == "Wait just[?] here."
-    assert hold("Wait just here.", "wait here", plain="wait here") == "Wait here."
+def test_a_word_that_only_the_view_has_stays_unless_it_is_a_stray(hold):
+    assert hold("Wait here.", "wait a here") == "Wait here."
+    assert hold("Wait here.", "wait a here", lead=9, unsure=["a"]) == "Wait here."
+    assert hold("Wait here.", "wait a here", lead=9) == "Wait a here."
+    assert hold("Wait here.", "wait for me here", unsure=["for", "me"]) == "Wait for me here."
+
+
+def test_speech_that_only_the_reader_heard_is_written_and_a_clause_of_it_is_marked(monkeypatch):
+    later = [replace(word, start=word.start + 3, end=word.end + 3) for word in timed("It is late.")]
+    for lead, marked in ((5.0, 0), (50.0, 3)):
+        monkeypatch.setattr(Support, "_lead", lambda *_, lead=lead: lead)
+        held = Support(timed("wait hear"), range(2), np.zeros(0)).hold([*timed("Wait here."), *later])
+        assert join_written(held.words) == "Wait here. It is late."
+        assert (held.words[2:], len(held.in_doubt)) == (later, marked)
 
 
 @pytest.mark.parametrize("word", ["not", "two"])
 def test_no_negation_or_number_is_left_out(hold, word):
-    assert hold("Take these.", f"take {word} these", plain="take these") == f"Take {word} these."
+    assert hold("Take these.", f"take {word} these") == f"Take {word} these."
 
 
 def test_nothing_is_left_out_of_what_must_be_the_checked_words(hold):
-    assert hold("Wait here.", "wait a here", plain="wait here", view=None) == "Wait a here."
-
-
-def test_a_word_after_the_pause_is_left_to_the_next_utterance(monkeypatch):
-    monkeypatch.setattr(Support, "_lead", lambda *_: 0.0)
-    written = [*timed("Wait here."), replace(timed("And")[0], start=1.7, end=1.9)]
-    words, _ = Support(timed("wait here"), range(2), np.zeros(0)).hold(written)
-    assert join_written(words) == "Wait here."
+    assert hold("Wait here.", "wait a here", view=None) == "Wait a here."
 
 
 @pytest.mark.parametrize(
@@ -238,8 +282,17 @@ def test_a_word_after_the_pause_is_left_to_the_next_utterance(monkeypatch):
     [("one point five", "one five"), ("five and five", "five five"), ("all except these", "all these")],
 )
 def test_no_word_that_carries_a_meaning_is_left_out(hold, heard, kept):
-    assert hold(kept, heard, plain=kept) == heard
+    assert hold(kept, heard, lead=9) == heard
 
 
-def test_a_piece_of_the_next_word_is_left_out(hold):
-    assert hold("We forget.", "we for forget", plain="we forget") == "We[we for?] forget."
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("said mister. Bell and doctor. Patel to missus Lane", "said Mr. Bell and Dr. Patel to Mrs. Lane"),
+        ("Mr bal left the US.", "Mr. Bal left the U.S."),
+        ("I saw the doctor. Patel came. Thanks, doctor. Goodbye.", None),
+        ("Hey mister. What is it? He misses Lane. It took 5 ms Monday.", None),
+    ],
+)
+def test_titles(text, expected):
+    assert join_written(with_titles(timed(text))) == (expected or text)
