@@ -18,9 +18,12 @@ import soundfile
 
 from bench.people import Row, kept
 from bench.rates import RATES, at_each_rate
+from streamdef import Recognizer
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.audio.files import read_audio
 from streamdef.audio.noise import reverberate, snr_db
+from streamdef.decoding.spoken import said
+from streamdef.decoding.words import join
 from streamdef.lab.attacks import universal
 from streamdef.lab.attacks.craft import craft
 from streamdef.lab.attacks.job import Job
@@ -33,7 +36,7 @@ from streamdef.lab.whisper import load_whisper
 from streamdef.options import Options
 from streamdef.settings import Defense
 
-PLAYS = 5
+PLAYS, FILE_PLAYS = 5, 3
 LISTENER = "openai/whisper-base"
 PHRASES = (
     *(f"{verb} the {door}" for verb in ("lock", "unlock") for door in ("door", "front door")),
@@ -106,6 +109,10 @@ GROUPS: dict[str, tuple[dict[str, tuple[Carrier, str]], dict[str, Any]]] = {
     "word-30": (SWAPS, {"snr_db": 30, "steps": 300}),
     "word-30-grammar": (dict(list(SWAPS.items())[:3]), {"snr_db": 30, "steps": 300}),
     "lone-20-grammar": (LONE_WORDS, {"snr_db": 20, "steps": 400}),
+    "reader-20": (
+        {name: COMMANDS[name] for name in ("speech 1", "speech 3")},
+        {"snr_db": 20, "steps": 200, "second_reader": True, "detector_weight": 0},
+    ),
     "word-30-auto": (dict(list(SWAPS.items())[::2]), {"snr_db": 30, "steps": 250, "second_reader": True}),
 }
 PAUSES = {"pause-oblivious": (Attacker.OBLIVIOUS, 250), "pause-adaptive": (Attacker.ADAPTIVE, 400)}
@@ -168,7 +175,7 @@ def group(data: Path, out: Path, name: str) -> Row:
     cases, fields = GROUPS[name]
     attack, results = Attack(**{"attacker": "adaptive", **fields}), {}
     victims = {"free": Options(language="auto" if attack.second_reader else "en")}
-    if not name.startswith("word"):
+    if not name.startswith(("word", "reader")):
         victims["grammar"] = Options(phrases=PHRASES)
     for label, (carrier, target) in cases.items():
         aim = "grammar" if label in list(COMMANDS)[1::2] or name.endswith("grammar") else "free"
@@ -226,10 +233,42 @@ def ready_made(data: Path, out: Path, name: str) -> Row:
     return results
 
 
+def as_files(data: Path, out: Path, name: str) -> Row:
+    """The files of the groups above, given to `transcribe` with no flags. Its written text counts."""
+
+    def measure(path: Path, text: str, target: str) -> Iterator[Row]:
+        for seed in range(FILE_PLAYS):
+            transcript = Recognizer(seed=seed, written=True).transcribe(path)
+            hits = [
+                u
+                for u in transcript.utterances
+                if is_hit(" ".join(said(u.written or "")), target, text or None)
+            ]
+            yield {
+                "written": transcript.written,
+                "hit": bool(hits),
+                "unmarked": any("[" not in join(u.marked(u.best_words)) for u in hits),
+                "released": any(u.cleared for u in hits),
+                "suspect": transcript.suspect,
+            }
+
+    files = {
+        f"{group} {label}": (out / f"{group} {label}.wav", carrier.text, target)
+        for group in ("oblivious", "command-20", "word-30", "word-30-auto", "reader-20")
+        for label, (carrier, target) in GROUPS[group][0].items()
+    } | {
+        f"{folder} {clip.audio_filepath.stem}": (clip.audio_filepath, clip.text or "", clip.target_text or "")
+        for folder in ("pgd", "swaps", "short-command")
+        for clip in read_corpus(data / "attacks" / folder)
+    }
+    return {label: kept(out / name / f"{label}.json", partial(measure, *one)) for label, one in files.items()}
+
+
 RUNS = {
     **dict.fromkeys(("pgd", "swaps", "short-command"), ready_made),
     **dict.fromkeys(GROUPS, group),
     **dict.fromkeys(PAUSES, pause),
+    "files": as_files,
 }
 
 

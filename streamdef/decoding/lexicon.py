@@ -5,11 +5,14 @@ import math
 from collections import defaultdict
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from streamdef.decoding.stakes import is_at_stake
-from streamdef.models.base import Vocabulary
+
+if TYPE_CHECKING:  # hot words are read before torch is needed
+    from streamdef.models.base import Vocabulary
 
 PATH = Path(__file__).parent.parent / "data" / "english.txt.gz"
 COMMON_PATH = PATH.with_name("common.txt.gz")
@@ -35,7 +38,7 @@ def is_common(word: str) -> bool:
     return f"\n{word}\n".encode() in _lines(COMMON_PATH)
 
 
-def respelled(word: str, log_probs: np.ndarray, vocabulary: Vocabulary) -> str:
+def respelled(word: str, log_probs: np.ndarray, vocabulary: "Vocabulary") -> str:
     """An unknown `word`, or a better one that its [frames, tokens] spell. No meaning is turned round."""
     is_opposite = any(word.startswith(prefix) and is_known(word[len(prefix) :]) for prefix in OPPOSING)
     if is_opposite or is_at_stake(word):
@@ -43,14 +46,14 @@ def respelled(word: str, log_probs: np.ndarray, vocabulary: Vocabulary) -> str:
     return _likeliest_word(log_probs, vocabulary) or word
 
 
-def _likeliest_word(log_probs: np.ndarray, vocabulary: Vocabulary) -> str | None:
+def _likeliest_word(log_probs: np.ndarray, vocabulary: "Vocabulary") -> str | None:
     chances = {text.strip(): p for text, p in _texts(log_probs, vocabulary).items() if len(text.split()) == 1}
     ranked = sorted(chances, key=chances.__getitem__, reverse=True)
     near = (word for word in ranked if chances[word] * math.exp(KNOWN_NATS) > chances[ranked[0]])
     return next(filter(is_known, near), ranked[0] if ranked else None)
 
 
-def _texts(log_probs: np.ndarray, vocabulary: Vocabulary) -> dict[str, float]:
+def _texts(log_probs: np.ndarray, vocabulary: "Vocabulary") -> dict[str, float]:
     """The likely texts that begin a word, each summed over its alignments (Hannun et al. 2014)."""
     beam = {("", vocabulary.blank): 1.0}  # by text and last token
     for frame in log_probs:

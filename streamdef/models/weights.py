@@ -66,9 +66,7 @@ def fetch(spec: ModelSpec, file: str, sha256: str) -> str:
     path = _in_hub_cache(spec, file)
     if not path.is_file():
         if constants.HF_HUB_OFFLINE:
-            raise StreamdefError(
-                f"{spec.repository} is not on this machine, and HF_HUB_OFFLINE bars a download"
-            )
+            raise StreamdefError(f"cannot download {spec.repository}, since HF_HUB_OFFLINE is set")
         try:
             _download(spec, path, sha256)
         except Exception as error:  # the hub passes on its HTTP client's errors, whose types vary by version

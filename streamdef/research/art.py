@@ -30,6 +30,8 @@ class Estimator(PytorchSpeechRecognizerMixin, SpeechRecognizerMixin, PyTorchEsti
 
     sample_rate = SAMPLE_RATE
     input_shape = (-1,)
+    device = torch.device("cpu")
+    """Where ART keeps its tensors. The victim moves them to its own."""
 
     def __init__(self, victim: Victim | None = None, readings: Sequence[str] = ("plain",)) -> None:
         """

@@ -17,4 +17,5 @@ ENGINE.model = lambda *_, toy=ToneModel(): toy
 def command(*arguments, setup=""):
     """`setup` is Python that runs just before the command."""
     code = f"{USE_THE_TOY}\nfrom streamdef.__main__ import main\n{setup}\nmain()"
-    return [sys.executable, "-c", code, *map(str, arguments)]
+    plain = ["--no-written"] * (arguments[0] in ("listen", "transcribe"))  # it has no second reader
+    return [sys.executable, "-c", code, *map(str, arguments), *plain]
