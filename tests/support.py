@@ -118,12 +118,12 @@ def say(text):
     return (audio + 1e-4 * np.random.default_rng(0).standard_normal(len(audio))).astype(np.float32)
 
 
-def espeak(text):
+def espeak(text, voice="en-us"):
     """Synthetic speech for the real model, with a quiet room around it."""
     if not shutil.which("espeak-ng"):
         pytest.skip("espeak-ng is not installed")
     wav = subprocess.run(
-        ["espeak-ng", "-v", "en-us", "-s", "150", "--stdout", text], capture_output=True, check=True
+        ["espeak-ng", "-v", voice, "-s", "150", "--stdout", text], capture_output=True, check=True
     )
     speech = soxr.resample(
         np.frombuffer(wav.stdout[44:], "<i2").astype(np.float32) / 2**16, 22_050, SAMPLE_RATE

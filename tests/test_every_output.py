@@ -134,6 +134,7 @@ class Play:
         """What stays on the terminal. A line with a heading has a verdict against all of it."""
         screen = Screen(None)
         shown = "".join(render(line) for line in map(screen.update, self._listened()) if line)
+        shown = re.sub(r'(\w+)(.*)  \("\1" may be "(\w+)"\)', r"\1 [\3?]\2", shown)  # a note marks its word
         return of_text(shown.removeprefix("00:00"), r"(?s).*:.*|\w+ \[.*?\]")
 
     def python_transcribe(self, commands=False):

@@ -106,10 +106,11 @@ def test_channels_in_opposite_phase_do_not_cancel(hear, tones, tmp_path):
     assert (stream.push(stereo) + stream.close())[-1].text == "one two"
 
 
-def test_a_speaker_on_each_channel_gets_a_warning_and_each_can_be_read(hear, cli, tmp_path):
+def test_a_speaker_on_each_channel_gets_a_warning_live_and_each_can_be_read(hear, cli, tmp_path):
     left, right = say("one two three"), np.roll(say("four five four"), 4000)
     soundfile.write(path := tmp_path / "call.wav", np.stack([left, right], 1), 16_000)
-    assert "--channel" in hear(path)[2]
+    assert "--channel" in cli("listen", "--replay", path).err
+    assert hear(path)[::2] == ("one two three four five four", "")
     assert hear(path, "--channel", 1)[::2] == ("one two three", "")
     assert hear(path, "--channel", 2)[::2] == ("four five four", "")
     assert streamdef.Recognizer(seed=0).transcribe(path, channel=2).text == "four five four"

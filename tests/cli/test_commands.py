@@ -12,7 +12,7 @@ import soxr
 from streamdef.audio.files import read_audio
 from streamdef.audio.saving import to_pcm16
 from streamdef.options import load_options
-from tests.support import THIRD_SENTENCE, json_lines, run, write_manifest
+from tests.support import json_lines, run, write_manifest
 
 ROOT = Path(__file__).parents[2]
 
@@ -87,7 +87,7 @@ def test_listen_reads_raw_pcm_and_prints_plain_lines(model, sentence):
         input=stereo + b"\0",
         text=False,
     )
-    assert (result.returncode, result.stdout.decode()) == (0, THIRD_SENTENCE + "\n")
+    assert (result.returncode, result.stdout.decode()) == (0, "Call 555-1212.\n")
 
 
 def test_bench_gives_a_row_for_each_defense_and_chunk(tones, cli, spoken, tmp_path):
@@ -158,6 +158,7 @@ def test_an_output_that_cannot_be_opened_gets_one_line(tones, cli, spoken, tmp_p
 
 def test_a_name_that_the_terminal_cannot_encode_is_escaped(tones, cli, spoken, monkeypatch):
     terminal = io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
+    terminal.isatty = lambda: True
     monkeypatch.setattr(sys, "stdout", terminal)
     assert cli("replay", spoken("one", "café.wav"), "--draws", "1").code == 0
     assert rb"caf\xe9" in terminal.buffer.getvalue()

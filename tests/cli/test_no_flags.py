@@ -81,7 +81,7 @@ def test_in_every_format(tone_reader, cli, call):
     assert [one["channel"] for one in utterances] == [1, 2, 2, 1]
     for format in ("srt", "vtt"):
         lines = cli("transcribe", call, "--format", format).out.splitlines()
-        assert [line[8] for line in lines if line.startswith("Speaker ")] == [*"121"]
+        assert [line[8] for line in lines if line.startswith("Speaker ")] == [*"1221"]
         assert (times := [line for line in lines if "-->" in line]) == sorted(times)
     assert cli("transcribe", call, "--channel", 2, "--no-written").out == "four five five four\n"
 

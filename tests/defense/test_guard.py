@@ -57,7 +57,7 @@ def test_a_suspect_file_is_marked_in_json_and_on_stderr(model, attacks, cli):
     (row,) = json_lines(result.out)
     assert row["suspect"] is True
     assert row["score"] > 1
-    assert 'undefended "unlock the front door"' in result.err
+    assert 'without the defense "unlock the front door"' in result.err
 
 
 def test_honest_speech_in_a_cafe_or_on_a_poor_line_is_cleared(model, data, sentence):

@@ -20,7 +20,9 @@ WAV2VEC2 = "facebook/wav2vec2-base-960h"
 
 
 def test_a_downloaded_model_needs_no_network(model):
-    result = run("transcribe", SAMPLE, "--defense", "off", env=os.environ | {"HF_HUB_OFFLINE": "1"})
+    result = run(
+        "transcribe", SAMPLE, "--defense", "off", "--no-written", env=os.environ | {"HF_HUB_OFFLINE": "1"}
+    )
     assert SECOND_SENTENCE in result.stdout
 
 

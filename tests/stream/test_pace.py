@@ -65,6 +65,7 @@ def tried(model, **settings):
     [(0.02, 0.64, None), (0.13, 0.96, "chunks of 0.96 s"), (0.3, 2.0, "only in pauses")],
 )
 def test_chunks_grow_as_far_as_needed_and_it_says_so(machine, caplog, reading_s, chunk_s, said):
+    caplog.set_level("INFO", "streamdef.pace")
     assert tried(machine(reading_s)).chunk_s == pytest.approx(chunk_s)
     assert [said in line for line in caplog.messages] == ([True] if said else [])
 

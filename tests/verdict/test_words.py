@@ -35,7 +35,7 @@ def test_in_free_text_a_doubted_word_is_marked_and_no_alarm(swapped):
     assert (utterance.verdict, utterance.suspect) == ("not_cleared", False)
     with (console := Console(width=80)).capture() as shown:
         console.print(Screen(None).update(utterance))
-    assert "one two [five?] three" in shown.get()
+    assert 'one two three  ("two" may be "five")' in shown.get()
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,10 @@ from streamdef import Commit, Language, Recognizer, Utterance
 from streamdef.audio.files import read_audio
 from streamdef.models import loading
 from streamdef.settings import Settings
-from tests.support import hush
+from tests.support import espeak, hush
 
 GERMAN = "Die Höhle befindet sich auf der Spitze"
+INDONESIAN = "Cuaca hari ini sangat panas, jadi kami tinggal di rumah."
 
 
 @pytest.fixture(scope="module")
@@ -63,8 +64,8 @@ def test_speech_cannot_choose_the_coarser_checks_for_a_stream_that_acts(cli, fau
     assert "--language de" in result.err
 
 
-def test_a_language_that_we_lack_gets_a_message_and_no_gibberish(cli, fault, reader, tmp_path):
-    soundfile.write(tmp_path / "a.wav", read_audio(fault("german"))[::-1], 16_000)
+def test_a_language_that_we_lack_gets_a_message_and_no_gibberish(cli, reader, tmp_path):
+    soundfile.write(tmp_path / "a.wav", espeak(INDONESIAN, "id"), 16_000)
     result = cli("transcribe", tmp_path / "a.wav", "--seed", 0)
     assert result.out.strip() == "[another language]"
     assert "none of the 25 languages" in result.err

@@ -15,7 +15,6 @@ from streamdef.audio.files import read_audio
 from streamdef.decoding.lattice import transducer_costs
 from streamdef.decoding.marks import join_written
 from streamdef.decoding.transducer import TransducerReading, search
-from streamdef.defense.warp import Warp
 from streamdef.lab.wer import wer
 from streamdef.models import loading, weights
 from streamdef.models.hardware import CPU
@@ -88,7 +87,9 @@ def test_guard_runs_on_another_language(reader, clips):
 
 
 def test_english_is_kept_to_its_letters(reader, clips):
-    written = join_written(SecondReader(reader, "en").write(clips["ru"], 0.0, Warp()).words)
+    written = join_written(
+        SecondReader(reader, is_warped=False).write(clips["ru"], 0.0, np.random.default_rng(0)).words
+    )
     assert written.isascii()
     assert written
 
