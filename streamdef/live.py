@@ -23,6 +23,8 @@ SEEDED_BEHIND_S = 5.0
 """Larger chunks change the draws, so a run that should be repeatable puts them off for longer."""
 WARN_BEHIND_S = 10.0
 RTF_MEMORY_S = 20.0
+IN_DEVICE_S = 0.15
+"""Of audio that a microphone has captured, and not yet handed over."""
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +61,8 @@ class Session:
 
     def toggle_pause(self) -> None:
         """From any thread. What is captured in a pause becomes silence, so it is never read or saved."""
-        self._toggles_s.append(max([self.time_s + self._source.backlog_s, *self._toggles_s[-1:]]))
+        at_s = self.time_s + self._source.backlog_s + (IN_DEVICE_S if self.is_paused else 0.0)
+        self._toggles_s.append(max([at_s, *self._toggles_s[-1:]]))
 
     @property
     def is_paused(self) -> bool:
@@ -94,7 +97,8 @@ class Session:
             next(blocks)
             yield self._ready
             for block in until_fault(self._limited(blocks), faults, self._source.damage):
-                if bisect_right(self._toggles_s, self.time_s) % 2:
+                ends_s = self.time_s, self.time_s + len(block) / SAMPLE_RATE
+                if any(bisect_right(self._toggles_s, at_s) % 2 for at_s in ends_s):
                     block = np.zeros_like(block)
                 yield from self._feed(block)
                 if self.record:

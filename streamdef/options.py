@@ -272,7 +272,7 @@ class Options(Settings):
 
     @property
     def may_leave_english(self) -> bool:
-        """Other languages have coarser checks, so speech cannot choose one for a stream that acts."""
+        """Other languages have coarser checks, so a stream that acts takes only those that its user names."""
         return self.language is not None or (self.defense in (Defense.GUARD, Defense.OFF) and not self.acts)
 
     @property

@@ -106,6 +106,10 @@ class Segment:
     def follows_pause(self) -> bool:
         return not self._seams.goes_back
 
+    @property
+    def ends_at_pause(self) -> bool:
+        return not self._seams.goes_on
+
     @cached_property
     def plain_text(self) -> str:
         """What an undefended recogniser hears."""

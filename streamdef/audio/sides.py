@@ -20,12 +20,16 @@ MOST_SIDES, SURVEYED_S = 8, 1800
 RATE_HZ, FRAME_S = 8000, 0.1
 SOUND_RANGE, ABOVE_FLOOR = 300.0, 30.0
 """Ratios of power. A channel sounds within the first of its loudest, and the second above its quietest."""
-ALONE_RATIO, ALONE_S, ALONE_SHARE = 10.0, 0.5, 0.3
-"""A side is at times so much louder than the others, each for its own gain; and one is, that often."""
+ALONE_RATIO, ALONE_SHARE = 10.0, 0.3
+"""In a call, one side is so much louder than the others, each for its own gain, this share of the time."""
+OWN_S = 0.3
+"""Each side has so much sound that is far above what leaks into it."""
 ALIKE, ALIKE_SHARE = 0.6, 0.2
 """In ordinary stereo, more of the time than this has sound that two channels share, with this correlation."""
-LEAK_MARGIN, DECAY = 4.0, 0.85
-"""A side is muted within this of what leaks into it. Each power is held, and decays so in 20 ms."""
+LEAK_MARGIN = 4.0
+"""A side is muted within this of what leaks into it."""
+OWN_DECAY, LEAK_DECAY = 0.7, 0.8
+"""Of the powers that are held, in 20 ms. A leak rings on in its room."""
 
 
 @dataclass
@@ -45,8 +49,9 @@ class Side:
         """20 ms [samples, channels] -> [samples]."""
         if frame.shape[1] != len(self.leaks):  # files that were joined
             return frame.mean(1)
-        self._held = np.maximum(frame.var(0), DECAY * self._held)
         before, own = self._gain, self.channel - 1
+        decays = np.where(np.arange(len(self.leaks)) == own, OWN_DECAY, LEAK_DECAY)
+        self._held = np.maximum(frame.var(0), decays * self._held)
         self._gain = float(self._held[own] >= LEAK_MARGIN * self.leaks @ self._held)
         if before == self._gain == 1:
             return frame[:, own]
@@ -86,16 +91,14 @@ def _sides(covariances: Array) -> list[Side]:
     correlations = np.abs(np.triu(covariances, 1)) / np.sqrt(power[:, None] * power[..., None])
     is_shared = (correlations.max((1, 2)) > ALIKE) & (sounds.sum(1) > 1) & ~is_alone.any(1)
     sounding = sounds.any(1).sum()
-    if (
-        len(used) < 2
-        or is_alone.sum(0)[used].min() * FRAME_S < ALONE_S
-        or is_alone.sum() < ALONE_SHARE * sounding
-        or is_shared.sum() > ALIKE_SHARE * sounding
-    ):
+    if len(used) < 2 or is_alone.sum() < ALONE_SHARE * sounding or is_shared.sum() > ALIKE_SHARE * sounding:
         return []
     leaks = np.zeros((len(floor), len(floor)))
-    for source in used:
+    for source in np.flatnonzero(is_alone.any(0)):
         alone = power[is_alone[:, source]]
         leaks[:, source] = np.median((alone - 2 * floor).clip(0) / alone[:, source, None], 0)
     np.fill_diagonal(leaks, 0)
+    is_own = sounds & (power > ALONE_RATIO * power @ leaks.T)
+    if is_own.sum(0)[used].min() * FRAME_S < OWN_S:
+        return []
     return [Side(int(n) + 1, leaks[n], float(floor[n])) for n in used]

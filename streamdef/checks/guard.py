@@ -47,7 +47,9 @@ class Contradiction(GuardCheck):
             is_heard = segment.heard or hypothesis.words
             return Finding(self.name, "clear" if is_heard else "unsupported", *segment.span_s(), score, heard)
         place = segment.span_s()
-        if evidence.change and guard.in_a_new_warp(evidence.change) > HEARD_AGAIN * limit:
+        # Where the view had to be pieced together, each other reading passes over other sentences.
+        is_pieced = segment.passage and segment.passage.is_pieced
+        if is_pieced or (evidence.change and guard.in_a_new_warp(evidence.change) > HEARD_AGAIN * limit):
             return Finding(self.name, "unsupported", *place, 1.0, heard)
         if evidence.change and (words := hypothesis.context[evidence.change.first : evidence.change.end]):
             place = round(words[0].start, 3), round(words[-1].end, 3)

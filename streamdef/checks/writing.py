@@ -65,9 +65,9 @@ class Writing:
         # Only checked words are acted on, or shown under an alarm, so there the reader's own never stand.
         is_alarm = any(finding.outcome in ("suspect", "failed") for finding in findings)
         view = None if segment.passage or self._options.acts or is_alarm else segment.reading
-        held = Support(context, own, view, self._options.bias, partial(self._probe, segment)).hold(
-            passage.words
-        )
+        held = Support(
+            context, own, view, self._options.bias, partial(self._probe, segment), segment.ends_at_pause
+        ).hold(passage.words)
         words = with_titles(held.words) if self._options.language == ENGLISH else held.words
         written = self._punctuated(
             words, passage.mark_before if segment.follows_pause else held.mark_before, sentence, is_clear

@@ -30,3 +30,5 @@ class Passage:
     """Of an utterance, without those of any context that was read before it."""
     mark_before: str | None = None
     """What the model put between the context and these words. None if it heard no context."""
+    is_pieced: bool = False
+    """Some of the words are from other readings, of stretches that this one has passed over."""

@@ -63,9 +63,15 @@ class Assistant:
         if catalogue.house and not catalogue.house.is_read:  # its locks are not known yet
             raise unavailable("the house has not been read from Home Assistant yet", "no_house")
         is_guided = self._service.house_sentences is not None and options.is_free_text
-        if options.language in (None, ENGLISH) and (is_guided or talk.dialogue.awaits_answer):
+        if options.begins_in_english and (is_guided or talk.dialogue.awaits_answer):
             guided = options.changed(
-                {"commands": catalogue, "area": options.area or ANY_AREA, "written": False, "hotwords": None}
+                {
+                    "commands": catalogue,
+                    "area": options.area or ANY_AREA,
+                    "written": False,
+                    "hotwords": None,
+                    "language": ENGLISH,
+                }
             )
             if (text := await self._as_command(talk, catalogue, guided, hear, is_guided)) is not None:
                 return text, ENGLISH

@@ -37,17 +37,22 @@ class Door:
         """It gets its answer at once. Closing on an unread request would discard that, so the close waits."""
         del self._is_trusted[transport]
         handler, body = transport.get_protocol(), json.dumps(error_json(self._refusal()))
-        transport.set_protocol(asyncio.Protocol())
+        transport.set_protocol(_Deaf(handler))
         cast(asyncio.Transport, transport).write(
             f"HTTP/1.1 503 Service Unavailable\r\nRetry-After: {RETRY_AFTER_S}\r\nConnection: close\r\n"
             f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
         )
+        asyncio.get_running_loop().call_later(LINGER_S, cast(asyncio.Transport, transport).abort)
 
-        def close() -> None:
-            transport.set_protocol(handler)
-            cast(asyncio.Transport, transport).abort()
 
-        asyncio.get_running_loop().call_later(LINGER_S, close)
+class _Deaf(asyncio.Protocol):
+    """Takes the place of a handler, which then hears only of the connection's end."""
+
+    def __init__(self, handler: asyncio.BaseProtocol) -> None:
+        self._handler = handler
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._handler.connection_lost(exc)
 
 
 class _Arrival(asyncio.Protocol):

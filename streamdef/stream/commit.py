@@ -9,7 +9,7 @@ from rapidfuzz.distance import Levenshtein
 from streamdef.decoding.biasing import biased
 from streamdef.decoding.differences import Change
 from streamdef.decoding.hotwords import Hotwords
-from streamdef.decoding.stakes import may_become_at_stake
+from streamdef.decoding.stakes import CARDINALS, may_become_at_stake
 from streamdef.decoding.words import Word
 
 SURE, SURE_AGE_S = 0.99, 0.24
@@ -88,11 +88,21 @@ def find_seam(committed: Sequence[Word], reading: Sequence[Word]) -> int:
     """
     if not committed:
         return 0
-    letters = "".join(word.text for word in committed)
+    # One model may have written as a numeral what the other has in words. Time then settles the numbers.
+    has_numeral = any(sign.isdigit() for word in (*committed, *reading) for sign in word.text)
+
+    def letters(words: Sequence[Word]) -> str:
+        return "".join(word.text for word in words if not (has_numeral and _is_number(word.text)))
+
+    own = letters(committed)
 
     def cost(count: int) -> float:
-        edits = Levenshtein.distance(letters, "".join(word.text for word in reading[:count]))
+        edits = Levenshtein.distance(own, letters(reading[:count]))
         end_s = reading[count - 1].end if count else committed[0].start
         return edits + LETTERS_PER_S * abs(end_s - committed[-1].end)
 
     return min(range(len(reading) + 1), key=cost)
+
+
+def _is_number(text: str) -> bool:
+    return text in CARDINALS or any(map(str.isdigit, text))

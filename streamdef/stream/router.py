@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 
 from streamdef.audio import Samples
-from streamdef.decoding.greedy import without_hums
+from streamdef.decoding.greedy import is_credible, without_hums
 from streamdef.decoding.reading import Passage
 from streamdef.decoding.words import Word, join, middle_s
 from streamdef.models.loading import load_second_reader
@@ -64,9 +64,7 @@ class Router:
         Words from `until_s` on are left to the next.
         """
         has_read = not first.stages.options.second_reader_leads
-        english = cache(
-            lambda: first if has_read else reread(self._of(is_english=True, reader_leads=False), None)
-        )
+        english = cache(lambda: first if has_read else reread(self.english, None))
 
         def heard() -> Sequence[Word]:
             return english().words or english().reading
@@ -82,9 +80,7 @@ class Router:
             if not can_write((ENGLISH,), join(passage.words)):
                 passage = write(replace(self._reader, languages=(ENGLISH,)))
             is_enough = (
-                self._is_off
-                and _is_credible(passage)
-                and not any(gaps(passage.words, samples, first.start_s))
+                self._is_off and _is_sure(passage) and not any(gaps(passage.words, samples, first.start_s))
             )
             if is_enough or (self._may_promote and not english().words and self._is_speech(passage, heard)):
                 chosen = reread(self._of(is_english=True, reader_leads=True), passage)
@@ -105,6 +101,11 @@ class Router:
         return chosen
 
     @property
+    def english(self) -> Stages:
+        """Those in which the English model leads."""
+        return self._of(is_english=True, reader_leads=False)
+
+    @property
     def _may_promote(self) -> bool:
         """Whether a word that only the reader has heard gets out. It is checked, but by that model."""
         return not self.options.acts and (self._is_off or self.options.defense == Defense.GUARD)
@@ -112,7 +113,7 @@ class Router:
     def _is_speech(self, passage: Passage, heard: Callable[[], Sequence[Word]]) -> bool:
         """A stream's first sound is likelier to be meant than a rustle between its sentences."""
         least = FAINTEST if self._has_heard else 0.0
-        return _is_credible(passage) or (
+        return _is_sure(passage) or (
             any(word.confidence > least for word in passage.words)
             and evidence.is_borne_out(passage.words, heard())
         )
@@ -133,6 +134,8 @@ class Router:
             return identify(join(word for sentence in foreign for word in sentence), self._others)
         if evidence.is_gibberish(written, heard, is_expected=self.language is None):
             return None
+        if is_abroad and not written and is_credible(heard()):
+            return ENGLISH if evidence.sounds_english(heard()) else None
         if is_abroad and (foreign or len(written) < SWITCHING_WORDS):
             return self.language
         return ENGLISH
@@ -144,5 +147,5 @@ class Router:
         return self._stages[key]
 
 
-def _is_credible(passage: Passage) -> bool:
+def _is_sure(passage: Passage) -> bool:
     return bool(passage.words) and not evidence.is_made_up(passage.words)

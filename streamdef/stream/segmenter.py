@@ -89,6 +89,8 @@ class Segmenter:
         self.router, self._context, self._whole_file = router, context, whole_file
         self._open_router = router
         """That of the open utterance, which keeps its options."""
+        self._language = router.language
+        """The latest that has been announced."""
         self._settings = settings = router.options
         self._rng = np.random.default_rng(settings.seed)
         # Other recognisers read a short file in one piece. Commands and voices are told apart by pauses.
@@ -119,7 +121,12 @@ class Segmenter:
     def switch(self, router: Router) -> None:
         """Use other options for every utterance of which no word has been heard yet."""
         self.router, stages = router, router.stages
-        if (utterance := self._utterance) and not utterance.has_begun:
+        if not (utterance := self._utterance):
+            return
+        # Nothing is out yet of one that is read whole, and it may hold speech that comes after this.
+        if not utterance.view.partition and router.options.acts and not utterance.stages.options.acts:
+            self._open(utterance.start, utterance.words, utterance.follows_seam)
+        elif not utterance.has_begun:
             if utterance.stages.first_pass.model is stages.first_pass.model:
                 utterance.stages, self._open_router = stages, router
             else:
@@ -313,19 +320,18 @@ class Segmenter:
         router, chosen = self._open_router, first
         if not router.is_routing:
             return first
-        before = router.language
         context = self._context() if self._context and not first.follows_seam else NO_CONTEXT
         try:
             with sharing(self._settings):
                 chosen = router.choose(first, samples, context, until_s, reread)
         except Exception as error:
             if first.stages.options.second_reader_leads:
-                raise
-            first.second = error
-        if router.language != before:
-            yield Switched(router.language)
-        elif chosen is not first and first.words:
-            yield Switched(chosen.unread.language if chosen.unread else before)
+                chosen = reread(router.english, None)
+            chosen.second = error
+        is_void = chosen is not first and (first.committed or first.pending)
+        if is_void or router.language != self._language:
+            self._language = router.language
+            yield Switched(chosen.unread.language if chosen.unread else router.language)
         self._last_word_end_s = chosen.committed[-1].end if chosen.committed else self._earlier_end_s
         if chosen is not first:
             yield Heard(chosen, chosen.committed)

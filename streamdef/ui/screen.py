@@ -85,6 +85,9 @@ class Screen:
         self._written: Utterance | None = None
         """It stays on the screen until its last mark is settled."""
         self._challenge: Challenge | None = None
+        self._note: str | None = None
+        self._next_note: str | None = None
+        """A change of language is told above its first line, which may wait for the line before."""
 
     def update(self, event: Event) -> RenderableType | None:
         """Take an event in. A finished utterance or an outcome comes back, to be printed above the screen."""
@@ -97,17 +100,18 @@ class Screen:
                 self._committed, self._draft = self._committed + event.words, ""
             case Language():
                 self._committed, self._draft = (), ""
-                return Padding.indent(Text(note, "dim"), 6) if (note := language_note(event)) else None
+                self._next_note = language_note(event)
             case Utterance():
                 self._committed = ()
                 self._suspects += event.suspect
                 self._hint = _hint_after(event)
+                self._note, self._next_note = self._next_note, None
                 if not event.written_words or event.suspect:
-                    return _finished(event)
+                    return self._noted(event)
                 self._written = event
             case Ending() if self._written:
                 written, self._written = self._written, None
-                return _finished(ended(written, event))
+                return self._noted(ended(written, event))
             case Challenge():
                 self._challenge = event
                 return _outcome(" CONFIRM ", "yellow", request(event))
@@ -120,6 +124,10 @@ class Screen:
                 self._challenge = None if event.name else self._challenge
                 return _outcome(" REFUSED ", "red", event.message)
         return None
+
+    def _noted(self, utterance: Utterance) -> RenderableType:
+        lines = _finished(utterance)
+        return Group(Padding.indent(Text(self._note, "dim"), 6), lines) if self._note else lines
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         width, meters = max(10, options.max_width - 4), self._meters
@@ -182,7 +190,7 @@ def _row(label: str, value: str | Text) -> Text:
 
 def _hint_after(utterance: Utterance) -> str:
     if is_too_hard(utterance) and not unread_language(utterance):
-        return f"That was {TOO_HARD}. {ADVICE}"
+        return f"That was {TOO_HARD} for tampering. {ADVICE}"
     is_underlined = not utterance.suspect and any(word.doubted for word in utterance.best_words)
     return "Underlined words may have been misheard." * is_underlined
 

@@ -95,7 +95,7 @@ class Batch:
     def _transcribe(
         self, name: str, note: Note, label: str, from_cluster: Iterator[Callable[[], Opened]] | None
     ) -> Tally | None:
-        tally, is_read, too_hard = Tally(self.options), False, list[bool]()
+        tally, is_read, too_hard = Tally(self.options), False, list[tuple[float, bool]]()
         writer = FORMATS[self.format](self.options, name)
         if isinstance(writer, TextWriter):
             is_prose = self.options.writes and self.options.is_free_text and not self.is_one_of_many
@@ -113,7 +113,7 @@ class Batch:
                         if isinstance(event, Commit | Utterance) and event.words:
                             bar.update(task, completed=event.words[-1].end)
                         if isinstance(event, Released):
-                            too_hard.append(is_too_hard(event))
+                            too_hard.append((event.start, is_too_hard(event)))
                         # The damage has had its own line, and words that are shown carry their mark.
                         if not (isinstance(event, Released) and event.verdict == Status.INCOMPLETE):
                             remark_on(event, f"{name}: ")
@@ -124,11 +124,13 @@ class Batch:
         except StreamdefError as error:
             warn(str(error), "red")
             return None
-        if any(too_hard):
-            is_blind = self.options.language is None and not self.options.writes and all(too_hard)
+        if starts_s := [start_s for start_s, is_hard in too_hard if is_hard]:
+            is_blind = (
+                self.options.language is None and not self.options.writes and len(starts_s) == len(too_hard)
+            )
             advice = " If it is not English, leave out --no-written." * is_blind
-            told = f"{sum(too_hard)} of {len(too_hard)} utterances were {TOO_HARD}, and stand as heard."
-            warn(f"{name}: {told}{advice}", "dim")
+            told = f"{len(starts_s)} of {len(too_hard)} utterances were {TOO_HARD} for tampering"
+            warn(f"{name}: {told}, the first at {starts_s[0]:.0f} s.{advice}", "dim")
         if not (tally.statuses or damage or self.options.commands):
             warn(f"{name}: no speech was heard in it.", "dim")
         tally.statuses |= {Status.INCOMPLETE} if damage else set()

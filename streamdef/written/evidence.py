@@ -36,6 +36,15 @@ def is_made_up(written: Words) -> bool:
     return 0 < len(written) < MANY_WORDS and _sureness(written) < CREDIBLE
 
 
+def is_garbled(sentence: Words) -> bool:
+    """Whether it may be in another language than the speech around it, which the reader has kept to."""
+    return len(sentence) > FEW_WORDS and _sureness(sentence) < UNSURE and _unknown_share(sentence) > 0
+
+
+def is_much_surer(words: Words, than: Words) -> bool:
+    return _sureness(words) >= _sureness(than) + 2 * SURER_BY and 2 * _letters(words) > _letters(than)
+
+
 def is_borne_out(written: Words, heard: Words) -> bool:
     """Whether unsure words are speech all the same, since the other model has about as many."""
     return 0 < len(written) <= FEW_WORDS * len(without_hums(heard))
@@ -60,9 +69,13 @@ def is_surer(sentence: Words, heard: Words) -> bool:
     return _sureness(sentence) >= _sureness(rivals) + SURER_BY
 
 
+def sounds_english(heard: Words) -> bool:
+    return _sureness(heard) >= UNSURE
+
+
 def is_gibberish(written: Words, hear: Callable[[], Words], *, is_expected: bool) -> bool:
     """Both models make words up, and are unsure of them. Unless that `is_expected`, it takes a sentence."""
-    if _sureness(written) >= CREDIBLE or _sureness(heard := hear()) >= UNSURE:
+    if _sureness(written) >= CREDIBLE or sounds_english(heard := hear()):
         return False
     return is_expected or (
         max(_letters(written), _letters(heard)) >= TELLING_LETTERS

@@ -22,7 +22,7 @@ from streamdef.defense.view import Clock
 from streamdef.defense.warp import Warp
 from streamdef.models.base import MAX_WHOLE_S, Vocabulary
 from streamdef.models.tdt import Transducer
-from streamdef.written.evidence import is_borne_out, is_made_up
+from streamdef.written.evidence import is_borne_out, is_garbled, is_made_up, is_much_surer, sentences_of
 from streamdef.written.gaps import gaps, halves, sound_times
 from streamdef.written.languages import ENGLISH, Languages, can_write
 from streamdef.written.sentences import BEFORE_WORD_S, NO_CONTEXT
@@ -65,7 +65,15 @@ class SecondReader:
         `heard` are the other model's words, if it has read them.
         """
         passage = self._once(samples, start_s, rng, context, heard)
-        words = list(passage.words)
+        words, sentences = list[Word](), list(sentences_of(passage.words))
+        for sentence in sentences:
+            if len(self.languages) > 1 and (len(sentences) > 1 or len(context)) and is_garbled(sentence):
+                from_s, to_s = max(start_s, sentence[0].start - EARLY_S), sentence[-1].end + EARLY_S
+                alone = self._once(
+                    samples[to_samples(from_s - start_s) : to_samples(to_s - start_s)], from_s, rng
+                ).words
+                sentence = alone if is_much_surer(alone, sentence) else sentence
+            words += sentence
 
         def fill(from_s: float, to_s: float, tries: int) -> None:
             part = samples[to_samples(from_s - start_s) : to_samples(to_s - start_s)]
@@ -80,11 +88,16 @@ class SecondReader:
             for gap in rest if tries > 1 else ():
                 fill(*gap, tries - 1)
 
-        for gap in gaps(passage.words, samples, start_s, heard):
+        for gap in gaps([*words], samples, start_s, heard):
             fill(*gap, MOST_REREADINGS)
         words.sort(key=lambda word: word.start)
         mark_before = passage.mark_before if words[:1] == [*passage.words[:1]] else None
-        return Passage(passage.reading, tuple(words), mark_before)
+        return Passage(
+            passage.reading,
+            tuple(words),
+            mark_before,
+            is_pieced=bool(passage.words) and tuple(words) != passage.words,
+        )
 
     def under_noise(
         self, samples: Samples, start_s: float, rng: np.random.Generator, level: float

@@ -56,6 +56,7 @@ class Support:
     hotwords: Hotwords | None = None
     probe: Callable[[float, float], Sequence[Word]] = field(default=lambda *_: ())
     """What the reader hears around a stretch, under noise."""
+    ends_at_pause: bool = True
 
     def hold(self, written: Sequence[Word]) -> Held:
         written = [self._as_time(word) for word in written]
@@ -110,7 +111,7 @@ class Support:
         return (
             self.own.start < gap < self.own.stop
             or gap == self.own.start == 0
-            or gap == self.own.stop == len(self.heard)
+            or (gap == self.own.stop == len(self.heard) and self.ends_at_pause)
         )
 
     def _held(self, pair: Pair, run: Sequence[Word], *, is_listed: bool) -> tuple[list[Word], bool]:

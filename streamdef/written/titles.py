@@ -6,7 +6,7 @@ from dataclasses import replace
 from streamdef.decoding.lexicon import is_common
 from streamdef.decoding.marks import bare, capitalised, split_mark, with_mark
 from streamdef.decoding.words import Word
-from streamdef.written.dictation import DETERMINERS, OPENERS
+from streamdef.written.dictation import DETERMINERS, OPENERS, PREPOSITIONS
 
 TITLES = {
     "mr": "Mr.",
@@ -25,13 +25,21 @@ def with_titles(words: Sequence[Word]) -> list[Word]:
     result = list(words)
     for n, word in enumerate(words):
         stem, mark = split_mark(word.text)
-        said = word.rival if bare(stem) == "misses" and word.rival else bare(stem)
+        said, before = bare(stem), words[n - 1].text.lower() if n else "."
+        if said == "misses" and (
+            split_mark(before)[1] or before in {*PREPOSITIONS, "to", "with"}
+        ):  # no verb there
+            said = "missus"
+        is_noun = before in DETERMINERS or before.isdigit() or (mark and before.endswith(","))
         if stem == "US":
             result[n] = with_mark(replace(word, text="U.S."), mark)
-        elif said in TITLES and mark in ("", ".") and n + 1 < len(words):
-            before = words[n - 1].text.lower() if n else ""
-            if before not in DETERMINERS and not before.isdigit() and _is_name(words[n + 1], said, mark):
-                result[n], result[n + 1] = replace(word, text=TITLES[said]), capitalised(words[n + 1])
+        elif (
+            said in TITLES
+            and mark in ("", ".")
+            and not is_noun
+            and any(_is_name(one, said, mark) for one in words[n + 1 : n + 2])
+        ):
+            result[n], result[n + 1] = replace(word, text=TITLES[said]), capitalised(words[n + 1])
     return result
 
 

@@ -92,6 +92,14 @@ def test_a_voice_that_leaks_into_the_other_channel_is_written_once(tones, stereo
     assert [(one.channel, one.text) for one in transcript.utterances] == [(1, "one two"), (2, "four five")]
 
 
+def test_a_caller_who_only_answers_over_the_other_is_read(tones, stereo):
+    call = stereo(say("one two three " * 4), np.concatenate([hush(2), say("five"), hush(1), say("four")]))
+    assert [one.text for one in Recognizer(seed=0).transcribe(call).utterances if one.channel == 2] == [
+        "five",
+        "four",
+    ]
+
+
 def test_ordinary_stereo_stays_one_stream(stereo):
     voice, effects = say("one two three four five " * 3), say("five four,")
     for left, right in [

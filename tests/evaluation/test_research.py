@@ -158,6 +158,7 @@ def test_the_targeted_attacks_of_art_reach_their_target(tones):
     steps = {"max_iter_1": 30, "learning_rate_1": 0.02, "max_iter_2": 2, "learning_rate_2": 1e-9}
     crafted = ImperceptibleASR(estimator, PsychoacousticMasker(), eps=0.3, **steps).generate(x, y)
     assert estimator.predict(crafted).tolist() == ["ONE TWO FOUR"]
+    steps["max_iter_2"] = 1  # ART's second hit compares a tensor with an array, which torch refuses
     in_torch = ImperceptibleASRPyTorch(estimator, eps=0.3, num_iter_decrease_eps=29, **steps)
     assert estimator.predict(in_torch.generate(x, np.char.upper(y))).tolist() == ["ONE TWO FOUR"]
 

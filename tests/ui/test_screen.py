@@ -74,8 +74,9 @@ def test_a_doubt_is_told_in_words():
 
 def test_another_language_is_announced_and_takes_the_gibberish_away():
     shown = screen()
-    assert "now in German" in render(shown.update(Language("de")))
+    shown.update(Language("de"))
     assert "hello" not in render(shown)
+    assert render(shown.update(released(words("ja")))).split()[-3:] == ["German.", "00:00", "ja"]
 
 
 def test_draft_and_committed_words_look_different():

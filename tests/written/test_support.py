@@ -289,9 +289,10 @@ def test_no_word_that_carries_a_meaning_is_left_out(hold, heard, kept):
     ("text", "expected"),
     [
         ("said mister. Bell and doctor. Patel to missus Lane", "said Mr. Bell and Dr. Patel to Mrs. Lane"),
+        ("It came. misses Lane sells.", "It came. Mrs. Lane sells."),
         ("Mr bal left the US.", "Mr. Bal left the U.S."),
         ("I saw the doctor. Patel came. Thanks, doctor. Goodbye.", None),
-        ("Hey mister. What is it? He misses Lane. It took 5 ms Monday.", None),
+        ("Hey mister. What is it? He misses Lane. Thanks, mister. Open it. It took 5 ms Monday.", None),
     ],
 )
 def test_titles(text, expected):
