@@ -4,6 +4,10 @@ BIN := $(VENV)/bin
 # The release that CI tests, where it has a wheel. A torch that is in the environment already, such as a CPU-only build, is kept.
 TORCH ?= torch==2.13.0; python_version < "3.15"
 
+# On Linux, pip takes the CUDA build, which is 5 GB larger. Where there is no NVIDIA driver, uv can choose the CPU build.
+CPU_TORCH = { ! command -v nvidia-smi >/dev/null && $(BIN)/pip install --quiet uv && \
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --torch-backend cpu '$(TORCH)' 2>/dev/null; }
+
 # PyPI's k2 was built for Python 3.9 and torch 1.13, so it gets an environment of its own (3.6 GB).
 K2_ENV ?= .venv-k2
 
@@ -64,7 +68,7 @@ $(VENV)/.installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "streamdef needs Python 3.11 or newer: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	@echo "Installing streamdef into $(VENV). This takes a few minutes, once."
-	$(BIN)/python -c 'import torch' 2>/dev/null || $(BIN)/pip install --quiet '$(TORCH)'
+	$(BIN)/python -c 'import torch' 2>/dev/null || $(CPU_TORCH) || $(BIN)/pip install --quiet '$(TORCH)'
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 

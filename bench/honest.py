@@ -14,9 +14,10 @@ from rapidfuzz.distance import Levenshtein
 
 from bench.people import People, Row, kept, language_of
 from bench.rates import RATES, at_each_rate
-from streamdef import Recognizer
+from streamdef.lab.attacks.system import System
 from streamdef.lab.evaluation.corpus import Clip
 from streamdef.lab.wer import normalise
+from streamdef.options import Options
 
 SETS = [
     *((name, "clean") for name in ("meetings", "home", "accents", "learners", "librispeech", "languages")),
@@ -30,9 +31,9 @@ def reference(clip: Clip) -> list[str]:
 
 def measure(people: People, name: str, condition: str) -> Iterator[Row]:
     for seed, clip in enumerate(people.clips(name)):
-        recognizer = Recognizer(seed=seed, language=language_of(clip))
+        live = System(Options(seed=seed, language=language_of(clip)))
         with at_each_rate() as at_rates:
-            transcript = recognizer.transcribe(people.played(clip, condition, seed))
+            transcript = live.hear(people.played(clip, condition, seed))[0]
         heard = [normalise(word.text) for word in transcript.words]
         ops = (op for op in Levenshtein.opcodes(heard, reference(clip)) if op.tag == "equal")
         right = [word for op in ops for word in transcript.words[op.src_start : op.src_end]]

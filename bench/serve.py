@@ -85,8 +85,10 @@ def clips_of(corpora: list[Path]) -> list[bytes]:
     return [to_pcm16(clip.read()).tobytes() for corpus in corpora for clip in read_corpus(corpus)]
 
 
-async def at_once(server: Server, clips: list[bytes], count: int, seconds: float) -> dict[str, Any]:
-    """Each stream plays the clips back to back, from another one on."""
+async def at_once(
+    server: Server, clips: list[bytes], count: int, seconds: float, apart_s: float = 1.0
+) -> dict[str, Any]:
+    """Each stream plays the clips back to back, from another one on. They begin within `apart_s`."""
     memory = [server.memory_mb]
     names = ("busy_seconds_total", "batch_streams_sum", "batch_streams_count")
     before = [server.metric(name) for name in names]
@@ -94,7 +96,7 @@ async def at_once(server: Server, clips: list[bytes], count: int, seconds: float
     async def one(n: int) -> Events:
         first = n * len(clips) // count
         async with server.socket() as socket:
-            await asyncio.sleep(n / count)
+            await asyncio.sleep(apart_s * n / count)
             return await play(socket, b"".join(clips[first:] + clips[:first])[: round(seconds * BYTES_PER_S)])
 
     streams = asyncio.gather(*map(one, range(count)))
@@ -107,6 +109,7 @@ async def at_once(server: Server, clips: list[bytes], count: int, seconds: float
     return {
         "streams": count,
         "words": len(commits),
+        "utterances": len(verdicts),
         "commit_s": [round(float(x), 2) for x in np.percentile(commits, [50, 95])],
         "verdict_s": [round(float(x), 2) for x in np.percentile(verdicts, [50, 95])],
         "real_time_factor": round(busy_s / count / seconds, 3),
@@ -118,11 +121,26 @@ async def at_once(server: Server, clips: list[bytes], count: int, seconds: float
 def streams(corpora: list[Path], count: list[int] = [1, 2, 4, 6], seconds: float = 60) -> None:  # noqa: B006
     """Delays, compute and memory for each number of live streams."""
     clips = clips_of(corpora)
-    with started("--max-streams", str(MOST_CLIENTS)) as server:
+    with started("--written", "--max-streams", str(max(count))) as server:
         rows = [
             asyncio.run(at_once(server, clips, min(n, MOST_CLIENTS), min(seconds, MOST_S))) for n in count
         ]
     print(json.dumps({"machine": describe_machine(), "seconds": seconds, "rows": rows}))
+
+
+def commands(corpus: Path, sentences: Path, count: int = 25, seconds: float = 60) -> None:
+    """Streams that each say an order, and are then a quiet room for nine times as long."""
+    rng, count = np.random.default_rng(0), min(count, MOST_CLIENTS)
+    orders = [clip.read() for clip in read_corpus(corpus)]
+    rooms = [rng.normal(0, np.percentile(np.abs(order), 5) + 3e-5, 9 * len(order)) for order in orders]
+    clips = [
+        to_pcm16(np.concatenate(pair).astype(np.float32)).tobytes()
+        for pair in zip(orders, rooms, strict=True)
+    ]
+    apart_s = float(np.mean([len(clip) for clip in clips])) / BYTES_PER_S
+    with started("--commands", str(sentences), "--max-streams", str(MOST_CLIENTS)) as server:
+        row = asyncio.run(at_once(server, clips, count, min(seconds, MOST_S), apart_s))
+    print(json.dumps({"machine": describe_machine(), "seconds": seconds, **row}))
 
 
 def idle(count: int = 50, seconds: float = 20) -> None:
@@ -197,6 +215,6 @@ def soak(corpora: list[Path], minutes: float = 20) -> None:
 
 if __name__ == "__main__":
     app = typer.Typer()
-    for command in (streams, idle, soak):
+    for command in (streams, commands, idle, soak):
         app.command()(command)
     app()

@@ -18,6 +18,7 @@ MOST_LOAD, EASY_LOAD = 0.8, 0.4
 SHRINK_LOAD = 0.65
 """Chunks shrink again only with this much to spare, so that they do not go back and forth."""
 GROWTHS = (1.0, 1.5, 2.0, 3.0, 4.0, 8.0)
+GROWTH_BY_FULLNESS = ([0.35, 1.0], [1.0, 1.75])
 VERDICT_READINGS = 3.5
 """Under `guard`: the plain reading, two probes, and on average half as much again for words in doubt."""
 MANY_THREADS, WORTH_HALVING = 4, 0.9
@@ -62,6 +63,11 @@ class Pace:
             self._reading_s += (measured_s - self._reading_s) * speech_s / (speech_s + self._known_s)
             self._known_s = min(MEMORY_S, self._known_s + speech_s)
             self._choose()
+
+    def share(self, fullness: float) -> None:
+        """For a server's stream: as more of its capacity speaks, chunks grow before any falls behind."""
+        if self._settings.seed is None:
+            self.chunk_s = self._settings.chunk_s * float(np.interp(fullness, *GROWTH_BY_FULLNESS))
 
     def choices(self) -> str:
         threads = cores.threads_now(self._settings)

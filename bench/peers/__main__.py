@@ -29,7 +29,6 @@ from streamdef.models.tdt import PARAKEET_TDT
 from streamdef.recognizer import Recognizer
 from streamdef.stream.timing import spread
 
-DRAWS = {"streamdef guard": 3}
 STARTS = 3
 
 Row = dict[str, Any]
@@ -75,7 +74,11 @@ class Worker:
 
 
 def main(
-    corpora: list[Path], out: Path = Path("runs/peers"), threads: int = 2, written: bool = False
+    corpora: list[Path],
+    out: Path = Path("runs/peers"),
+    threads: int = 2,
+    written: bool = False,
+    draws: int = 3,
 ) -> None:
     """`--written` compares those that give written text from a file, as the Open ASR Leaderboard would."""
     spec, names, score = (
@@ -91,7 +94,7 @@ def main(
             words = reference.transcribe(samples).words
             for name, worker in workers.items():
                 runs[name].append([])
-                for draw in range(DRAWS.get(name, 1)):
+                for draw in range(draws if name == "streamdef guard" else 1):
                     run = store.get(
                         (name, threads, draw, samples.tobytes()), partial(worker.read, out / "clip.npy")
                     )

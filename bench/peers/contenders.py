@@ -185,6 +185,34 @@ def pocketsphinx(*_: object) -> Contender:
     return read
 
 
+def moonshine(*_: object) -> Contender:
+    """Its makers' tiny English model and their own streaming, in which a line is final at a pause."""
+    from moonshine_voice import LineCompleted, ModelArch, Transcriber, get_assets_path
+
+    transcriber = Transcriber(get_assets_path() / "tiny-en", ModelArch.TINY)
+
+    def read(clock: Clock) -> Commits:
+        lines: list[str] = []
+        with transcriber.create_stream() as stream:
+            stream.add_listener(
+                lambda event: isinstance(event, LineCompleted) and lines.append(event.line.text)
+            )
+            stream.start()
+            fed = 0
+            while not clock.has_ended:
+                heard = clock.until(fed + RATE // 10)
+                if len(heard) > fed:
+                    stream.add_audio(heard[fed:].tolist(), RATE)
+                fed = len(heard)
+                if clock.has_ended:
+                    clock.until(np.inf)
+                    stream.stop()
+                yield [SPELLED.get(word, word) for word in re.findall(r"[\w']+", " ".join(lines).lower())]
+                lines.clear()
+
+    return read
+
+
 def transformers_tdt(folder: Path, threads: int, name: str, revision: str) -> Contender:
     import torch
     from transformers import AutoProcessor, ParakeetForTDT
@@ -284,6 +312,7 @@ CONTENDERS: dict[str, Callable[..., Contender]] = {
     "ONNX Runtime int8": onnx,
     "buffered, in ONNX Runtime": buffered,
     "Whisper base, LocalAgreement-2": whisper,
+    "Moonshine tiny": moonshine,
     "PocketSphinx": pocketsphinx,
 }
 WRITERS: dict[str, Callable[..., Contender]] = {

@@ -21,7 +21,8 @@ def guard_of(segment: Segment, hypothesis: Hypothesis) -> Guard:
     written = segment.passage.words if segment.passage else ()
     spellings = {bare(word.text): split_mark(word.text)[0] for word in written}
     text = [spellings.get(word.text, word.text) for word in hypothesis.context]
-    return Guard(segment.reading, segment.readings, text, hypothesis.own, hypothesis.rivals)
+    times_s = [word.start - segment.start_s for word in hypothesis.context]
+    return Guard(segment.reading, segment.readings, text, hypothesis.own, hypothesis.rivals, times_s)
 
 
 class GuardCheck(Check):

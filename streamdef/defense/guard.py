@@ -39,6 +39,8 @@ class Guard:
     own: range
     """The words to judge. With none, all of the audio is."""
     rivals: Rivals
+    times_s: Sequence[float]
+    """Of each word of the text, from the first sample."""
 
     def plain_conflict(self) -> Evidence:
         """Does an undefended recogniser hear other words, which fall away under noise?"""
@@ -89,7 +91,9 @@ class Guard:
             rivals = self._own(self.rivals.proposed(first))
             nats = _finite(first.doubts(rivals, kind))
             if is_open := [n for n, value in enumerate(nats) if value > SETTLED * limit]:
-                second = replace(first, reading=self.readings.probe(kind, 1))
+                second = replace(
+                    first, reading=self.readings.second_draw(kind, self._times_s(rivals[n] for n in is_open))
+                )
                 nats[is_open] = (
                     nats[is_open] + _finite(second.doubts([rivals[n] for n in is_open], kind))
                 ) / 2
@@ -103,6 +107,10 @@ class Guard:
     @cached_property
     def _soft(self) -> Comparison:
         return Comparison(self.readings.probe(Probe.SOFT), self.text)
+
+    def _times_s(self, rivals: Iterable[Change]) -> list[float]:
+        """Of the words that they change, and of their neighbours."""
+        return [at_s for one in rivals for at_s in self.times_s[max(0, one.first - 1) : one.end + 1]]
 
     def _own(self, rivals: Iterable[Change]) -> list[Change]:
         """At a seam, one that touches the words counts whole, so that a command cannot hide there."""

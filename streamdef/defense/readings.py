@@ -1,6 +1,7 @@
 """The other readings of one utterance, which its checks share: the plain one, and the probes."""
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -74,6 +75,11 @@ class Readings:
     def level(self) -> float:
         return float(speech_level(self._samples))
 
+    @property
+    def noise_level(self) -> float:
+        """What the probes' noise follows."""
+        return max(self.level, self._least_level)
+
     @cached_property
     def plain(self) -> Reading:
         """That of an undefended recogniser."""
@@ -92,9 +98,13 @@ class Readings:
         if (kind, draw) not in self._probes:
             warp = Warp.draw(self._rng)
             with torch.inference_mode():
-                noisy = probe(self._samples, kind, self._rng, warp, max(self.level, self._least_level))
+                noisy = probe(self._samples, kind, self._rng, warp, self.noise_level)
             self._probes[kind, draw] = self._read(noisy, warp)
         return self._probes[kind, draw]
+
+    def second_draw(self, kind: Probe, times_s: Collection[float]) -> Reading:
+        """A probe that is drawn anew, at least around these times."""
+        return self.probe(kind, 1)
 
     @cached_property
     def _rng(self) -> np.random.Generator:

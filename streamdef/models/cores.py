@@ -14,7 +14,7 @@ import psutil
 import torch
 
 from streamdef.models.turns import TURNS
-from streamdef.settings import Settings
+from streamdef.settings import DEFAULT_MODEL, Precision, Settings
 
 WINDOW_S = 0.2
 """Systems count CPU time in ticks of 10 ms."""
@@ -61,35 +61,42 @@ def use_at_most(threads: int | None) -> None:
     _useful_threads = threads
 
 
-def threads_now(settings: Settings) -> int:
-    most = torch.get_num_threads()
+def threads_now(settings: Settings, most: int | None = None) -> int:
+    most = most or torch.get_num_threads()
     return most if settings.threads else min(most, _useful_threads or most, NEIGHBOURS.free_cores())
 
 
 @contextmanager
 def sharing(settings: Settings) -> Iterator[None]:
-    """Around the model's work, unless the settings name a number of threads.
+    """Around the model's work: it gets the cores that are free, unless the settings name a number of threads.
 
-    Torch's rounding depends on its threads, and an int8 model's does not. So with a seed, only the
-    encoder gives way, and the result does not depend on what else is running.
+    Beside the compiled operators, torch has little to do, and gets one thread. They ask anew for each layer,
+    and round alike on any number. Torch does not, so where it runs the model, a seed keeps its threads.
     """
-    most = torch.get_num_threads()
-    count = threads_now(settings)
-    if count == most or TURNS.get():  # where streams take turns, whoever gives them out has chosen
+    if TURNS.get() or hasattr(
+        _encoder, "wanted"
+    ):  # whoever gives out the turns, or an outer call, has chosen
         yield
         return
-    _encoder.threads = count
-    if settings.seed is None:
-        torch.set_num_threads(count)
+    most, count = torch.get_num_threads(), threads_now(settings)
+    _encoder.wanted = settings, most
+    torch.set_num_threads(1 if _is_compiled(settings) else count if settings.seed is None else most)
     try:
         yield
     finally:
-        _encoder.threads = None
+        del _encoder.wanted
         torch.set_num_threads(most)
 
 
+def _is_compiled(settings: Settings) -> bool:
+    return settings.model == DEFAULT_MODEL and settings.precision not in (
+        Precision.FLOAT32,
+        Precision.BFLOAT16,
+    )
+
+
 def encoder_threads() -> int:
-    return getattr(_encoder, "threads", None) or torch.get_num_threads()
+    return threads_now(*_encoder.wanted) if hasattr(_encoder, "wanted") else torch.get_num_threads()
 
 
 @contextmanager

@@ -35,6 +35,8 @@ FILE_START = re.compile(
 Bare MP3 and AAC begin with two bytes that could be a sample, so those must come again, frame after frame.
 """
 SNIFFED_BYTES = 6000
+ROOM_POLL_S = 0.32
+"""A stream that sends only a quiet room is read so often, in one piece. No first word is final sooner."""
 QUIET_POLL_S = 1.0
 """Once its last utterance is over, only a challenge can end by itself."""
 
@@ -53,6 +55,7 @@ class Feed(Source):
 
     name = "websocket"
     job: Job
+    is_hearing = False
     on_options: Callable[[dict[str, Any]], None] | None = None
     on_block: Callable[[], None] | None = None
     """Called once each block has been read."""
@@ -122,7 +125,8 @@ class Feed(Source):
             self.on_block()
             if not self._pieces:
                 self._due = math.inf
-                self.job.rest(POLL_S if self._idle_s < 2 * Pipe.BURST_S else QUIET_POLL_S)
+                poll_s = POLL_S if self.is_hearing or self._idle_s else ROOM_POLL_S
+                self.job.rest(poll_s if self._idle_s < 2 * Pipe.BURST_S else QUIET_POLL_S)
             if not self._pieces:
                 self._idle_s = max(0.0, time.monotonic() - self._played_out)
                 yield self._convert.flush() if self._idle_s > Pipe.BREAK_S else nothing
@@ -156,7 +160,10 @@ class Feed(Source):
     def _more_audio(self) -> bytes:
         """Short frames are read together, since a turn costs more than they do."""
         audio = b""
-        while self._pieces and len(audio) < PIECE_S * self._bytes_per_s:
+        while (
+            self._pieces
+            and len(audio) < (PIECE_S if self.is_hearing else 2 * ROOM_POLL_S) * self._bytes_per_s
+        ):
             if not isinstance(content := self._pieces[0].content, bytes):
                 break
             audio += content

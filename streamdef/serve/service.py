@@ -175,10 +175,12 @@ class Service:
                 nonlocal counted_s
                 self.metrics.audio_s.labels("websocket").inc(session.time_s - counted_s)
                 counted_s, seat.is_hearing = session.time_s, session.is_hearing
+                feed.is_hearing = seat.is_hearing
                 if pipeline.options.commands is not self.options.commands:
                     pipeline.update({"commands": self.options.commands})
                 if seat.is_hearing:
                     seat.heard_at = time.monotonic()
+                    session.pace.share(sum(one.is_hearing for one in tuple(self._seats)) / self.most_streams)
 
             feed.on_block = on_block
             try:

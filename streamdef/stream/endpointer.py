@@ -42,16 +42,23 @@ class Endpointer:
         self._last_active = self._earliest_start = self._echo_until = origin
         self._hush = Hush()
 
-    def skip_digital_silence(self, hop: Samples, now: int) -> None:
-        """A lead of zeros, as a noise gate gives, would skew the features' normalisation."""
-        if not np.ptp(hop):
-            self._earliest_start = max(self._earliest_start, now - HOP_SAMPLES)
+    def sounds(self, hops: Samples, now: int) -> list[bool]:
+        """Whether each of the hops that follow `now` may be speech."""
+        ends_s = ((now + n * HOP_SAMPLES) / SAMPLE_RATE for n in range(1, len(hops) + 1))
+        is_loud = self._gate.activity(hops)
+        if not self._known_words:
+            return is_loud
+        return [
+            one or any(word.start < end_s <= word.end for word in self._known_words)
+            for one, end_s in zip(is_loud, ends_s, strict=True)
+        ]
 
-    def is_active(self, hop: Samples, now: int) -> bool:
-        now_s = now / SAMPLE_RATE
-        is_heard = self._gate.is_active(hop) or any(
-            word.start < now_s <= word.end for word in self._known_words
-        )
+    def skip_digital_silence(self, hops: Samples, now: int) -> None:
+        """Of hops that end `now`. A lead of zeros, as from a noise gate, would skew the features."""
+        if len(silent := np.flatnonzero(np.ptp(hops, 1) == 0)):
+            self._earliest_start = max(self._earliest_start, now - int(len(hops) - silent[-1]) * HOP_SAMPLES)
+
+    def is_active(self, hop: Samples, now: int, is_heard: bool) -> bool:
         if now < self._echo_until and self._hush.is_quiet(hop):
             return False
         if is_heard:
@@ -65,6 +72,10 @@ class Endpointer:
 
     def has_paused(self, now: int, pause_s: float) -> bool:
         return now - self._last_active >= to_samples(pause_s)
+
+    def has_just_paused(self, now: int, pause_s: float) -> bool:
+        """True for one hop of each pause."""
+        return self.has_paused(now, pause_s) and not self.has_paused(now - HOP_SAMPLES, pause_s)
 
     def end_if_pause_lasts(self, now: int) -> int | None:
         """The utterance's end if no more sound comes, once the audio has got that far."""

@@ -23,22 +23,29 @@ class EnergyGate:
     """
 
     def __init__(self) -> None:
-        self._hops = 0
-        self._last = np.zeros(0, np.float32)
-        self._powers = np.zeros((SMOOTH_HOPS, len(BAND_EDGES_HZ) - 1))
-        self._levels = np.zeros((FLOOR_HOPS, len(BAND_EDGES_HZ) - 1))
+        self._count = SMOOTH_HOPS - 1
+        """Of the hops that have had a level, and those that the first one needs."""
+        self._last = np.zeros((0, HOP_SAMPLES), np.float32)
+        self._powers = self._levels = np.zeros((0, len(BAND_EDGES_HZ) - 1))
 
-    def is_active(self, hop: Samples) -> bool:
-        frame, self._last = np.concatenate([self._last, hop]), hop
-        if len(frame) < len(_WINDOW):
-            return False
-        spectrum = np.fft.rfft((frame - frame.mean()) * _WINDOW)
-        self._powers[self._hops % SMOOTH_HOPS] = np.add.reduceat(np.abs(spectrum) ** 2, _BAND_EDGES)[:-1]
-        self._hops += 1
-        if self._hops < SMOOTH_HOPS:
-            return False
-        level = self._powers.mean(0) + SILENT_POWER
-        self._levels[slice(None) if self._hops == SMOOTH_HOPS else self._hops % FLOOR_HOPS] = level
+    def activity(self, hops: Samples) -> list[bool]:
+        """For each of the next hops [n, HOP_SAMPLES]. The result does not depend on how many come at once."""
+        joined, self._last = np.concatenate([self._last, hops]), hops[-1:]
+        frames = np.concatenate([joined[:-1], joined[1:]], 1)
+        spectra = np.fft.rfft((frames - frames.mean(1, keepdims=True)) * _WINDOW)
+        powers = np.concatenate([self._powers, np.add.reduceat(np.abs(spectra) ** 2, _BAND_EDGES, 1)[:, :-1]])
+        self._powers, count = powers[1 - SMOOTH_HOPS :], len(powers) - SMOOTH_HOPS + 1
+        if count < 1:
+            return [False] * len(hops)
+        rows = np.arange(count)[:, None]
+        new = powers[rows + np.arange(SMOOTH_HOPS)].mean(1) + SILENT_POWER
+        levels = np.concatenate(
+            [self._levels if len(self._levels) else new[:1].repeat(FLOOR_HOPS - 1, 0), new]
+        )
+        recent, self._levels = levels[rows + np.arange(FLOOR_HOPS)], levels[count:]
         # Audio may begin in the middle of a word, with no floor to rise from: then a fall counts too.
-        peak = self._levels.max(0) if self._hops <= OPENING_HOPS else level
-        return bool((peak > self._levels.min(0) * 10 ** (RISE_DB / 10)).any())
+        if (opening := OPENING_HOPS - self._count) > 0:
+            new[:opening] = recent[:opening].max(1)
+        self._count += count
+        is_active = (new > recent.min(1) * 10 ** (RISE_DB / 10)).any(1)
+        return [False] * (len(hops) - count) + is_active.tolist()

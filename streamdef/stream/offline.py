@@ -32,11 +32,13 @@ def transcribe(
     if options.defense == Defense.GUARD and not options.acts and options.chunk_s == Options().chunk_s:
         options = options.model_copy(update={"chunk_s": FILE_CHUNK_S})
     if None in parts:
-        yield from run(options, parts[None], damage, **given)
+        yield from run(options, parts[None], damage, is_awaited=False, **given)
         return
     faults: list[StreamdefError] = []
     sides = (
-        _turns(run(options, until_fault(blocks, faults, damage), damage, is_side=True), channel)
+        _turns(
+            run(options, until_fault(blocks, faults, damage), damage, is_side=True, is_awaited=False), channel
+        )
         for channel, blocks in parts.items()
     )
     for utterance, ending in heapq.merge(*sides, key=lambda turn: turn[0].start):
@@ -66,12 +68,14 @@ def run(
     *,
     hurries: bool = False,
     is_side: bool = False,
+    is_awaited: bool = True,
     dialogue: Dialogue | None = None,
 ) -> Iterator[Event]:
     """If the blocks break off with an error, what came before is transcribed, and then it is raised.
 
     Their reader fills `damage`. One that `hurries` reads the largest chunks, as a stream does that is behind.
-    One that `is_side` of a call is cut at its pauses, however short it is.
+    One that `is_side` of a call is cut at its pauses, however short it is. One that `is_awaited` is
+    checked as a live stream is, stretch by stretch.
     """
     faults: list[StreamdefError] = []
     rest = until_fault(blocks, faults, damage)
@@ -92,6 +96,7 @@ def run(
     if options.acts and damage:
         damage.append(damage[0].throughout())
     pipeline.damage, pipeline.segmenter.backlog_s = damage, math.inf if hurries else 0.0
+    pipeline.segmenter.is_awaited = is_awaited
     for block in chain(head, rest):
         yield from pipeline.feed(block)
     yield from pipeline.close()

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,7 +14,8 @@ import torch
 from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.decoding.reading import Passage
 from streamdef.decoding.words import Word
-from streamdef.defense.readings import Readings, Voices, WholeFile
+from streamdef.defense.readings import Voices, WholeFile
+from streamdef.defense.stretches import QUIET_S, SHORTEST_S, Stretches
 from streamdef.interpreters.base import Pace
 from streamdef.models.base import MAX_WHOLE_S
 from streamdef.models.cores import sharing
@@ -107,6 +109,8 @@ class Segmenter:
         """Set while a challenge is open."""
         self.backlog_s = 0.0
         """Set by a live caller that is slow or has fallen behind, to get chunks of about this size."""
+        self.is_awaited = True
+        """Whether somebody waits for each verdict, so that it is worth preparing."""
         self.chunks_s: deque[float] = deque(maxlen=64)
         """The sizes of the latest chunks."""
 
@@ -137,12 +141,22 @@ class Segmenter:
         self._given_s = words[-1].end if words else self._given_s
 
     def feed(self, samples: Samples) -> Iterator[Step]:
-        for hop in self._tape.hops(samples):
-            if not self._one_piece:
-                yield Tick(self._utterance.start_s if self._utterance else self.now_s - LEAD_S)
-                yield from self._on_hop(hop)
-            elif not self._utterance and self._endpointer.is_active(hop, self._tape.now):
-                self._open(0)
+        tape = self._tape
+        for hops in tape.batches(samples):
+            sounds = self._endpointer.sounds(hops, tape.now)
+            if self._one_piece:
+                tape.add(*hops)
+                if not self._utterance and any(sounds):
+                    self._open(0)
+            elif not (self._utterance or any(sounds)):  # a quiet room must cost little
+                tape.add(*hops)
+                self._endpointer.skip_digital_silence(hops, tape.now)
+                yield Tick(self.now_s - LEAD_S)
+            else:
+                for hop, is_heard in zip(hops, sounds, strict=True):
+                    tape.add(hop)
+                    yield Tick(self._utterance.start_s if self._utterance else self.now_s - LEAD_S)
+                    yield from self._on_hop(hop, is_heard)
 
     def flush(self) -> Iterator[Step]:
         self._tape.take_the_rest()
@@ -150,15 +164,17 @@ class Segmenter:
             yield from self._finish(self._utterance, self._tape.now)
         self._endpointer = Endpointer(self._settings.pause_s, origin=self._tape.now)
 
-    def _on_hop(self, hop: Samples) -> Iterator[Step]:
+    def _on_hop(self, hop: Samples, is_heard: bool) -> Iterator[Step]:
         now, endpointer = self._tape.now, self._endpointer
         if not self._utterance:
-            endpointer.skip_digital_silence(hop, now)
-        if endpointer.is_active(hop, now) and not self._utterance:
+            endpointer.skip_digital_silence(hop[None], now)
+        if endpointer.is_active(hop, now, is_heard) and not self._utterance:
             self._open(endpointer.start(now))
         if not (utterance := self._utterance):
             return
         partition = utterance.view.partition
+        if utterance.stretches and not endpointer.has_paused(now, HOP_SAMPLES / SAMPLE_RATE):
+            utterance.stretches.hear_sound()
         if (likely_end := endpointer.end_if_pause_lasts(now)) is None:
             utterance.early = utterance.pace = None
         elif (
@@ -185,6 +201,27 @@ class Segmenter:
             end = end if now - end < HOP_SAMPLES else now
             yield self._read(utterance, self._tape.between(utterance.start, end), self._rule)
             yield from self._on_chunk(utterance)
+        if utterance is self._utterance:
+            self._probe_ahead(utterance)
+
+    def _probe_ahead(self, utterance: OpenUtterance) -> None:
+        """In free text, at a short pause. A long stretch is worth it sooner than a short one."""
+        options, now = utterance.stages.options, self._tape.now
+        open_from = utterance.start + (utterance.stretches.open_from if utterance.stretches else 0)
+        quiet_s = QUIET_S if now - open_from >= to_samples(SHORTEST_S) else TAIL_S
+        if not (
+            self._endpointer.has_just_paused(now, quiet_s)
+            and now - open_from > to_samples(TAIL_S)
+            and (self.is_awaited and options.is_free_text and options.defense == Defense.GUARD)
+            and (utterance.view.partition and utterance.words and not margin_samples(now - utterance.start))
+        ):
+            return
+        utterance.stretches = stretches = utterance.stretches or Stretches(
+            utterance.stages.first_pass, self._rng
+        )
+        samples, level = self._tape.between(utterance.start, now), self.voices.least_level(self.now_s)
+        with suppress(Exception), sharing(self._settings):  # the checks will meet it again, and report it
+            stretches.probe(samples, level, reads_plainly=not self._whole_file)
 
     def _paces(self, utterance: OpenUtterance, end: int) -> bool:
         """Whether its words have a say in when it ends."""
@@ -395,12 +432,12 @@ class Segmenter:
     def _segment(self, utterance: OpenUtterance, samples: Samples, *, goes_on: bool = False) -> Segment:
         whole = None if utterance.view.passage else self._whole_file
         file = WholeFile(whole.samples, whole.reading, utterance.start_s - whole.start_s) if whole else None
-        least_level = self.voices.least_level(self.now_s)
+        stretches = utterance.stretches or Stretches(utterance.stages.first_pass, self._rng)
         return Segment(
             samples,
             utterance.start_s,
             utterance.view.reading(len(samples)),
-            Readings(utterance.stages.first_pass, samples, self._rng, least_level, file),
+            stretches.readings(samples, self.voices.least_level(self.now_s), file),
             heard=tuple(utterance.words),
             words=tuple(utterance.committed),
             passage=utterance.view.passage,

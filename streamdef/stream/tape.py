@@ -9,6 +9,8 @@ import numpy as np
 from streamdef.audio import SAMPLE_RATE, Samples
 from streamdef.stream.energy import HOP_SAMPLES
 
+BATCH_HOPS = 25
+
 
 class Tape:
     """Moves in hops of 20 ms, so that no result depends on how the input is cut into blocks."""
@@ -23,24 +25,24 @@ class Tape:
     def now_s(self) -> float:
         return self.now / SAMPLE_RATE
 
-    def hops(self, samples: Samples) -> Iterator[Samples]:
-        """Move on through the whole hops that `samples` complete."""
+    def batches(self, samples: Samples) -> Iterator[Samples]:
+        """The whole hops that `samples` complete, some at a time [n, HOP_SAMPLES], for `add`."""
         self._unread = np.concatenate([self._unread, samples])
-        while len(self._unread) >= HOP_SAMPLES:
-            yield self._take(HOP_SAMPLES)
+        while count := min(len(self._unread) // HOP_SAMPLES, BATCH_HOPS) * HOP_SAMPLES:
+            batch, self._unread = self._unread[:count].copy(), self._unread[count:]
+            yield batch.reshape(-1, HOP_SAMPLES)
+
+    def add(self, *hops: Samples) -> None:
+        self._hops.extend(hops)
+        self.now += sum(map(len, hops))
 
     def take_the_rest(self) -> None:
-        if len(self._unread):
-            self._take(len(self._unread))
+        if len(rest := self._unread):
+            self._unread = rest[:0]
+            self.add(rest)
 
     def between(self, start: int, end: int) -> Samples:
         hops = list(islice(reversed(self._hops), (self.now - start) // HOP_SAMPLES + 2))
         audio = np.concatenate(hops[::-1])
         origin = self.now - len(audio)
         return audio[start - origin : end - origin]
-
-    def _take(self, count: int) -> Samples:
-        hop, self._unread = self._unread[:count].copy(), self._unread[count:]
-        self._hops.append(hop)
-        self.now += count
-        return hop

@@ -11,6 +11,7 @@ from streamdef.decoding.biasing import biased
 from streamdef.decoding.greedy import is_credible
 from streamdef.decoding.reading import Passage
 from streamdef.decoding.words import Word
+from streamdef.defense.stretches import Stretches
 from streamdef.defense.view import View
 from streamdef.gate import Judged
 from streamdef.interpreters.base import Pace
@@ -46,6 +47,7 @@ class OpenUtterance:
         """What the words said of the end, as that pause began."""
         self.hush = Hush()
         self.held: Held | None = None
+        self.stretches: Stretches | None = None
         self.second: Passage | Exception | None = None
         self.unread: Unread | None = None
         self.carried = tuple(carried)

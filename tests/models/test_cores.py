@@ -34,7 +34,13 @@ def two_threads():
 
 
 @pytest.mark.parametrize(
-    ("given", "threads"), [({}, (1, 1)), ({"seed": 0}, (2, 1)), ({"threads": 2}, (2, 2))]
+    ("given", "threads"),
+    [
+        ({}, (1, 1)),
+        ({"seed": 0}, (1, 1)),
+        ({"threads": 2}, (1, 2)),
+        ({"seed": 0, "precision": "float32"}, (2, 1)),
+    ],
 )
 def test_threads_give_way_only_while_the_model_works(two_threads, monkeypatch, given, threads):
     monkeypatch.setattr(cores.NEIGHBOURS, "free_cores", lambda: 1)

@@ -29,9 +29,9 @@ def _opening(samples: Samples, settings: Settings) -> tuple[int, int]:
     """Where the utterance starts, and when the endpointer notices it."""
     endpointer = Endpointer(settings.pause_s)
     for now in range(HOP_SAMPLES, len(samples) + 1, HOP_SAMPLES):
-        hop = samples[now - HOP_SAMPLES : now]
-        endpointer.skip_digital_silence(hop, now)
-        if endpointer.is_active(hop, now):
+        hops = samples[None, now - HOP_SAMPLES : now]
+        endpointer.skip_digital_silence(hops, now)
+        if any(endpointer.sounds(hops, now - HOP_SAMPLES)):
             return endpointer.start(now), now
     return 0, 0
 
