@@ -192,11 +192,9 @@ def moonshine(*_: object) -> Contender:
     transcriber = Transcriber(get_assets_path() / "tiny-en", ModelArch.TINY)
 
     def read(clock: Clock) -> Commits:
-        lines: list[str] = []
+        events: list[Any] = []
         with transcriber.create_stream() as stream:
-            stream.add_listener(
-                lambda event: isinstance(event, LineCompleted) and lines.append(event.line.text)
-            )
+            stream.add_listener(events.append)
             stream.start()
             fed = 0
             while not clock.has_ended:
@@ -207,8 +205,9 @@ def moonshine(*_: object) -> Contender:
                 if clock.has_ended:
                     clock.until(np.inf)
                     stream.stop()
+                lines = [event.line.text for event in events if isinstance(event, LineCompleted)]
                 yield [SPELLED.get(word, word) for word in re.findall(r"[\w']+", " ".join(lines).lower())]
-                lines.clear()
+                events.clear()
 
     return read
 
