@@ -1,6 +1,7 @@
 """The guard's two questions. Are the words contradicted? That alone is an alarm. Are they supported?"""
 
 from abc import abstractmethod
+from dataclasses import replace
 
 from streamdef.checks.base import Check
 from streamdef.decoding.marks import bare, split_mark
@@ -50,11 +51,22 @@ class Contradiction(GuardCheck):
         place = segment.span_s()
         # Where the view had to be pieced together, each other reading passes over other sentences.
         is_pieced = segment.passage and segment.passage.is_pieced
-        if is_pieced or (evidence.change and guard.in_a_new_warp(evidence.change) > HEARD_AGAIN * limit):
+        if (
+            is_pieced
+            or self._is_of_a_cut(segment, guard)
+            or (evidence.change and guard.in_a_new_warp(evidence.change) > HEARD_AGAIN * limit)
+        ):
             return Finding(self.name, "unsupported", *place, 1.0, heard)
         if evidence.change and (words := hypothesis.context[evidence.change.first : evidence.change.end]):
             place = round(words[0].start, 3), round(words[-1].end, 3)
         return Finding(self.name, "suspect", *place, score, heard)
+
+    def _is_of_a_cut(self, segment: Segment, guard: Guard) -> bool:
+        """A stretch by itself may be misheard, so it takes all of the utterance to accuse it."""
+        if not (readings := segment.readings.at_once):
+            return False
+        evidence, limit, _ = self.weigh(segment, replace(guard, readings=readings))
+        return evidence.nats <= limit
 
     @abstractmethod
     def weigh(self, segment: Segment, guard: Guard) -> tuple[Evidence, float, str]:

@@ -75,6 +75,11 @@ class Readings:
     def level(self) -> float:
         return float(speech_level(self._samples))
 
+    @cached_property
+    def at_once(self) -> "Readings | None":
+        """If these are made stretch by stretch: the same, of all of the utterance."""
+        return None
+
     @property
     def noise_level(self) -> float:
         """What the probes' noise follows."""

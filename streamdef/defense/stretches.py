@@ -16,7 +16,7 @@ from streamdef.defense.probe import Probe, speech_level
 from streamdef.defense.readings import BELOW_VOICES_DB, Readings, WholeFile
 from streamdef.defense.view import FirstPass
 
-SHORTEST_S = 2.0
+SHORTEST_S = 3.0
 """Less is probed again with what follows it, and meanwhile is read with some of what came before."""
 QUIET_S = 0.16
 """So long a pause ends a stretch. The gate is slow to close, so the sound has been gone for longer."""
@@ -44,6 +44,11 @@ class Stretches:
     def open_from(self) -> int:
         """Where the next begins."""
         return next((one.end for one in reversed(self._all) if _is_long(one)), 0)
+
+    @property
+    def end(self) -> int:
+        """Of what has been probed."""
+        return self._all[-1].end if self._all else 0
 
     def probe(self, samples: Samples, least_level: float, *, reads_plainly: bool) -> None:
         """`samples` are the utterance's so far, up to a pause."""
@@ -93,6 +98,12 @@ class Joined(Readings):
     ) -> None:
         super().__init__(first_pass, samples, stream_rng, least_level, whole_file)
         self._covering = covering
+
+    @cached_property
+    def at_once(self) -> Readings:
+        return Readings(
+            self._first_pass, self._samples.numpy(), self._stream_rng, self._least_level, self.whole_file
+        )
 
     @cached_property
     def plain(self) -> Reading:

@@ -16,16 +16,26 @@ WORDLESS_MARGIN_S = 0.6
 """Where noise holds the gate open, a pause is the lack of words, for this much longer."""
 MAX_WORDLESS_S = 6.0
 HUSH_DB, ECHO_S = 18.0, 1.0
+BREATH_DB, FADING = 27.0, 0.4
+"""So far below an utterance's loudest moment, a sound is mostly a breath, or the room.
+
+Each hop's power is held, and fades by this factor, so that the weak sounds within a word do not count.
+"""
 
 
 class Hush:
     """Notices when one utterance's sound falls far below its loudest, though an echo or a noise goes on."""
 
     def __init__(self) -> None:
-        self._loudest, self._quiet_samples = 0.0, 0
+        self._loudest, self._held, self._quiet_samples = 0.0, 0.0, 0
 
     def is_quiet(self, hop: Samples) -> bool:
         return float(hop.var()) < self._loudest * 10 ** (-HUSH_DB / 10)
+
+    def is_breath(self, hop: Samples) -> bool:
+        self._held = max(float(hop.var()), FADING * self._held)
+        self._loudest = max(self._loudest, self._held)
+        return self._held < self._loudest * 10 ** (-BREATH_DB / 10)
 
     def has_just_lasted(self, hop: Samples, seconds: float) -> bool:
         """True for one hop of each hush."""
@@ -64,6 +74,9 @@ class Endpointer:
         if is_heard:
             self._last_active, self._echo_until = now, 0
         return self._last_active == now
+
+    def heard_word(self, end: int) -> None:
+        self._last_active = max(end, self._last_active)
 
     def start(self, now: int) -> int:
         """Of the utterance that the latest hop has opened."""

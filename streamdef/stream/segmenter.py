@@ -35,6 +35,8 @@ from streamdef.written.sentences import NO_CONTEXT
 MAX_CHUNKED_S = 20.0
 OVERLAP_S = 4.0
 """When speech has no pause, the next utterance reads this much of it again."""
+FEWEST_WORDS = 4
+"""Before so many, a breath is no pause: hesitant speech would fall into scraps that are misheard."""
 HUSHED_S = 0.12
 """The model gives a word late, so in a hush only so much need lie after its last."""
 SOONER_S, LATER_S = 0.4, 0.8
@@ -168,6 +170,10 @@ class Segmenter:
         now, endpointer = self._tape.now, self._endpointer
         if not self._utterance:
             endpointer.skip_digital_silence(hop[None], now)
+        elif self._is_prompt(self._utterance) and not self._utterance.stages.options.acts:
+            is_heard &= not (
+                self._utterance.hush.is_breath(hop) and len(self._utterance.words) >= FEWEST_WORDS
+            )
         if endpointer.is_active(hop, now, is_heard) and not self._utterance:
             self._open(endpointer.start(now))
         if not (utterance := self._utterance):
@@ -200,20 +206,28 @@ class Segmenter:
             # After the lead or an overlap, several chunks are due at once: one step takes them all.
             end = end if now - end < HOP_SAMPLES else now
             yield self._read(utterance, self._tape.between(utterance.start, end), self._rule)
+            if self._is_prompt(utterance) and utterance.words:  # a soft word may have passed for a breath
+                endpointer.heard_word(to_samples(utterance.words[-1].start))
             yield from self._on_chunk(utterance)
         if utterance is self._utterance:
             self._probe_ahead(utterance)
 
+    def _is_prompt(self, utterance: OpenUtterance) -> bool:
+        """Whether it is free text that the English model streams, and somebody waits for its verdict."""
+        options = utterance.stages.options
+        is_guarded = options.defense == Defense.GUARD and utterance.view.partition is not None
+        return self.is_awaited and options.is_free_text and is_guarded
+
     def _probe_ahead(self, utterance: OpenUtterance) -> None:
         """In free text, at a short pause. A long stretch is worth it sooner than a short one."""
-        options, now = utterance.stages.options, self._tape.now
+        now = self._tape.now
         open_from = utterance.start + (utterance.stretches.open_from if utterance.stretches else 0)
         quiet_s = QUIET_S if now - open_from >= to_samples(SHORTEST_S) else TAIL_S
         if not (
             self._endpointer.has_just_paused(now, quiet_s)
             and now - open_from > to_samples(TAIL_S)
-            and (self.is_awaited and options.is_free_text and options.defense == Defense.GUARD)
-            and (utterance.view.partition and utterance.words and not margin_samples(now - utterance.start))
+            and self._is_prompt(utterance)
+            and (utterance.words and not margin_samples(now - utterance.start))
         ):
             return
         utterance.stretches = stretches = utterance.stretches or Stretches(
@@ -433,6 +447,8 @@ class Segmenter:
         whole = None if utterance.view.passage else self._whole_file
         file = WholeFile(whole.samples, whole.reading, utterance.start_s - whole.start_s) if whole else None
         stretches = utterance.stretches or Stretches(utterance.stages.first_pass, self._rng)
+        if any(to_samples(word.start) - utterance.start >= stretches.end for word in utterance.words):
+            stretches.hear_sound()
         return Segment(
             samples,
             utterance.start_s,

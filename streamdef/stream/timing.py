@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from streamdef.audio import SAMPLE_RATE, Samples
+from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.audio.sources import cut
 from streamdef.decoding.words import Word, join
 from streamdef.events import Commit, Draft, Event, Utterance
+from streamdef.settings import Defense
 from streamdef.stream.pipeline import Pipeline
 
 SAME_WORD_S = 0.6
@@ -33,10 +34,13 @@ def simulate(pipeline: Pipeline, samples: Samples) -> tuple[list[Timed], float]:
         spent_s = time.perf_counter() - began
         clock_s, busy_s = clock_s + spent_s, busy_s + spent_s
 
-    for block in cut([samples]):
+    # The guard works during the pause, so it gets that as silence.
+    pause_s = pipeline.options.pause_s
+    silence = np.zeros(0 if pipeline.options.defense != Defense.GUARD else to_samples(pause_s), np.float32)
+    for block in cut([samples, silence]):
         arrived_s += len(block) / SAMPLE_RATE
         work(pipeline.feed(block), arrived_s)
-    work(pipeline.flush(), arrived_s + pipeline.options.pause_s)
+    work(pipeline.flush(), len(samples) / SAMPLE_RATE + pause_s)
     return timed, busy_s
 
 

@@ -22,7 +22,7 @@ Words = Sequence[Word]
 CREDIBLE, MANY_WORDS, FEW_WORDS = 0.55, 12, 2
 FOREIGN_SHARE = 0.25
 """Of a text's letters, in words that the English lexicon lacks."""
-SURE_BY_LETTERS = ([6, 20, 30], [0.9, 0.75, CREDIBLE])
+SURE_BY_LETTERS = ([6, 14], [0.9, CREDIBLE])
 """How sure the reader must be of a foreign sentence. A short one may be an accent's doing."""
 SURER_BY = 0.1
 UNSURE, TELLING_LETTERS = 0.75, 30

@@ -8,7 +8,7 @@ from streamdef.defense import readings
 from streamdef.stream.energy import HOP_SAMPLES, EnergyGate
 from tests.support import hush, reworded, say
 
-CLAUSE = "one three one three one"
+CLAUSE = "one three one three one three one"
 
 
 def clauses(*texts, gains=(1, 1, 1)):
@@ -54,7 +54,7 @@ def test_a_swap_in_any_stretch_is_caught_and_only_that_is_probed_again(only_word
 
     monkeypatch.setattr(readings, "probe", probe)
     texts = [CLAUSE] * 3
-    texts[place] = "one three two three one"
+    texts[place] = "one three one two one three one"
     utterance = heard(audio := clauses(*texts))
     assert [(word.text, word.rival) for word in utterance.words if word.doubted] == [("two", "five")]
     assert not utterance.cleared
@@ -72,6 +72,22 @@ def test_a_quiet_stretch_gains_nothing_by_coming_first(probed):
     heard(clauses(CLAUSE, CLAUSE, gains=(0.6, 2)))
     (first_s, quiet), *_ = probed
     assert max(level for seconds, level in probed if seconds == first_s) > 2 * quiet
+
+
+def test_a_breath_does_not_hold_the_verdict_up(tones):
+    breath = np.random.default_rng(0).normal(0, 0.004, 10_000).astype(np.float32)
+    audio = np.concatenate([say(CLAUSE), breath, hush(0.1)])
+    assert heard(audio).text == CLAUSE
+    assert Recognizer(seed=0).stream(withhold=True).push(audio) == []
+
+
+def test_a_stretch_by_itself_raises_no_alarm_and_clears_nothing(tones, monkeypatch):
+    def probe(samples, *_):
+        return reworded(samples, one="five", three="four") if len(samples) < 80_000 else samples
+
+    monkeypatch.setattr(readings, "probe", probe)
+    assert heard(clauses(CLAUSE, CLAUSE)).verdict == "not_cleared"
+    assert heard(clauses(CLAUSE)).verdict == "suspect"
 
 
 def test_the_gate_hears_the_same_in_batches_of_any_size():
