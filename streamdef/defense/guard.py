@@ -3,6 +3,7 @@
 Two of them say whether the words are contradicted, and the other three whether they are supported.
 """
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -92,7 +93,7 @@ class Guard:
             nats = _finite(first.doubts(rivals, kind))
             if is_open := [n for n, value in enumerate(nats) if value > SETTLED * limit]:
                 second = replace(
-                    first, reading=self.readings.second_draw(kind, self._times_s(rivals[n] for n in is_open))
+                    first, reading=self.readings.second_draw(kind, [self._span_s(rivals[n]) for n in is_open])
                 )
                 nats[is_open] = (
                     nats[is_open] + _finite(second.doubts([rivals[n] for n in is_open], kind))
@@ -108,9 +109,10 @@ class Guard:
     def _soft(self) -> Comparison:
         return Comparison(self.readings.probe(Probe.SOFT), self.text)
 
-    def _times_s(self, rivals: Iterable[Change]) -> list[float]:
-        """Of the words that they change, and of their neighbours."""
-        return [at_s for one in rivals for at_s in self.times_s[max(0, one.first - 1) : one.end + 1]]
+    def _span_s(self, rival: Change) -> tuple[float, float]:
+        """From the word before it to the word after."""
+        times_s = [0.0, *self.times_s, math.inf]
+        return times_s[rival.first], times_s[rival.end + 1]
 
     def _own(self, rivals: Iterable[Change]) -> list[Change]:
         """At a seam, one that touches the words counts whole, so that a command cannot hide there."""

@@ -107,8 +107,8 @@ class Readings:
             self._probes[kind, draw] = self._read(noisy, warp)
         return self._probes[kind, draw]
 
-    def second_draw(self, kind: Probe, times_s: Collection[float]) -> Reading:
-        """A probe that is drawn anew, at least around these times."""
+    def second_draw(self, kind: Probe, spans_s: Collection[tuple[float, float]]) -> Reading:
+        """A probe that is drawn anew, at least in these spans."""
         return self.probe(kind, 1)
 
     @cached_property

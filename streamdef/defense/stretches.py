@@ -1,6 +1,5 @@
 """Probe an utterance while it is spoken, from one short pause to the next, so that little is left."""
 
-from bisect import bisect_right
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -18,6 +17,8 @@ from streamdef.defense.view import FirstPass
 
 SHORTEST_S = 3.0
 """Less is probed again with what follows it, and meanwhile is read with some of what came before."""
+UNPROBED_S = 0.6
+"""In text that is only shown, so much may follow the last stretch, if it is quiet and has no word."""
 QUIET_S = 0.16
 """So long a pause ends a stretch. The gate is slow to close, so the sound has been gone for longer."""
 
@@ -118,9 +119,14 @@ class Joined(Readings):
             )
         return self._probes[kind, draw]
 
-    def second_draw(self, kind: Probe, times_s: Collection[float]) -> Reading:
-        firsts = [one.first for one in self._stretches]
-        again = {bisect_right(firsts, to_samples(max(0.0, at_s))) - 1 for at_s in times_s}
+    def second_draw(self, kind: Probe, spans_s: Collection[tuple[float, float]]) -> Reading:
+        again = {
+            n
+            for n, one in enumerate(self._stretches)
+            if any(
+                from_s < one.end / SAMPLE_RATE and one.first / SAMPLE_RATE <= to_s for from_s, to_s in spans_s
+            )
+        }
         return self._joined(
             [one.readings.probe(kind, int(n in again)) for n, one in enumerate(self._stretches)]
         )

@@ -95,8 +95,9 @@ class Endpointer:
         end = self._last_active + to_samples(TAIL_S)
         return end if now >= end else None
 
-    def ended(self, end: int, now: int) -> None:
-        self._earliest_start = max(self._earliest_start, min(end, now - to_samples(LEAD_S)))
+    def ended(self, end: int, now: int, *, may_overlap: bool) -> None:
+        """The next utterance's lead may be the end of this one, if that is quiet."""
+        self._earliest_start = max(self._earliest_start, min(end, now - to_samples(LEAD_S) * may_overlap))
 
     def ended_sentence(self, end: int, hush: Hush) -> None:
         """It ended in haste. Neither its last word nor its echo may be heard as another command."""

@@ -15,7 +15,7 @@ from streamdef.audio import SAMPLE_RATE, Samples, to_samples
 from streamdef.decoding.reading import Passage
 from streamdef.decoding.words import Word
 from streamdef.defense.readings import Voices, WholeFile
-from streamdef.defense.stretches import QUIET_S, SHORTEST_S, Stretches
+from streamdef.defense.stretches import QUIET_S, SHORTEST_S, UNPROBED_S, Stretches
 from streamdef.interpreters.base import Pace
 from streamdef.models.base import MAX_WHOLE_S
 from streamdef.models.cores import sharing
@@ -37,6 +37,7 @@ OVERLAP_S = 4.0
 """When speech has no pause, the next utterance reads this much of it again."""
 FEWEST_WORDS = 4
 """Before so many, a breath is no pause: hesitant speech would fall into scraps that are misheard."""
+AFTER_BREATH_S = 0.1
 HUSHED_S = 0.12
 """The model gives a word late, so in a hush only so much need lie after its last."""
 SOONER_S, LATER_S = 0.4, 0.8
@@ -95,6 +96,8 @@ class Segmenter:
         """That of the open utterance, which keeps its options."""
         self._language = router.language
         """The latest that has been announced."""
+        self._sound_until = 0
+        """When the gate was last open, if only for a breath."""
         self._settings = settings = router.options
         self._rng = np.random.default_rng(settings.seed)
         # Other recognisers read a short file in one piece. Commands and voices are told apart by pauses.
@@ -134,7 +137,7 @@ class Segmenter:
             self._open(utterance.start, utterance.words, utterance.follows_seam)
         elif not utterance.has_begun:
             if utterance.stages.first_pass.model is stages.first_pass.model:
-                utterance.stages, self._open_router = stages, router
+                utterance.stages, utterance.stretches, self._open_router = stages, None, router
             else:
                 self._open(utterance.start, utterance.words, utterance.follows_seam)
 
@@ -147,16 +150,16 @@ class Segmenter:
         for hops in tape.batches(samples):
             sounds = self._endpointer.sounds(hops, tape.now)
             if self._one_piece:
-                tape.add(*hops)
+                tape.advance(len(hops))
                 if not self._utterance and any(sounds):
                     self._open(0)
             elif not (self._utterance or any(sounds)):  # a quiet room must cost little
-                tape.add(*hops)
+                tape.advance(len(hops))
                 self._endpointer.skip_digital_silence(hops, tape.now)
                 yield Tick(self.now_s - LEAD_S)
             else:
                 for hop, is_heard in zip(hops, sounds, strict=True):
-                    tape.add(hop)
+                    tape.advance(1)
                     yield Tick(self._utterance.start_s if self._utterance else self.now_s - LEAD_S)
                     yield from self._on_hop(hop, is_heard)
 
@@ -168,6 +171,7 @@ class Segmenter:
 
     def _on_hop(self, hop: Samples, is_heard: bool) -> Iterator[Step]:
         now, endpointer = self._tape.now, self._endpointer
+        self._sound_until = now if is_heard else self._sound_until
         if not self._utterance:
             endpointer.skip_digital_silence(hop[None], now)
         elif self._is_prompt(self._utterance) and not self._utterance.stages.options.acts:
@@ -192,11 +196,13 @@ class Segmenter:
         is_paced = self._paces(utterance, likely_end or now)
         hush_s = max(TAIL_S, self._settings.pause_s - SOONER_S)
         is_hushed = utterance.stages.options.finds_sentences and utterance.hush.has_just_lasted(hop, hush_s)
+        # A breath does not begin the pause anew. But it may be a soft word, so nothing ends within one.
+        is_in_sound = self._is_prompt(utterance) and now - self._sound_until < to_samples(AFTER_BREATH_S)
         if likely_end and is_paced and utterance.read_to < likely_end:
             yield from self._on_pause(utterance, likely_end)
         elif is_hushed and is_paced and not likely_end and utterance.read_to < now:
             yield from self._on_hush(utterance)
-        elif likely_end and endpointer.has_paused(now, self._pause_s(utterance.pace)):
+        elif likely_end and endpointer.has_paused(now, self._pause_s(utterance.pace)) and not is_in_sound:
             yield from self._finish(utterance, likely_end)
         elif now - utterance.start >= self._longest:
             yield from self._roll_over(utterance)
@@ -222,9 +228,11 @@ class Segmenter:
         """In free text, at a short pause. A long stretch is worth it sooner than a short one."""
         now = self._tape.now
         open_from = utterance.start + (utterance.stretches.open_from if utterance.stretches else 0)
-        quiet_s = QUIET_S if now - open_from >= to_samples(SHORTEST_S) else TAIL_S
+        is_pressed = self.backlog_s > self._settings.chunk_s  # no work may be wasted then
+        is_long = now - open_from >= to_samples(SHORTEST_S)
         if not (
-            self._endpointer.has_just_paused(now, quiet_s)
+            self._endpointer.has_just_paused(now, QUIET_S if is_long else TAIL_S)
+            and (is_long or not (utterance.stages.options.acts or is_pressed))
             and now - open_from > to_samples(TAIL_S)
             and self._is_prompt(utterance)
             and (utterance.words and not margin_samples(now - utterance.start))
@@ -390,6 +398,9 @@ class Segmenter:
 
     def _finish(self, utterance: OpenUtterance, end: int) -> Iterator[Step]:
         end = utterance.read_to if utterance.early else max(end, utterance.read_to)
+        # What passed for a breath is read too, and by this utterance alone.
+        if has_breath := self._is_prompt(utterance) and self._sound_until + to_samples(TAIL_S) > end:
+            end = min(self._tape.now, self._sound_until + to_samples(TAIL_S))
         samples = self._tape.between(utterance.start, end)
         if (margin := margin_samples(len(samples))) and not utterance.has_final_words:
             samples = with_margin(torch.from_numpy(samples)).numpy()
@@ -400,7 +411,7 @@ class Segmenter:
             yield split
             return
         self._utterance = None
-        self._endpointer.ended(end, self._tape.now)
+        self._endpointer.ended(end, self._tape.now, may_overlap=not has_breath)
         if utterance.stages.options.finds_sentences:
             self._endpointer.ended_sentence(end, utterance.hush)
         yield self._ended(utterance, samples)
@@ -447,7 +458,12 @@ class Segmenter:
         whole = None if utterance.view.passage else self._whole_file
         file = WholeFile(whole.samples, whole.reading, utterance.start_s - whole.start_s) if whole else None
         stretches = utterance.stretches or Stretches(utterance.stages.first_pass, self._rng)
-        if any(to_samples(word.start) - utterance.start >= stretches.end for word in utterance.words):
+        # What is acted on is probed to its last sample, since a faint "don't" may lie there.
+        spoken = to_samples(utterance.words[-1].end) - utterance.start if utterance.words else 0
+        if (
+            utterance.stages.options.acts
+            or max(spoken, len(samples) - to_samples(UNPROBED_S)) > stretches.end
+        ):
             stretches.hear_sound()
         return Segment(
             samples,

@@ -26,20 +26,19 @@ class Tape:
         return self.now / SAMPLE_RATE
 
     def batches(self, samples: Samples) -> Iterator[Samples]:
-        """The whole hops that `samples` complete, some at a time [n, HOP_SAMPLES], for `add`."""
+        """The whole hops that `samples` complete, some at a time [n, HOP_SAMPLES]. The caller advances."""
         self._unread = np.concatenate([self._unread, samples])
-        while count := min(len(self._unread) // HOP_SAMPLES, BATCH_HOPS) * HOP_SAMPLES:
-            batch, self._unread = self._unread[:count].copy(), self._unread[count:]
-            yield batch.reshape(-1, HOP_SAMPLES)
+        while count := min(len(self._unread) // HOP_SAMPLES, BATCH_HOPS):
+            yield self._unread[: count * HOP_SAMPLES].reshape(count, HOP_SAMPLES)
 
-    def add(self, *hops: Samples) -> None:
-        self._hops.extend(hops)
-        self.now += sum(map(len, hops))
+    def advance(self, hops: int) -> None:
+        for _ in range(hops):
+            hop, self._unread = self._unread[:HOP_SAMPLES].copy(), self._unread[HOP_SAMPLES:]
+            self._hops.append(hop)
+            self.now += len(hop)
 
     def take_the_rest(self) -> None:
-        if len(rest := self._unread):
-            self._unread = rest[:0]
-            self.add(rest)
+        self.advance(-(-len(self._unread) // HOP_SAMPLES))
 
     def between(self, start: int, end: int) -> Samples:
         hops = list(islice(reversed(self._hops), (self.now - start) // HOP_SAMPLES + 2))

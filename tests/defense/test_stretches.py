@@ -76,9 +76,23 @@ def test_a_quiet_stretch_gains_nothing_by_coming_first(probed):
 
 def test_a_breath_does_not_hold_the_verdict_up(tones):
     breath = np.random.default_rng(0).normal(0, 0.004, 10_000).astype(np.float32)
-    audio = np.concatenate([say(CLAUSE), breath, hush(0.1)])
+    audio = np.concatenate([say(CLAUSE), breath, hush(0.3)])
     assert heard(audio).text == CLAUSE
     assert Recognizer(seed=0).stream(withhold=True).push(audio) == []
+
+
+def test_what_is_acted_on_is_probed_to_its_end(probed):
+    utterance = heard(clauses(CLAUSE), withhold=True)
+    assert utterance.cleared
+    assert [seconds for seconds, _ in probed[2:]] == [3.0, 3.0]
+
+
+@pytest.mark.parametrize("after_s", [0.1, 0.25, 0.4, 0.55])
+@pytest.mark.parametrize("options", [{}, {"chunk_s": 2, "pause_s": 1.5}])
+def test_a_soft_word_that_passes_for_a_breath_is_given_once(tones, after_s, options):
+    audio = np.concatenate([12 * say(CLAUSE)[:-4000], hush(after_s), 0.48 * say("two")[4000:8000], hush(3)])
+    events = Recognizer(seed=0, **options).stream().push(audio)
+    assert " ".join(one.text for one in events if isinstance(one, Utterance) and one.words) == f"{CLAUSE} two"
 
 
 def test_a_stretch_by_itself_raises_no_alarm_and_clears_nothing(tones, monkeypatch):
