@@ -108,6 +108,7 @@ async def at_once(
     verdicts = [e["at_s"] - e["end"] for e in events if e["type"] == "utterance"]
     return {
         "streams": count,
+        "capacity": server.capacity,
         "words": len(commits),
         "utterances": len(verdicts),
         "commit_s": [round(float(x), 2) for x in np.percentile(commits, [50, 95])],
@@ -118,10 +119,15 @@ async def at_once(
     }
 
 
-def streams(corpora: list[Path], count: list[int] = [1, 2, 4, 6], seconds: float = 60) -> None:  # noqa: B006
+def streams(
+    corpora: list[Path],
+    count: list[int] = [1, 2, 4, 6],  # noqa: B006
+    seconds: float = 60,
+    config: Path | None = None,
+) -> None:
     """Delays, compute and memory for each number of live streams."""
-    clips = clips_of(corpora)
-    with started("--written", "--max-streams", str(max(count))) as server:
+    clips, flags = clips_of(corpora), ["--config", str(config)] if config else []
+    with started("--written", "--max-streams", str(max(count)), *flags) as server:
         rows = [
             asyncio.run(at_once(server, clips, min(n, MOST_CLIENTS), min(seconds, MOST_S))) for n in count
         ]
@@ -138,7 +144,7 @@ def commands(corpus: Path, sentences: Path, count: int = 25, seconds: float = 60
         for pair in zip(orders, rooms, strict=True)
     ]
     apart_s = float(np.mean([len(clip) for clip in clips])) / BYTES_PER_S
-    with started("--commands", str(sentences), "--max-streams", str(MOST_CLIENTS)) as server:
+    with started("--commands", str(sentences)) as server:
         row = asyncio.run(at_once(server, clips, count, min(seconds, MOST_S), apart_s))
     print(json.dumps({"machine": describe_machine(), "seconds": seconds, **row}))
 

@@ -65,8 +65,11 @@ class Pace:
             self._choose()
 
     def share(self, fullness: float) -> None:
-        """For a server's stream: as more of its capacity speaks, chunks grow before any falls behind."""
-        if self._settings.seed is None:
+        """For a server's stream: as more of its capacity speaks, chunks grow before any falls behind.
+
+        Not those of commands, which would save little and find their end later.
+        """
+        if self._settings.seed is None and not self._settings.finds_sentences:
             self.chunk_s = self._settings.chunk_s * float(np.interp(fullness, *GROWTH_BY_FULLNESS))
 
     def choices(self) -> str:

@@ -1,7 +1,8 @@
 """The other readings of one utterance, which its checks share: the plain one, and the probes."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from streamdef.defense.clarify import CARRIERS, Carrier, dereverberated
 from streamdef.defense.probe import Probe, lasting_level, probe, speech_level
 from streamdef.defense.view import FirstPass
 from streamdef.defense.warp import Warp
+from streamdef.models.turns import meanwhile
 
 BELOW_VOICES_DB, FORGETTING_DB_PER_S = 3.0, 0.05
 FAINT_DB = 12.0
@@ -106,6 +108,19 @@ class Readings:
                 noisy = probe(self._samples, kind, self._rng, warp, self.noise_level)
             self._probes[kind, draw] = self._read(noisy, warp)
         return self._probes[kind, draw]
+
+    def read_ahead(self, *, reads_plainly: bool) -> Callable[[], None]:
+        """Begin those that every verdict needs. Call what it gives before any is asked for."""
+
+        def read() -> None:
+            with suppress(Exception):  # the checks will meet it again, and report it
+                for kind in Probe:
+                    self.probe(kind)
+                if reads_plainly:
+                    _ = self.plain
+
+        _ = self._rng  # drawn now, so that a seed gives the same whenever the work is done
+        return meanwhile(read)
 
     def second_draw(self, kind: Probe, spans_s: Collection[tuple[float, float]]) -> Reading:
         """A probe that is drawn anew, at least in these spans."""

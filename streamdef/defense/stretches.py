@@ -30,6 +30,8 @@ class Stretch(NamedTuple):
     first: int
     end: int
     readings: Readings
+    wait: Callable[[], None] = lambda: None
+    """Until the readings that were begun ahead are made."""
 
 
 class Stretches:
@@ -55,10 +57,7 @@ class Stretches:
         """`samples` are the utterance's so far, up to a pause."""
         level = max(least_level, float(speech_level(torch.from_numpy(samples))))
         stretch = self._new(samples, self.open_from, len(samples), level)
-        for kind in Probe:
-            stretch.readings.probe(kind)
-        if reads_plainly:
-            _ = stretch.readings.plain
+        stretch = stretch._replace(wait=stretch.readings.read_ahead(reads_plainly=reads_plainly))
         self._all, self._is_covered = [*filter(_is_long, self._all), stretch], True
 
     def hear_sound(self) -> None:
@@ -77,6 +76,8 @@ class Stretches:
             for one in self._all
             if self._is_covered or _is_long(one)
         ]
+        for one in kept:
+            one.wait()
         return kept if self._is_covered else [*kept, self._new(samples, self.open_from, len(samples), level)]
 
     def _new(self, samples: Samples, first: int, end: int, level: float) -> Stretch:

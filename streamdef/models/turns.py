@@ -1,5 +1,6 @@
 """Where a stream lets others use the model. Outside a server, it has nobody to wait for."""
 
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Protocol
 
@@ -18,6 +19,9 @@ class Turns(Protocol):
     def give_way(self) -> None:
         """In the middle of long work: let more urgent work go first. The caller holds no lock."""
 
+    def meanwhile(self, work: Callable[[], None]) -> Callable[[], None]:
+        """Do the work when nothing is more urgent. Gives a function that waits until it is done."""
+
 
 TURNS: ContextVar[Turns | None] = ContextVar("turns", default=None)
 
@@ -25,6 +29,14 @@ TURNS: ContextVar[Turns | None] = ContextVar("turns", default=None)
 def step_in_turn(encoder: "Encoder", step: StreamStep) -> Tensor:
     turns = TURNS.get()
     return turns.step(encoder, step) if turns else encoder.step([step])[0]
+
+
+def meanwhile(work: Callable[[], None]) -> Callable[[], None]:
+    """Where there are no turns, the work is done at once. It deals with its own errors."""
+    if turns := TURNS.get():
+        return turns.meanwhile(work)
+    work()
+    return lambda: None
 
 
 def give_way() -> None:

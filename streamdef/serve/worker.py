@@ -38,7 +38,9 @@ _tickets = count()
 class Rank(IntEnum):
     LIVE = 0
     VERDICT = 1
-    BULK = 2
+    AHEAD = 2
+    """Work that a later verdict will need."""
+    BULK = 3
     """Files, and streams that are sent faster than anyone speaks."""
 
 
@@ -54,7 +56,8 @@ class Job:
         """Its place among those of its rank."""
         self.wanted: tuple[Encoder, StreamStep] | None = None
         self.answer: Tensor | Exception | None = None
-        self._is_long = False
+        self._is_long = self._is_ahead = False
+        self._side_jobs: set[Job] = set()
         self._greenlet: greenlet | None = None
 
     def wake(self) -> None:
@@ -66,7 +69,7 @@ class Job:
     def rank(self, now: float) -> Rank:
         if now < self.live_from:
             return Rank.BULK
-        return Rank.VERDICT if self._is_long else Rank.LIVE
+        return Rank.AHEAD if self._is_ahead else Rank.VERDICT if self._is_long else Rank.LIVE
 
     def rest(self, most_s: float = 0.0) -> None:
         """Go to the end of the queue, after so long or when woken."""
@@ -88,6 +91,24 @@ class Job:
         if not isinstance(answer, Tensor):
             raise RuntimeError("a step of the encoder failed") from answer
         return answer
+
+    def meanwhile(self, work: Callable[[], None]) -> Callable[[], None]:
+        def run(side: Job) -> None:
+            try:
+                work()
+            finally:
+                self._side_jobs.discard(side)
+                self.wake()
+
+        def wait() -> None:
+            side._is_ahead = False
+            while side in self._side_jobs:
+                self.rest(math.inf)
+
+        side = self._worker.start(run, self.live_from)
+        side._is_ahead = True
+        self._side_jobs.add(side)
+        return wait
 
     def aside(self, function: Callable[[], Result]) -> Result:
         """Call it in another thread, since a client's input decides how long it takes."""
@@ -125,6 +146,8 @@ class Job:
     def _forget(self) -> None:
         """With no cycle left, its audio and its state are freed now, and not at the next collection."""
         self._worker.jobs.discard(self)
+        while self._side_jobs:
+            self._side_jobs.pop().cancel()
         self._greenlet = self.wanted = self.answer = None
         self._work = lambda _: None
 

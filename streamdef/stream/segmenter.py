@@ -3,7 +3,6 @@
 import math
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -242,7 +241,7 @@ class Segmenter:
             utterance.stages.first_pass, self._rng
         )
         samples, level = self._tape.between(utterance.start, now), self.voices.least_level(self.now_s)
-        with suppress(Exception), sharing(self._settings):  # the checks will meet it again, and report it
+        with sharing(self._settings):
             stretches.probe(samples, level, reads_plainly=not self._whole_file)
 
     def _paces(self, utterance: OpenUtterance, end: int) -> bool:

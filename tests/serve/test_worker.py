@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from streamdef import Recognizer, Utterance
-from streamdef.models.turns import TURNS, give_way
+from streamdef.models.turns import TURNS, give_way, meanwhile
 from streamdef.serve.metrics import Metrics
 from streamdef.serve.worker import Worker
 from streamdef.settings import Settings
@@ -45,21 +45,51 @@ def run_all(*jobs):
 def test_live_work_goes_before_verdicts_and_those_before_files():
     order = []
 
-    def long(name):
-        def work(job):
-            for _ in range(3):
-                give_way()
-                order.append(name)
-
-        return work
-
     def live(job):
         for _ in range(2):
             order.append("live")
             job.rest()
 
-    run_all((long("file"), math.inf), (long("first"), 0), (long("second"), 0), (live, 0))
+    file, first, second = (_layers(name, order) for name in ("file", "first", "second"))
+    run_all((file, math.inf), (first, 0), (second, 0), (live, 0))
     assert order == ["live"] * 2 + ["first"] * 3 + ["second"] * 3 + ["file"] * 3
+
+
+def _layers(name, order):
+    def work(*_):
+        for _ in range(3):
+            give_way()
+            order.append(name)
+
+    return work
+
+
+@pytest.mark.parametrize("is_awaited", [False, True])
+def test_work_ahead_holds_up_no_words_and_no_verdict_until_it_is_needed(is_awaited):
+    order = []
+
+    def stream(job):
+        wait = meanwhile(_layers("ahead", order))
+        order.append("words")
+        if is_awaited:
+            wait()
+        else:
+            job.rest(0.2)
+
+    def other(job):
+        job.rest()
+        job.rest()
+        _layers("verdict", order)()
+
+    run_all((stream, 0), (other, 0))
+    first, second = ("ahead", "verdict") if is_awaited else ("verdict", "ahead")
+    assert order == ["words", *[first] * 3, *[second] * 3]
+
+
+def test_work_ahead_ends_with_its_stream():
+    order = []
+    run_all((lambda _: meanwhile(_layers("ahead", order)), 0), (lambda job: job.rest(0.05), 0))
+    assert not order
 
 
 def test_a_whole_reading_gives_way_before_every_layer(model):
