@@ -3,8 +3,8 @@
 from streamdef import cli
 from streamdef.lab import cli as laboratory
 
-laboratory.add_commands(cli.app)
-main = cli.main
+app, main = cli.app, cli.main
+laboratory.add_commands(app)
 
 if __name__ == "__main__":
     main()

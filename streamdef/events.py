@@ -59,12 +59,12 @@ class Language:
 
     type: ClassVar[str] = "language"
     code: str | None
-    """None if it is none of ours."""
+    """Null if it is none of ours."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Utterance:
-    """The speech since the last utterance, with its verdict. The gate makes each, as one of two kinds."""
+    """The speech since the last utterance, with its verdict."""
 
     type: ClassVar[str] = "utterance"
     start: float
@@ -73,11 +73,11 @@ class Utterance:
     digit_string: DigitString | None = None
     """When listening for digits: the words, and what each of the two recognisers heard by itself."""
     language: str | None = None
-    """Of the written text."""
+    """With written text: its language's code."""
     written_words: tuple[Word, ...] | None = None
-    """With written text: the words with capitals, marks and numerals. An `Ending` settles the last mark."""
+    """With written text: the words with capitals, marks and numerals. An `ending` settles the last mark."""
     channel: int | None = None
-    """Of a file that has a speaker on each, counted from 1."""
+    """In a file with a speaker on each channel: which one, counted from 1."""
 
     level: float = field(default=0.0, compare=False, repr=False)
     """The RMS of its speech, which tells a voice in the background from one that is meant for us."""
@@ -86,14 +86,18 @@ class Utterance:
 
     words: tuple[Word, ...] = ()
     withheld_text: str | None = None
+    """In a stream that acts: what was heard, and not released."""
     rejected_text: str | None = None
+    """What was heard, if it was outside the grammar."""
 
     @property
     def verdict(self) -> Status:
+        """What the findings add up to."""
         return self.judgement.status
 
     @property
     def cleared(self) -> bool:
+        """Whether the verdict is `cleared`. Act on this."""
         return self.verdict == Status.CLEARED
 
     @property
@@ -103,6 +107,7 @@ class Utterance:
 
     @property
     def findings(self) -> tuple[Finding, ...]:
+        """What each check found."""
         return self.judgement.findings
 
     @property
@@ -112,7 +117,7 @@ class Utterance:
 
     @property
     def score(self) -> float | None:
-        """Higher for audio that looks crafted. None under a defense without a detector."""
+        """Above 1 for audio that looks crafted. Only `guard` gives one."""
         scored = (one for one in self.findings if one.check in ("plain", "whole_file", "probes"))
         return max((one.score for one in scored if one.score is not None), default=None)
 
@@ -133,18 +138,22 @@ class Utterance:
 
     @property
     def other_voice(self) -> bool:
+        """With a speaker's profile: whether some of it is in another voice."""
         return (one := self.judgement.finding("speaker")) is not None and one.outcome != "clear"
 
     @property
     def digits(self) -> str | None:
+        """When listening for digits: their numerals."""
         return self.digit_string.digits if self.digit_string else None
 
     @property
     def conformer_text(self) -> str | None:
+        """When listening for digits: what the Conformer heard by itself."""
         return self.digit_string.conformer_text if self.digit_string else None
 
     @property
     def hmm_text(self) -> str | None:
+        """When listening for digits: what the HMMs heard by themselves."""
         return self.digit_string.hmm_text if self.digit_string else None
 
     @property
@@ -153,6 +162,7 @@ class Utterance:
 
     @property
     def written(self) -> str | None:
+        """With written text: those words, joined."""
         return None if self.written_words is None else join_written(self.written_words)
 
     @property
@@ -255,8 +265,9 @@ class Intent:
     text: str
     start: float
     end: float
-    """Of the command, or of the answer that confirmed it."""
+    """The end of the command, or of the answer that confirmed it."""
     confirmed: bool = False
+    """Whether it passed a challenge."""
     sentence: str = ""
     """The command as its file spells it, with numerals."""
 
@@ -277,7 +288,7 @@ class Challenge:
     name: str
     slots: dict[str, Any]
     code: str | None
-    """The digits to show or to speak, which the user says backwards. None asks for the stored PIN."""
+    """The digits that the user is to say backwards. Null asks for the stored PIN."""
     expires: float
     prompt: str
     """A sentence to show or to speak. Heard through the microphone, it is no answer."""
@@ -328,17 +339,18 @@ class Transcript:
 
     @property
     def verdict(self) -> Status:
+        """The worst of the utterances'; `incomplete` if audio is missing, and `no_speech` with none."""
         missing = [] if self.complete else [Status.INCOMPLETE]
         return Status.worst([*missing, *(utterance.verdict for utterance in self.utterances)])
 
     @property
     def written_words(self) -> tuple[Word, ...] | None:
-        """Utterances from before the second reader was ready have no written form."""
+        """With written text: all of its words. They are plain until the second reader is ready."""
         return tuple(word for u in self.utterances for word in u.best_words) if self.is_written else None
 
     @property
     def written(self) -> str | None:
-        """Where each speaker has a channel, each turn has a line and a label."""
+        """With written text: as `text`. With a speaker on each channel, each turn has a line and a label."""
         if not self.is_written:
             return None
         turns = groupby(self.utterances if self.words else (), lambda u: u.speaker_label)
@@ -355,7 +367,7 @@ class Transcript:
 
     @property
     def language(self) -> str | None:
-        """That of most of the written words."""
+        """The language of most of the written words."""
         counts = Counter(u.language for u in self.utterances for _ in u.written_words or ())
         return max(counts, key=counts.__getitem__, default=None)
 
@@ -369,7 +381,7 @@ class Transcript:
 
     @property
     def text(self) -> str:
-        """All the words, with a mark on whatever is not cleared, and wherever speech was withheld."""
+        """All the words, marked where they are not cleared. Empty if nothing was released."""
         return self._marked(lambda u: u.words)
 
     @property
@@ -389,10 +401,12 @@ class Transcript:
 
     @property
     def suspect(self) -> bool:
+        """Whether any utterance is."""
         return self.verdict.is_alarm
 
     @property
     def score(self) -> float | None:
+        """The worst of the utterances' scores."""
         return max((u.score for u in self.utterances if u.score is not None), default=None)
 
     @property
@@ -401,16 +415,18 @@ class Transcript:
 
     @property
     def speaker_score(self) -> float | None:
+        """The worst of the utterances' speaker scores."""
         return min((u.speaker_score for u in self.utterances if u.speaker_score is not None), default=None)
 
     @property
     def checks(self) -> tuple[str, ...]:
-        """Those that ran on every utterance."""
+        """The checks that ran on every utterance."""
         first = self.utterances[0].checks if self.utterances else ()
         return tuple(name for name in first if all(name in u.checks for u in self.utterances))
 
     @property
     def cleared(self) -> bool:
+        """Whether it is complete, has an utterance, and all were cleared."""
         return self.verdict == Status.CLEARED
 
 

@@ -33,7 +33,7 @@ class Recognizer:
 
         Args:
             config: A TOML file of settings.
-            settings: Override the file; docs/configuration.md describes each. Those that are
+            settings: Override the file; docs/reference.md describes each. Those that are
                 `StreamOptions` are the defaults of every stream. `seed=None` gives secret draws.
         """
         self._options = load_options(config, **settings)

@@ -116,18 +116,21 @@ class Fields(BaseModel):
 
 
 class Settings(Fields):
-    """The part of `Options` that a stream cannot change. docs/configuration.md describes each field."""
+    """The part of `Options` that a stream cannot change. docs/reference.md is made from its fields."""
 
     model: Annotated[str, Flag("--model", "Another CTC model: a Hugging Face name or a folder.", "NAME")] = (
         DEFAULT_MODEL
     )
+    """Any other model than ours needs the `transformers` extra, and runs in float32."""
     device: Annotated[Device, HARDWARE, Flag("--device", "Where the model runs.")] = Device.AUTO
     precision: Precision = Precision.AUTO
+    """`auto` is `int8` on a CPU and `bfloat16` on a GPU. There are also `float32`, and `int4` on a CPU."""
     threads: Annotated[
         int | None,
         HARDWARE,
         Flag("--threads", "CPU threads for the model.  [default: as many as are free and useful]", "N"),
     ] = Field(default=None, ge=1, le=256)
+    """It holds for the whole process."""
 
     defense: Annotated[Defense, Flag("--defense", "How the audio is read.")] = Defense.GUARD
     seed: Annotated[
@@ -142,17 +145,26 @@ class Settings(Fields):
         ),
     ] = Field(default=0.01, ge=RATES[0], le=RATES[1])
     smoothing_sigma: float = Field(default=0.01, gt=0, le=1)
+    """The noise of the defense `smoothing`, where full scale is 1."""
     smoothing_passes: int = Field(default=16, ge=1, le=64)
+    """The readings that it votes on."""
     decoder: Annotated[Decoder, Flag("--decoder", "What searches a grammar.")] = Decoder.KALDI
+    """`k2` needs a build of it that fits your PyTorch."""
 
     chunk_s: Annotated[float, Flag("--chunk", "Seconds in a chunk; their mean, if random.", "S")] = Field(
         default=0.64, ge=0.08, le=10
     )
+    """Smaller chunks give words sooner, and cost more compute."""
     max_chunk_s: float = Field(default=3.0, ge=0.08, le=10)
+    """How far chunks may grow on a machine that is slow, or has fallen behind."""
     lookahead_s: float = Field(default=1.28, ge=0, le=4)
+    """The audio that is heard after a frame before that is final. With less, accuracy falls quickly."""
     context_s: float = Field(default=7.68, ge=0, le=20)
+    """The audio before a chunk that the model remembers."""
     early_commit: bool = True
+    """Whether a word that is certain becomes final before the look-ahead has passed."""
     pause_s: float = Field(default=0.7, ge=0.3, le=5)
+    """The silence that ends an utterance. Raise it for slow speakers."""
 
     @property
     def finds_sentences(self) -> bool:

@@ -15,9 +15,9 @@ class Finding:
 
     check: str
     outcome: Literal["clear", "suspect", "unsupported", "doubted", "other_voice", "incomplete", "failed"]
-    """A check that raised an error, or could not run, has failed."""
+    """`clear`, `suspect`, `unsupported`, `doubted`, `other_voice`, `incomplete`, or `failed` to run."""
     start: float
-    """The stretch that is amiss, or else all that the check covers."""
+    """With `end`: the stretch that is amiss, or else all that the check covers."""
     end: float
     score: float | None = None
     """On the check's own scale."""

@@ -58,6 +58,11 @@ def model():
     return loading.load_model(Settings(device="cpu"))
 
 
+@pytest.fixture(scope="module")
+def reader(model):
+    return loading.load_second_reader(Settings(device="cpu"))
+
+
 @pytest.fixture(scope="session")
 def sentence():
     """The bundled sample's last sentence."""

@@ -1,20 +1,18 @@
 import re
-from dataclasses import fields
 from functools import partial
 from pathlib import Path
 
 import pytest
 
 import streamdef
+from bench import make_reference
 from streamdef import kernels, research
 from streamdef.audio.files import read_blocks
 from streamdef.audio.sources import Replay
 from streamdef.cli.listen import SAMPLE
-from streamdef.lab.attacks.options import Attack
 from streamdef.options import load_options
-from streamdef.settings import Settings
 from streamdef.stream.stages import CHECKS
-from tests.support import SECOND_SENTENCE, released, timed
+from tests.support import SECOND_SENTENCE
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -53,16 +51,15 @@ def test_every_public_name_and_option_is_documented():
         ("kernels", kernels.__all__),
         ("research", research.__all__),
         ("python", streamdef.StreamOptions.__annotations__),
-        ("commands", streamdef.to_json(released(timed("one")))),
-        ("commands", streamdef.to_json(streamdef.Transcript(()))),
-        ("commands", [field.name for field in fields(streamdef.Finding)]),
         ("defense", [check.name for check in CHECKS]),
-        ("configuration", Settings.model_fields),
-        ("attacks", Attack.model_fields),
     ]:
         text = (ROOT / f"docs/{page}.md").read_text()
         assert [name for name in names if not re.search(rf"`{name}(`|\(|=)", text)] == []
     assert all(getattr(streamdef, name) for name in streamdef.__all__)
+
+
+def test_the_reference_is_what_the_code_gives():
+    assert make_reference.PAGE.read_text() == make_reference.reference(), "python -m bench.make_reference"
 
 
 def test_links_lead_somewhere():

@@ -14,9 +14,9 @@ class Word:
     """The posterior of the word's least certain piece, from 0 to 1."""
     # The verdict is left out of comparisons, so that an utterance's words equal those of its commits.
     doubted: bool = field(default=False, compare=False)
-    """Under noise, something else is much likelier here. Only a word that has had its verdict can be."""
+    """Whether something else is much likelier here under noise. It is set with the verdict."""
     rival: str | None = field(default=None, compare=False)
-    """Of a doubted word: what the probes heard in its place, which may be "" or several words."""
+    """What the probes heard in place of a doubted word. It may be empty, or several words."""
 
     def shifted(self, seconds: float) -> "Word":
         return replace(self, start=round(self.start + seconds, 3), end=round(self.end + seconds, 3))

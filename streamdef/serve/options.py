@@ -12,25 +12,29 @@ SHORTEST_TOKEN = 16
 @dataclass(frozen=True)
 class Limits:
     streams: int | None = None
-    """Of those that carry speech. None: as many as this machine is measured to keep up with."""
+    """Streams that carry speech. None: as many as this machine is measured to keep up with."""
     files: int = 8
+    """Files at one time. More get 503."""
     connections: int = 256
-    """On each port."""
+    """Connections on each port. More get 503."""
     upload_bytes: int = 100 * 2**20
+    """Bytes of an upload. More get 413."""
     file_s: float = 4 * 3600.0
+    """Seconds of audio in an upload. More get 413."""
     frame_bytes: int = 2**20
+    """Bytes of a WebSocket frame or a Wyoming message."""
     backlog_bytes: int = 10 * 2**20
-    """Past so much of a stream's audio that has not been read, its sender has to wait."""
+    """Bytes of a stream's audio that have not been read. Past that, its sender has to wait."""
     command_s: float = 60.0
-    """Of the audio of one Wyoming request."""
+    """Seconds of audio in a Wyoming request."""
     idle_s: float = 300.0
-    """For a connection that sends nothing."""
+    """Seconds for which a connection may send nothing."""
     stall_s: float = 30.0
-    """For a request that has begun and does not go on, and for a client that takes no reply."""
+    """Seconds for which a request may stall, or a client take no reply."""
     silence_s: float = 240.0
-    """After so long, the reply to a file begins, ready or not. Some clients wait only 300 s for that."""
+    """Seconds after which the reply to a file begins, ready or not. Some clients wait only 300."""
     last_words_s: float = 10.0
-    """At a shutdown, for a stream to reach a pause."""
+    """Seconds that a stream has to reach a pause, at a shutdown."""
 
 
 @dataclass(frozen=True)

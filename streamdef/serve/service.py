@@ -180,7 +180,8 @@ class Service:
                     pipeline.update({"commands": self.options.commands})
                 if seat.is_hearing:
                     seat.heard_at = time.monotonic()
-                    session.pace.share(sum(one.is_hearing for one in tuple(self._seats)) / self.most_streams)
+                    others = sum(one.is_hearing for one in tuple(self._seats) if one is not seat)
+                    session.pace.share(others, self.most_streams)
 
             feed.on_block = on_block
             try:

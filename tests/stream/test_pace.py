@@ -151,3 +151,20 @@ def test_listening_imports_nothing_that_only_files_training_plots_or_attacks_nee
         "jiwer",
     }
     assert not imported & (unwanted | {"streamdef.lab.attacks.craft", "streamdef.lab.evaluation"})
+
+
+@pytest.mark.parametrize(
+    ("others", "capacity", "options", "grows"),
+    [
+        (0, 1, {}, False),
+        (1, 4, {}, False),
+        (1, 1, {}, True),
+        (3, 4, {}, True),
+        (3, 4, {"seed": 0}, False),
+        (3, 4, {"phrases": ["one"]}, False),
+    ],
+)
+def test_a_servers_chunks_grow_only_for_the_sake_of_other_streams(others, capacity, options, grows):
+    own = pace.Pace(Options(**options))
+    own.share(others, capacity)
+    assert (own.chunk_s > Settings().chunk_s) == grows

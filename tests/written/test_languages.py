@@ -8,17 +8,10 @@ import soundfile
 
 from streamdef import Commit, Language, Recognizer, Utterance
 from streamdef.audio.files import read_audio
-from streamdef.models import loading
-from streamdef.settings import Settings
 from tests.support import espeak, hush
 
 GERMAN = "Die Höhle befindet sich auf der Spitze"
 INDONESIAN = "Cuaca hari ini sangat panas, jadi kami tinggal di rumah."
-
-
-@pytest.fixture(scope="module")
-def reader(model):
-    return loading.load_second_reader(Settings(device="cpu"))
 
 
 @pytest.fixture

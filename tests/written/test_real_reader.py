@@ -19,16 +19,10 @@ from streamdef.lab.wer import wer
 from streamdef.models import loading, weights
 from streamdef.models.hardware import CPU
 from streamdef.models.tdt import PARAKEET_TDT
-from streamdef.settings import Settings
 from streamdef.written.reader import SecondReader
 from tests.support import SECOND_SENTENCE, json_lines
 
 OTHERS = ["de", "es", "ru"]
-
-
-@pytest.fixture(scope="module")
-def reader():
-    return loading.load_second_reader(Settings(device="cpu"))
 
 
 @pytest.fixture(scope="module")

@@ -52,7 +52,7 @@ def method_of(name: str, has_epsilon: bool) -> Method:
 
 
 class Attack(Fields):
-    """docs/attacks.md describes each field."""
+    """What an attack may do and knows. The flags of `streamdef attack` describe each field."""
 
     method: str = "adam"
     epsilon: float | None = Field(default=None, ge=2**-15, le=1)
