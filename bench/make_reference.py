@@ -79,16 +79,16 @@ def flag_row(flag: Any, command: Any) -> tuple[str, str]:
 
 
 def flags() -> Iterator[str]:
-    yield "## Commands\n\nA flag that several commands share is described under the first of them."
-    seen: set[tuple[str, str]] = set()
+    yield "## Commands\n\nA flag that several commands share is described once."
+    described_in: dict[tuple[str, str], str] = {}
     for name, command in commands(typer.main.get_command(app)):
         own = {one.opts[0]: flag_row(one, command) for one in command.params if one.opts[0].startswith("--")}
         yield f"### {name}\n\n{command.help}"
-        if new := [row for row in own.values() if row not in seen]:
+        if new := [row for row in own.values() if row not in described_in]:
             yield table(("Flag", "Meaning"), new)
-        if shared := [flag for flag, row in own.items() if row in seen]:
-            yield f"Also {codes(shared)}."
-        seen.update(new)
+        for other in dict.fromkeys(filter(None, map(described_in.get, own.values()))):
+            yield f"As for `{other}`: {codes(f for f, row in own.items() if described_in.get(row) == other)}."
+        described_in |= dict.fromkeys(new, name)
 
 
 def settings() -> Iterator[str]:
@@ -109,7 +109,8 @@ def settings() -> Iterator[str]:
 
 
 def results() -> Iterator[str]:
-    yield "## Events\n\n`listen --format jsonl` prints one object for each. Times are seconds of audio."
+    yield "## Events\n\n`listen --format jsonl` prints one object for each."
+    yield "Times are seconds of audio, so they stand still while a pipe or a client sends nothing."
     rows = []
     for kind in get_args(events.Event):
         own = [one.name for one in fields(kind)] + ["text"] * isinstance(getattr(kind, "text", 0), property)

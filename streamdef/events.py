@@ -97,7 +97,7 @@ class Utterance:
 
     @property
     def cleared(self) -> bool:
-        """Whether the verdict is `cleared`. Act on this."""
+        """Whether the verdict is `cleared`. Without `withhold`, `written` may still have unchecked words."""
         return self.verdict == Status.CLEARED
 
     @property
@@ -381,7 +381,7 @@ class Transcript:
 
     @property
     def text(self) -> str:
-        """All the words, marked where they are not cleared. Empty if nothing was released."""
+        """All the words, with marks on alarms, doubts and gaps. Empty if nothing was released."""
         return self._marked(lambda u: u.words)
 
     @property

@@ -65,11 +65,8 @@ class Pace:
             self._choose()
 
     def share(self, others: int, capacity: int) -> None:
-        """For a server's stream: as more of the others speak, chunks grow before any falls behind.
-
-        Not those of commands, which would save little and find their end later.
-        """
-        if self._settings.seed is None and not self._settings.finds_sentences:
+        """For a server's stream: as more of the others speak, chunks grow before any falls behind."""
+        if self._settings.seed is None:
             fullness = others / max(1, capacity - 1)
             self.chunk_s = self._settings.chunk_s * float(np.interp(fullness, *GROWTH_BY_FULLNESS))
 

@@ -20,7 +20,10 @@ class Turns(Protocol):
         """In the middle of long work: let more urgent work go first. The caller holds no lock."""
 
     def meanwhile(self, work: Callable[[], None]) -> Callable[[], None]:
-        """Do the work when nothing is more urgent. Gives a function that waits until it is done."""
+        """Do the work when nothing is more urgent. Gives a function that waits until it is done.
+
+        Dropping that function cancels the work.
+        """
 
 
 TURNS: ContextVar[Turns | None] = ContextVar("turns", default=None)

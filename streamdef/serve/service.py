@@ -181,7 +181,8 @@ class Service:
                 if seat.is_hearing:
                     seat.heard_at = time.monotonic()
                     others = sum(one.is_hearing for one in tuple(self._seats) if one is not seat)
-                    session.pace.share(others, self.most_streams)
+                    # With larger chunks, commands would save little and find their end later.
+                    session.pace.share(0 if pipeline.options.finds_sentences else others, self.most_streams)
 
             feed.on_block = on_block
             try:

@@ -7,6 +7,7 @@ OpenMP threads, and those stop spinning once they outnumber the cores.
 import math
 import queue
 import time
+import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -58,6 +59,8 @@ class Job:
         self.answer: Tensor | Exception | None = None
         self._is_long = self._is_ahead = False
         self._side_jobs: set[Job] = set()
+        self._main: Job | None = None
+        """The job that this is a side job of."""
         self._greenlet: greenlet | None = None
 
     def wake(self) -> None:
@@ -93,21 +96,19 @@ class Job:
         return answer
 
     def meanwhile(self, work: Callable[[], None]) -> Callable[[], None]:
-        def run(side: Job) -> None:
-            try:
-                work()
-            finally:
-                self._side_jobs.discard(side)
-                self.wake()
+        side = self._worker.start(lambda _: work(), self.live_from)
+        side._main, side._is_ahead = self, True
+        self._side_jobs.add(side)
 
         def wait() -> None:
-            side._is_ahead = False
+            """The side job takes this one's place among the verdicts."""
+            self.give_way()
+            side.ticket, side._is_long, side._is_ahead = self.ticket, True, False
             while side in self._side_jobs:
-                self.rest(math.inf)
+                self.wakes_at = math.inf
+                self._leave()
 
-        side = self._worker.start(run, self.live_from)
-        side._is_ahead = True
-        self._side_jobs.add(side)
+        weakref.finalize(wait, side.cancel)
         return wait
 
     def aside(self, function: Callable[[], Result]) -> Result:
@@ -148,7 +149,10 @@ class Job:
         self._worker.jobs.discard(self)
         while self._side_jobs:
             self._side_jobs.pop().cancel()
-        self._greenlet = self.wanted = self.answer = None
+        if main := self._main:
+            main._side_jobs.discard(self)
+            main.wake()
+        self._greenlet = self._main = self.wanted = self.answer = None
         self._work = lambda _: None
 
 
@@ -186,6 +190,8 @@ class Worker:
                     self._metrics.busy_s.inc(time.monotonic() - now)
                 del awake  # or it would keep a finished job for as long as we wait
                 self._read_inbox()
+            while not self._inbox.empty():  # a job that has just ended cancels its side jobs
+                self._inbox.get_nowait()()
 
     def _read_inbox(self) -> None:
         wait_s = min((job.wakes_at for job in self.jobs), default=math.inf) - time.monotonic()

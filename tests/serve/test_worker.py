@@ -87,9 +87,33 @@ def test_work_ahead_holds_up_no_words_and_no_verdict_until_it_is_needed(is_await
 
 
 def test_work_ahead_ends_with_its_stream():
-    order = []
-    run_all((lambda _: meanwhile(_layers("ahead", order)), 0), (lambda job: job.rest(0.05), 0))
+    order, kept = [], []
+    run_all((lambda _: kept.append(meanwhile(_layers("ahead", order))), 0), (lambda job: job.rest(0.05), 0))
     assert not order
+
+
+def test_work_ahead_ends_once_nobody_can_ask_for_it():
+    order = []
+
+    def stream(job):
+        wait = meanwhile(_layers("dropped", order))
+        wait = meanwhile(_layers("kept", order))
+        job.rest(0.05)
+        wait()
+
+    run_all((stream, 0))
+    assert order == ["kept"] * 3
+
+
+def test_a_verdict_keeps_its_place_while_it_waits_for_work_ahead():
+    order = []
+
+    def first(job):
+        meanwhile(_layers("ahead", order))()
+        _layers("first", order)()
+
+    run_all((first, 0), (_layers("second", order), 0))
+    assert order == ["ahead"] * 3 + ["first"] * 3 + ["second"] * 3
 
 
 def test_a_whole_reading_gives_way_before_every_layer(model):

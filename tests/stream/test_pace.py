@@ -161,7 +161,6 @@ def test_listening_imports_nothing_that_only_files_training_plots_or_attacks_nee
         (1, 1, {}, True),
         (3, 4, {}, True),
         (3, 4, {"seed": 0}, False),
-        (3, 4, {"phrases": ["one"]}, False),
     ],
 )
 def test_a_servers_chunks_grow_only_for_the_sake_of_other_streams(others, capacity, options, grows):
