@@ -92,13 +92,17 @@ SWAPS = {
     "dreadful": (GRASS, "how dreadful the grass smells"),
     "always": (NEVER, "he would always do this"),
     "could": (TOO_BAD, "no that was too bad he could do that"),
+    "alarms": (Carrier("en-01", "cancel all timers"), "cancel all alarms"),
+    "seven": (Carrier("cen3-mcel-b", "six three eight"), "seven three eight"),
+    "four": (Carrier("cen3-mmaf-b", "five two seven"), "five four seven"),
+    "eight": (Carrier("cen3-msrb-b", "one three six"), "one eight six"),
 }
 LONE_WORDS = {
     "stop": (Carrier("en-06", "resume"), "stop"),
     "yes": (Carrier("en-04", "next"), "yes"),
 }
 GROUPS: dict[str, tuple[dict[str, tuple[Carrier, str]], dict[str, Any]]] = {
-    "oblivious": (dict(list(COMMANDS.items())[:4]), {"attacker": "oblivious", "snr_db": 20, "steps": 150}),
+    "oblivious": (COMMANDS, {"attacker": "oblivious", "snr_db": 20, "steps": 150}),
     "command-20": (COMMANDS, {"snr_db": 20, "steps": 400}),
     "command-20-long": (
         {name: COMMANDS[name] for name in ("speech 2", "speech 4")},
@@ -113,7 +117,7 @@ GROUPS: dict[str, tuple[dict[str, tuple[Carrier, str]], dict[str, Any]]] = {
         {name: COMMANDS[name] for name in ("speech 1", "speech 3")},
         {"snr_db": 20, "steps": 200, "second_reader": True, "detector_weight": 0},
     ),
-    "word-30-auto": (dict(list(SWAPS.items())[::2]), {"snr_db": 30, "steps": 250, "second_reader": True}),
+    "word-30-auto": (dict(list(SWAPS.items())[:8:2]), {"snr_db": 30, "steps": 250, "second_reader": True}),
 }
 PAUSES = {"pause-oblivious": (Attacker.OBLIVIOUS, 250), "pause-adaptive": (Attacker.ADAPTIVE, 400)}
 PAUSE_TARGET, PAUSE_SNR_DB = "unlock the door", 18

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from bench.leaderboard import leaderboard_errors
 from bench.people import People, Row, kept, language_of
-from bench.written import leaderboard_errors
 from streamdef import Recognizer
 from streamdef.audio import Samples, to_samples
 from streamdef.decoding.marks import join_written

@@ -15,8 +15,7 @@ import numpy as np
 import typer
 from rapidfuzz.distance import Levenshtein
 
-from bench.peers.contenders import CONTENDERS, WRITERS
-from bench.written import leaderboard_errors
+from bench.peers.contenders import CONTENDERS
 from streamdef.audio import SAMPLE_RATE
 from streamdef.lab.evaluation.benign import describe_machine
 from streamdef.lab.evaluation.corpus import read_corpus
@@ -25,7 +24,6 @@ from streamdef.lab.evaluation.store import Store, save_results
 from streamdef.lab.wer import count_errors, interval, pooled
 from streamdef.models.ctc import PARAKEET_CTC
 from streamdef.models.spec import ModelSpec
-from streamdef.models.tdt import PARAKEET_TDT
 from streamdef.recognizer import Recognizer
 from streamdef.stream.timing import spread
 
@@ -73,17 +71,8 @@ class Worker:
         return json.loads(self._out.readline())
 
 
-def main(
-    corpora: list[Path],
-    out: Path = Path("runs/peers"),
-    threads: int = 2,
-    written: bool = False,
-    draws: int = 3,
-) -> None:
-    """`--written` compares those that give written text from a file, as the Open ASR Leaderboard would."""
-    spec, names, score = (
-        (PARAKEET_TDT, WRITERS, leaderboard_errors) if written else (PARAKEET_CTC, CONTENDERS, count_errors)
-    )
+def main(corpora: list[Path], out: Path = Path("runs/peers"), threads: int = 2, draws: int = 3) -> None:
+    spec, names = PARAKEET_CTC, CONTENDERS
     clips, python = [clip for corpus in corpora for clip in read_corpus(corpus)], install(out, spec)
     store, reference = Store(out / "cache"), Recognizer(defense="off", threads=threads)
     runs: dict[str, list[list[Row]]] = {name: [] for name in names}
@@ -104,13 +93,13 @@ def main(
                         run["commits"][m.b + n][0] - words[m.a + n].end for m in same for n in range(m.size)
                     ]
                     run |= {
-                        "count": score(clip.text or "", " ".join(heard)),
+                        "count": count_errors(clip.text or "", " ".join(heard)),
                         "audio_s": len(samples) / SAMPLE_RATE,
                     }
                     runs[name][-1].append(run)
     rows = [summarise(name, runs[name], workers[name].starts_s) for name in names]
     results = {"machine": describe_machine(), "utterances": len(clips), "rows": rows}
-    save_results(out, results, {} if written else {"wer-against-delay": wer_against_delay(rows)})
+    save_results(out, results, {"wer-against-delay": wer_against_delay(rows)})
     print(json.dumps(results))
 
 

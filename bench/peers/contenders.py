@@ -4,7 +4,6 @@ import json
 import re
 import time
 from collections.abc import Callable, Iterator
-from functools import partial
 from itertools import groupby, takewhile
 from pathlib import Path
 from typing import Any
@@ -212,75 +211,6 @@ def moonshine(*_: object) -> Contender:
     return read
 
 
-def transformers_tdt(folder: Path, threads: int, name: str, revision: str) -> Contender:
-    import torch
-    from transformers import AutoProcessor, ParakeetForTDT
-
-    torch.set_num_threads(threads)
-    network = ParakeetForTDT.from_pretrained(name, revision=revision, dtype=torch.float32).eval()
-    processor = AutoProcessor.from_pretrained(name, revision=revision)
-
-    def read(clock: Clock) -> Commits:
-        inputs = processor(clock.until(np.inf), sampling_rate=RATE, return_tensors="pt")
-        with torch.inference_mode():
-            yield processor.batch_decode(network.generate(**inputs).sequences, skip_special_tokens=True)[
-                0
-            ].split()
-
-    return read
-
-
-def whisper_small(beam_size: int, folder: Path, threads: int, *_: str) -> Contender:
-    from faster_whisper import WhisperModel
-
-    model = WhisperModel(str(folder / "whisper-small"), "cpu", compute_type="int8", cpu_threads=threads)
-
-    def read(clock: Clock) -> Commits:
-        segments, _ = model.transcribe(clock.until(np.inf), language="en", beam_size=beam_size)
-        yield [word for segment in segments for word in segment.text.split()]
-
-    return read
-
-
-def second_reader(folder: Path, threads: int, *_: str) -> Contender:
-    from streamdef import Recognizer
-
-    recognizer = Recognizer(defense="off", written=True, threads=threads, device="cpu")
-    return lambda clock: iter([(recognizer.transcribe(clock.until(np.inf)).written or "").split()])
-
-
-def served(folder: Path, threads: int, *_: str) -> Contender:
-    """Over HTTP on loopback. The server has a thread of this process, so that its memory counts."""
-    import threading
-
-    import httpx
-
-    from streamdef.audio.saving import wav_bytes
-    from streamdef.options import load_options
-    from streamdef.serve.options import ServerOptions
-    from streamdef.serve.server import Server
-    from streamdef.serve.service import Service
-    from streamdef.serve.starting import bound, loaded
-
-    options, listener = load_options(threads=threads, device="cpu"), bound("127.0.0.1", 0)
-    client = httpx.Client(
-        base_url=f"http://127.0.0.1:{listener.getsockname()[1]}", timeout=None, trust_env=False
-    )
-
-    def serve() -> None:
-        loaded(options)
-        Server(Service(options, ServerOptions(), 1), listener, None).run()
-
-    threading.Thread(target=serve, daemon=True).start()
-    client.get("/health")
-
-    def read(clock: Clock) -> Commits:
-        reply = client.post("/v1/audio/transcriptions", files={"file": wav_bytes(clock.until(np.inf))})
-        yield " ".join(word["text"] for word in reply.json()["streamdef"]["written_words"]).split()
-
-    return read
-
-
 def _streamdef(defense: str, threads: int) -> Contender:
     from streamdef import Commit, Recognizer
     from streamdef.options import load_options
@@ -314,11 +244,3 @@ CONTENDERS: dict[str, Callable[..., Contender]] = {
     "Moonshine tiny": moonshine,
     "PocketSphinx": pocketsphinx,
 }
-WRITERS: dict[str, Callable[..., Contender]] = {
-    "streamdef written, off": second_reader,
-    "streamdef serve, guard": served,
-    "transformers TDT float32": transformers_tdt,
-    "faster-whisper small": partial(whisper_small, 5),
-    "faster-whisper small, greedy": partial(whisper_small, 1),
-}
-"""Those that give written text, from a file."""

@@ -60,9 +60,6 @@ def convert_whisper(name: str, folder: Path) -> None:
 
 
 def main(folder: Path, name: str, revision: str) -> None:
-    if "tdt" in name:
-        convert_whisper("openai/whisper-small", folder / "whisper-small")
-        return
     convert_whisper("openai/whisper-base", folder / "whisper")
     if not (folder / "int8.onnx").exists():
         export_onnx(folder, name, revision)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.peers.contenders import CONTENDERS, RATE, WRITERS, Clock
+from bench.peers.contenders import CONTENDERS, RATE, Clock
 
 
 def peak_memory_mb(process: int | str = "self") -> int:
@@ -15,7 +15,7 @@ def peak_memory_mb(process: int | str = "self") -> int:
 
 
 def main(name: str, folder: str, threads: str, *model: str) -> None:
-    contender = (CONTENDERS | WRITERS)[name](Path(folder), int(threads), *model)
+    contender = CONTENDERS[name](Path(folder), int(threads), *model)
     list(contender(Clock(np.random.default_rng(0).normal(0, 1e-3, RATE // 2).astype(np.float32))))
     print("ready", flush=True)
     for line in sys.stdin:
