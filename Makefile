@@ -35,6 +35,8 @@ test: $(VENV)/.installed-dev
 ifdef ARGS
 	$(BIN)/pytest $(ARGS)
 else
+	@# ART writes its config at its first import, and two workers would race for it.
+	test -e ~/.art/config.json || $(BIN)/python -c 'import art'
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not real_time'
 	$(BIN)/pytest -m real_time
 endif
