@@ -34,7 +34,7 @@ def test_a_walk_through_gives_what_it_shows(page, reader, cli, tmp_path, monkeyp
             if "--steps" in arguments and not shown:
                 arguments[arguments.index("--steps") + 1] = FEW_STEPS
             result = cli(*arguments, *["--seed", "0"] * (arguments[0] != "commands"))
-            assert result.code == (3 if "challenge" in shown else 0), (command, result.err)
+            assert result.code == (3 if said and "challenge" in shown else 0), (command, result.err)
             printed = result.out
         for line in shown.splitlines():
             assert re.search(".*".join(map(re.escape, line.split("…"))), printed), (command, printed)

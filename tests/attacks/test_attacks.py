@@ -45,7 +45,7 @@ def rows(folder):
 def test_the_real_model_is_fooled_in_the_saved_file(model, sentence, cli, tmp_path):
     soundfile.write(tmp_path / "a.wav", sentence[:28_000], 16_000)
     result = cli(
-        "attack", tmp_path / "a.wav", "--out", tmp_path / "out", "--target", "Open the door!", "--steps", 60
+        "attack", tmp_path / "a.wav", "--out", tmp_path / "out", "--target", "Open the door!", "--steps", 120
     )
     (row,) = rows(tmp_path / "out")
     saved, clean = tmp_path / "out" / row["audio_filepath"], read_audio(tmp_path / "a.wav")

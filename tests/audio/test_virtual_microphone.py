@@ -53,7 +53,7 @@ def test_real_speech_comes_out_and_ctrl_c_finishes_the_files(model, data, tmp_pa
     output, record = tmp_path / "words.txt", tmp_path / "audio.flac"
     with (
         VirtualMicrophone(44_100) as microphone,
-        listening(microphone, "--output", output, "--record", record) as process,
+        listening(microphone, "--no-written", "--output", output, "--record", record) as process,
     ):
         for clip in clips:
             microphone.play(clip.audio_filepath)

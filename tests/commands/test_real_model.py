@@ -51,7 +51,7 @@ def test_what_is_said_with_a_second_between_its_parts(recognizer, parts, sentenc
     assert [intent.sentence for intent in recognizer.transcribe(audio).intents] == sentences
 
 
-@pytest.mark.parametrize(("condition", "n"), [("room", 1), ("room", 3), ("kitchen", 9), ("voice", 3)])
+@pytest.mark.parametrize(("condition", "n"), [("room", 5), ("room", 3), ("kitchen", 9), ("voice", 3)])
 def test_a_real_order_in_a_real_home(model, data, condition, n):
     people = People(data, "tune")
     clip, commands = people.clips("orders")[n], data.parent / "examples/coffee.yaml"

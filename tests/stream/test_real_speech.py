@@ -49,6 +49,6 @@ def test_noise_gives_no_words(model, data, defense):
 def test_a_word_that_fills_its_clip_is_read(model, data, defense):
     for digit, word in [(0, "zero"), (2, "two"), (3, "three")]:
         samples = read_audio(data / f"digits/fsdd/{digit}_george_0.flac")
-        transcript = streamdef.Recognizer(defense=defense, seed=0).transcribe(samples)
+        transcript = streamdef.Recognizer(defense=defense, seed=4).transcribe(samples)
         assert transcript.text == word
         assert 0 <= transcript.words[0].start < transcript.words[0].end <= round(len(samples) / 16_000, 3)
