@@ -23,16 +23,16 @@ from streamdef.lab.evaluation.plots import wer_against_delay
 from streamdef.lab.evaluation.store import Store, save_results
 from streamdef.lab.wer import count_errors, interval, pooled
 from streamdef.models.ctc import PARAKEET_CTC
-from streamdef.models.spec import ModelSpec
 from streamdef.recognizer import Recognizer
 from streamdef.stream.timing import spread
 
 STARTS = 3
+MODEL = PARAKEET_CTC.repository, PARAKEET_CTC.revision
 
 Row = dict[str, Any]
 
 
-def install(out: Path, spec: ModelSpec) -> Path:
+def install(out: Path) -> Path:
     python, done = out / "env" / "bin" / "python", out / "env" / "installed"
     if not done.exists():
         venv.create(out / "env", with_pip=True)
@@ -40,16 +40,14 @@ def install(out: Path, spec: ModelSpec) -> Path:
             [python, "-m", "pip", "install", "-qr", Path(__file__).with_name("requirements.txt")], check=True
         )
         done.touch()
-    subprocess.run([python, "-m", "bench.peers.prepare", out, spec.repository, spec.revision], check=True)
+    subprocess.run([python, "-m", "bench.peers.prepare", out, *MODEL], check=True)
     return python
 
 
 class Worker:
-    def __init__(
-        self, name: str, python: Path, out: Path, threads: int, spec: ModelSpec, stack: ExitStack
-    ) -> None:
+    def __init__(self, name: str, python: Path, out: Path, threads: int, stack: ExitStack) -> None:
         program = sys.executable if name.startswith("streamdef") else python
-        command = [program, "-m", "bench.peers.worker", name, out, threads, spec.repository, spec.revision]
+        command = [program, "-m", "bench.peers.worker", name, out, threads, *MODEL]
         self.starts_s: list[float] = []
         for left in reversed(range(STARTS)):
             began = time.perf_counter()
@@ -72,12 +70,11 @@ class Worker:
 
 
 def main(corpora: list[Path], out: Path = Path("runs/peers"), threads: int = 2, draws: int = 3) -> None:
-    spec, names = PARAKEET_CTC, CONTENDERS
-    clips, python = [clip for corpus in corpora for clip in read_corpus(corpus)], install(out, spec)
+    clips, python = [clip for corpus in corpora for clip in read_corpus(corpus)], install(out)
     store, reference = Store(out / "cache"), Recognizer(defense="off", threads=threads)
-    runs: dict[str, list[list[Row]]] = {name: [] for name in names}
+    runs: dict[str, list[list[Row]]] = {name: [] for name in CONTENDERS}
     with ExitStack() as stack:
-        workers = {name: Worker(name, python, out, threads, spec, stack) for name in names}
+        workers = {name: Worker(name, python, out, threads, stack) for name in CONTENDERS}
         for clip in clips:
             np.save(out / "clip.npy", samples := clip.read())
             words = reference.transcribe(samples).words
@@ -97,7 +94,7 @@ def main(corpora: list[Path], out: Path = Path("runs/peers"), threads: int = 2, 
                         "audio_s": len(samples) / SAMPLE_RATE,
                     }
                     runs[name][-1].append(run)
-    rows = [summarise(name, runs[name], workers[name].starts_s) for name in names]
+    rows = [summarise(name, runs[name], workers[name].starts_s) for name in CONTENDERS]
     results = {"machine": describe_machine(), "utterances": len(clips), "rows": rows}
     save_results(out, results, {"wer-against-delay": wer_against_delay(rows)})
     print(json.dumps(results))
