@@ -14,9 +14,12 @@ from streamdef.decoding.stakes import is_at_stake
 from streamdef.decoding.words import Word
 
 BONUS, BONUS_PER_LETTER, MOST_LETTERS, UNLIKENESS_COST = 7.0, 1.5, 10, 30.0
-"""In nats. A long word is seldom like a stretch by chance."""
+"""The terms of a hot word's bonus, in nats. A long word is seldom like a stretch by chance."""
 SHORT_LIST, LIST_COST = 100, 1.9
-"""A longer list loses so many nats for each factor of e: each of its words is less likely to be said."""
+"""A list longer than SHORT_LIST loses LIST_COST nats of bonus for each factor of e in its length.
+
+Each of its words is less likely to be said.
+"""
 
 
 def favoured(hotwords: Hotwords, words: Sequence[Word], reading: Reading, first: int = 0) -> list[Change]:
@@ -50,7 +53,10 @@ def favoured(hotwords: Hotwords, words: Sequence[Word], reading: Reading, first:
 
 
 def biased(words: Sequence[Word], changes: Sequence[Change]) -> list[Word]:
-    """With what `favoured` gives. The hot words are still as they sound, which is what the checks need."""
+    """The words with the changes from `favoured` applied.
+
+    The hot words are still spelled as they sound, which is what the checks need.
+    """
     result = list(words)
     for change in reversed(changes):
         run = words[change.first : change.end]

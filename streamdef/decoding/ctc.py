@@ -23,9 +23,9 @@ if TYPE_CHECKING:
     from streamdef.models.base import Vocabulary
 
 FLOOR = -30.0
-"""No token is taken to be less likely than this."""
+"""The least log-posterior that any token is taken to have."""
 MAX_REGRET = 4.0
-"""Past this, speech is outside a grammar. One word more or less costs about twice as much."""
+"""The regret past which speech is outside a grammar. One word more or less costs about twice as much."""
 STRETCH_FRAMES = 40
 
 
@@ -35,7 +35,7 @@ class Match:
     regret: float
     """The nats by which this path is less likely than the best one outside any grammar."""
     worst: float
-    """Its largest part within STRETCH_FRAMES, which does not grow with the length of honest speech."""
+    """The largest regret within any STRETCH_FRAMES, which does not grow with the length of honest speech."""
 
     @classmethod
     def of(cls, words: Sequence[Word], regrets: npt.NDArray[np.float32]) -> "Match":
@@ -48,7 +48,7 @@ class CtcReading:
     """CTC log-posteriors with their clock, which undoes any warp."""
 
     log_probs: "npt.NDArray[np.float32] | torch.Tensor"
-    """[frames, tokens]. An attacker's are a tensor, with its gradient."""
+    """The log-posteriors [frames, tokens]. An attacker's are a tensor, with its gradient."""
     vocabulary: "Vocabulary"
     time_of: Callable[[int], float]
     """The time at which a frame starts."""
@@ -61,7 +61,7 @@ class CtcReading:
         return -costs(torch.as_tensor(self.log_probs), self.vocabulary, texts)
 
     def between(self, start_s: float, end_s: float) -> "CtcReading":
-        """The frames that start in that time, with their times counted from `start_s`."""
+        """The frames that start from `start_s` to `end_s`, with their times counted from `start_s`."""
         first, end = (
             bisect_left(range(len(self.log_probs)), at_s, key=self.time_of) for at_s in (start_s, end_s)
         )
@@ -69,7 +69,7 @@ class CtcReading:
         return replace(self, log_probs=part, time_of=lambda frame: self.time_of(first + frame) - start_s)
 
     def only(self, start_s: float, end_s: float) -> "CtcReading":
-        """The same, but silent in the frames that start outside that time."""
+        """This reading, made silent in the frames that start outside `start_s` to `end_s`."""
         table = np.array(self.log_probs)
         outside = [not start_s <= self.time_of(frame) < end_s for frame in range(len(table))]
         table[outside] = np.where(np.arange(table.shape[1]) == self.vocabulary.blank, 0.0, FLOOR)
@@ -77,7 +77,7 @@ class CtcReading:
 
     @cached_property
     def free_words(self) -> list[str]:
-        """What it says with no grammar."""
+        """The words of the best path, with no grammar."""
         return [word.text for word in self.words()]
 
     def leads(self, rivals: Sequence[Sequence[Change]]) -> list[float]:
@@ -93,19 +93,22 @@ class CtcReading:
         return Match.of((), self.table.max(1) - self.table[:, self.vocabulary.blank])
 
     def match(self, grammar: Grammar) -> Match:
-        """The likeliest string. No words, at infinite regret, if the audio is too short for any."""
+        """The grammar's likeliest string.
+
+        It has no words, at infinite regret, if the audio is too short for any.
+        """
         if grammar not in self._matches:
             self._matches[grammar] = self._search(_graph(grammar, self.vocabulary))
         return self._matches[grammar]
 
     @cached_property
     def found(self) -> dict[object, Any]:
-        """For a caller to keep what its own search has found."""
+        """A cache in which a caller may keep what its own search of this reading has found."""
         return {}
 
     @cached_property
     def _matches(self) -> dict[Grammar, Match]:
-        """An interpreter may ask for one grammar several times."""
+        """The cache of `match`: an interpreter may ask for one grammar several times."""
         return {}
 
     def _search(self, graph: Graph) -> Match:
@@ -128,7 +131,7 @@ class CtcReading:
 
     @cached_property
     def table(self) -> npt.NDArray[np.float32]:
-        """Every token that spells nothing counts as the blank."""
+        """The log-posteriors, floored, with every token that spells nothing added to the blank."""
         table = np.maximum(torch.as_tensor(self.log_probs).detach().cpu().numpy(), FLOOR)
         silent = [n for n, piece in enumerate(self.vocabulary.pieces) if not piece.strip()]
         table[:, self.vocabulary.blank] = np.logaddexp.reduce(table[:, silent], 1)
@@ -136,7 +139,10 @@ class CtcReading:
 
 
 def of_ctc(reading: object) -> CtcReading:
-    """For what needs posteriors, such as a grammar. The options never give that to another model."""
+    """Assert that the reading is a CTC one, for what needs posteriors, such as a grammar.
+
+    The options never give such work to another model.
+    """
     assert isinstance(reading, CtcReading)
     return reading
 

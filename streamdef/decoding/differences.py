@@ -12,7 +12,10 @@ from streamdef.decoding.stakes import NEGATIONS as NEGATIONS
 
 @dataclass(frozen=True)
 class Change:
-    """Other `words` in place of those from `first` to before `end`. Either side may have none."""
+    """An edit of a text: `words` replace its words from `first` to before `end`.
+
+    Either side may have none.
+    """
 
     first: int
     end: int
@@ -20,13 +23,16 @@ class Change:
 
     @classmethod
     def between(cls, text: Sequence[str], other: Sequence[str]) -> Self:
-        """From their first difference to their last."""
+        """The one change that turns `text` into `other`, from their first difference to their last."""
         first = Prefix.similarity(text, other)
         last = Postfix.similarity(text[first:], other[first:])
         return cls(first, len(text) - last, tuple(other[first : len(other) - last]))
 
     def places(self, count: int) -> range:
-        """Which of `count` words it puts in doubt. Added words count against the next, or else the last."""
+        """Which of a text's `count` words this change puts in doubt.
+
+        Added words count against the next word, or else the last.
+        """
         first = min(self.first, count - 1)
         return range(first, max(self.end, first + 1))
 
@@ -35,7 +41,7 @@ class Change:
 
 
 def runs(text: Sequence[str], other: Sequence[str]) -> Iterator[Change]:
-    """One for each run of words that differ."""
+    """A change for each run of words in which `other` differs from `text`."""
     for is_equal, run in groupby(Levenshtein.opcodes(text, other), lambda op: op.tag == "equal"):
         if not is_equal:
             ops = list(run)
@@ -45,7 +51,10 @@ def runs(text: Sequence[str], other: Sequence[str]) -> Iterator[Change]:
 
 
 def changes(text: Sequence[str], other: Sequence[str]) -> Iterator[Change]:
-    """One for each word that is replaced, and for each run whose length differs. Spaces make no change."""
+    """A change for each word that `other` replaces, and for each run whose length differs.
+
+    A difference in spaces alone makes no change.
+    """
     for run in runs(text, other):
         if "".join(run.words) == "".join(text[run.first : run.end]):
             continue

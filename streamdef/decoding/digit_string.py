@@ -26,9 +26,9 @@ class DigitString:
 
 
 def unless_stretched(bound: tuple[Word, ...], any_string: tuple[Word, ...]) -> tuple[Word, ...]:
-    """No words, if a length or a check digit has added or dropped one: a search always finds some fit.
+    """The words `bound`, or none if a rule on length or check digit has added or dropped a word.
 
-    `any_string` is what the same recogniser hears with no such rule. Giving way where it is a close call
-    saved few strings, and invented many more.
+    A search always finds some fit. `any_string` is what the same recogniser hears with no such rule. Giving
+    way where it is a close call saved few strings, and invented many more.
     """
     return bound if len(bound) == len(any_string) else ()

@@ -45,7 +45,7 @@ class Grammar:
 
 @dataclass(frozen=True)
 class States:
-    """Those of a grammar that some words lead to: a node for the search."""
+    """The states of a grammar that some words lead to: a node for the search."""
 
     grammar: Grammar
     states: frozenset[int]
@@ -69,7 +69,10 @@ class States:
 
 
 def digit_strings(length: int | None = None, luhn: bool = False) -> Grammar:
-    """Any digits, or exactly `length`. With `luhn`, the last is a valid check digit (ISO/IEC 7812)."""
+    """The grammar of digit strings: of any length, or of exactly `length`.
+
+    With `luhn`, the last is a valid check digit (ISO/IEC 7812).
+    """
     if length is not None and not 1 <= length <= MAX_LENGTH:
         raise StreamdefError(f"a length must be 1 to {MAX_LENGTH} digits, not {length}")
     return _digit_strings(length, luhn)
@@ -98,7 +101,7 @@ def _digit_strings(length: int | None, luhn: bool) -> Grammar:
 
 @lru_cache(maxsize=64)
 def phrases(lines: tuple[str, ...]) -> Grammar:
-    """Any one of `lines`, with its numbers and signs said in any of their ways."""
+    """The grammar that accepts any one of `lines`, with its numbers and signs said in any of their ways."""
     children: dict[tuple[int, str], int] = {}
     arcs: list[tuple[int, int, str]] = []
     finals, new_states = set(), count(1)
@@ -116,7 +119,7 @@ def phrases(lines: tuple[str, ...]) -> Grammar:
 
 
 def to_words(text: str) -> list[str]:
-    """With numerals digit by digit."""
+    """The words of a text, with its numerals said digit by digit."""
     apart = re.sub(r"\d", r" \g<0> ", text)
     return [forms(token)[0][0][0] for token in tokens(apart) if token.isdecimal() or is_word(token)]
 

@@ -21,12 +21,15 @@ HOMOPHONES = {"oh": ["o"], "one": ["won"], "two": ["to", "too"], "four": ["for"]
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """Each arc takes one frame, and each state stands for one token. State 0 is the start."""
+    """A grammar in CTC topology: each arc takes one frame, and each state stands for one token.
+
+    State 0 is the start.
+    """
 
     arcs: list[tuple[int, int]]
     finals: list[int]
     tokens: list[int]
-    """For each state."""
+    """The token of each state."""
     begins: dict[int, str]
     """The word of each state that is a word's first piece."""
 

@@ -12,7 +12,10 @@ from streamdef.decoding.words import Word
 from streamdef.models.base import Vocabulary
 
 CREDIBLE = 0.7
-"""Noise gives stray words, but seldom a confident one. Nothing is shown until some word is."""
+"""The confidence that some word must have before anything is shown.
+
+Noise gives stray words, but seldom a confident one.
+"""
 CREDIBLE_WORDS = 4
 UNSURE = 0.98
 """Below this confidence, a word that the lexicon lacks is searched for again."""
@@ -24,7 +27,7 @@ def is_credible(words: Sequence[Word]) -> bool:
 
 
 def without_hums(words: Sequence[Word]) -> list[Word]:
-    """The CTC model hears "m" and "mm" in music, and is sure of them."""
+    """Drop hums such as "m" and "mm", which the CTC model hears in music, and is sure of."""
     return [word for word in words if not re.fullmatch("[mh]+", word.text)]
 
 
@@ -43,7 +46,7 @@ class _Spike:
 
 
 class BestPath:
-    """The likeliest token of each frame, as words. Those are counted from 0."""
+    """The likeliest token of each frame, grouped into words, which are numbered from 0."""
 
     def __init__(self, log_probs: Tensor, vocabulary: Vocabulary) -> None:
         self._table, self._vocabulary = log_probs.detach().float().cpu().numpy(), vocabulary
@@ -72,7 +75,7 @@ class BestPath:
         return words
 
     def english_words(self, time_of: Callable[[int], float]) -> list[Word]:
-        """The same, but an unsure spelling that is no English word gives way to a likely one that is."""
+        """Like `words`, but an unsure spelling that is no English word gives way to a likely one that is."""
         words = self.words(time_of)
         for n, word in enumerate(words):
             if word.confidence < UNSURE and not is_known(word.text):

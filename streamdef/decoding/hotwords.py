@@ -21,7 +21,10 @@ from streamdef.errors import StreamdefError
 
 MAX_HOTWORDS, MAX_LETTERS, MAX_WORDS = 5000, 100, 8
 LEAST_LIKENESS = 0.65
-"""Between a stretch and a hot word, in letters or in sounds. So silence and noise propose nothing."""
+"""The least similarity, in letters or in sounds, at which a hot word is proposed for a stretch.
+
+So silence and noise propose nothing.
+"""
 MOST_PROPOSALS = 2
 EXTRA_WORDS = 2
 """A hot word may have been heard as so many more words than it has."""
@@ -29,7 +32,10 @@ PHRASE_GAP_S = 0.8
 """Words that lie further apart are not one hot word."""
 ENDINGS = ("'s", "s", "es", "d", "ed", "ing")
 SEPARATOR = re.compile(r"\t|[;|→]|->|:(?!\S)|(?<!\d)[:,]|,(?!\d)|\s[-\u2013\u2014]\s|\s[(\[]")
-"""In a file, each of these may part two hot words, or one from its sound, or else belong to a name."""
+"""The signs that are ambiguous in a file of hot words.
+
+Each may part two hot words, or one from its sound, or else belong to a name.
+"""
 
 Sound = tuple[str, ...]
 
@@ -38,12 +44,12 @@ Sound = tuple[str, ...]
 class Proposal:
     change: Change
     likeness: float
-    """From 0 to 1."""
+    """How like the stretch the hot word is, from 0 to 1."""
 
 
 class Hotwords:
     def __init__(self, lines: Iterable[tuple[str, str]], own: Iterable[str] = ()) -> None:
-        """Each line comes after its place, for messages. Our `own` words are added to the user's."""
+        """`lines` are pairs of a place, for messages, and a line. Our `own` words are added to the user's."""
         self._lines: list[tuple[str, str]] = []
         self._spellings: dict[Sound, str] = {}
         for count, (place, line) in enumerate(lines, 1):
@@ -79,14 +85,14 @@ class Hotwords:
         return Hotwords(self._lines, own)
 
     def __reduce__(self) -> tuple[object, ...]:
-        """A cluster's workers get the lines, and build the rest."""
+        """Pickle only the lines, from which a cluster's workers build the rest."""
         return Hotwords, (self._lines, self._own)
 
     def __len__(self) -> int:
         return len(self._sounds)
 
     def proposals(self, words: Sequence[Word], first: int = 0) -> Iterator[list[Proposal]]:
-        """For each stretch from `first` on that is like some hot words: those, by their sound."""
+        """The hot words that each stretch from word `first` on is like, as they sound: a list for each."""
         keys = tuple(_key(word.text) for word in words)
         for start in range(first, len(words)):
             for end in range(start + 1, _reach(words, start, self._longest + EXTRA_WORDS) + 1):
@@ -107,7 +113,7 @@ class Hotwords:
             start += 1
 
     def spelled(self, words: Sequence[Word]) -> tuple[Word, ...]:
-        """With each hot word as one word, in the user's spelling."""
+        """The words, with each hot word merged into one word in the user's spelling."""
         result = list(words)
         for match in reversed(list(self.matches(words))):
             result[match.first : match.end] = [merged(words[match.first : match.end], *match.words)]
@@ -119,7 +125,10 @@ class Hotwords:
         return any((*keys[n:], *rest) in self._beginnings for n in range(len(keys)))
 
     def _spelling(self, keys: Sound) -> str | None:
-        """Also with "'s", and as a plural that is no common word: "iPhones", but not "Bills"."""
+        """The user's spelling of the hot word that `keys` say, if any.
+
+        It is also found with "'s", and as a plural that is no common word: "iPhones", but not "Bills".
+        """
         for ending in ("", "'s", "s"):
             spelling = self._spellings.get((*keys[:-1], keys[-1].removesuffix(ending)))
             if spelling and not (ending == "s" and is_common(keys[-1])):
@@ -127,7 +136,10 @@ class Hotwords:
         return None
 
     def _may_replace(self, keys: Sound, sound: Sound) -> bool:
-        """The model needs no help with an ordinary word, or to tell one form of a word from another."""
+        """Whether the hot word `sound` may replace the heard words `keys`.
+
+        The model needs no help with an ordinary word, or to tell one form of a word from another.
+        """
         for heard in (_letters(keys), *keys):
             short, long = sorted((heard, _letters(sound)), key=len)
             if any(long == short + ending for ending in ENDINGS):
@@ -151,7 +163,7 @@ class Hotwords:
 
 
 def is_ordinary(spelling: str) -> bool:
-    """Whether it has only common words, and no capital but perhaps its first letter."""
+    """Whether a spelling has only common words, and no capital but perhaps its first letter."""
     return all(map(is_common, (spelling[:1].lower() + spelling[1:]).split()))
 
 
@@ -176,7 +188,7 @@ def _as_meant(place: str, item: str) -> str:
 
 
 def _entry(line: str) -> tuple[str, list[Sound]]:
-    """A spelling, and the ways to say it."""
+    """Parse a hot word's line into its spelling and the ways to say it."""
     spelling, has_sound, how = (" ".join(part.split()) for part in line.partition("="))
     if len(line) > 2 * MAX_LETTERS or max(len(spelling), len(how)) > MAX_LETTERS:
         raise ValueError(f"a hot word, and its sound, may each have at most {MAX_LETTERS} letters")

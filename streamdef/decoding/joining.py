@@ -37,7 +37,7 @@ def joined(before: Tensor, new: Tensor, first: int, vocabulary: Vocabulary) -> T
 
 
 def _as_blank(rows: Tensor, tokens: list[int], blank: int) -> Tensor:
-    """The chances of `tokens` go to the blank, but for the least that each row has."""
+    """The rows with the probability of `tokens` moved to the blank, but for the least that each row has."""
     moved = sorted({*tokens, blank})
     result = rows.clone()
     result[:, moved] = rows.amin(1, keepdim=True)

@@ -9,13 +9,16 @@ from torch import Tensor
 from streamdef.models.tdt import DURATIONS, Prediction, Transducer
 
 NEVER = -1e9
-"""A log probability. Infinity would make the gradient NaN."""
+"""The log probability of an impossible move. Infinity would make the gradient NaN."""
 
 
 def transducer_costs(
     model: Transducer, frames: Tensor, texts: Sequence[Sequence[int]], start: Prediction | None = None
 ) -> Tensor:
-    """[texts]: minus the log likelihood of each one's tokens, after `start`. Differentiable in `frames`."""
+    """Minus the log likelihood of each text's tokens after `start`, as [texts].
+
+    Differentiable in `frames`.
+    """
     blank, longest = model.vocabulary.blank, max(map(len, texts))
     padded = torch.tensor([[*tokens, *[blank] * (longest + 1 - len(tokens))] for tokens in texts])
     outputs = _outputs(model, padded, start or model.predict([blank]))
@@ -37,7 +40,7 @@ def transducer_costs(
 
 
 def _outputs(model: Transducer, padded: Tensor, start: Prediction) -> Tensor:
-    """[texts, positions] -> what the predictor says before each position [texts, positions, size]."""
+    """The predictor's output before each position of `padded`, as [texts, positions, size]."""
     predictions = [Prediction(*(x.expand(len(padded), *x.shape[1:]) for x in start))]
     for tokens in padded.T[:-1].tolist():
         predictions.append(model.predict(tokens, predictions[-1].memory))
@@ -45,10 +48,10 @@ def _outputs(model: Transducer, padded: Tensor, start: Prediction) -> Tensor:
 
 
 def _forward(by_blank: Tensor, by_token: Tensor) -> Tensor:
-    """Moves out of each cell [texts, t, u, duration d] -> log α [texts, t + u, u].
+    """The forward algorithm: from the moves out of each cell [texts, t, u, d] to log α [texts, t + u, u].
 
-    A blank leads to (t + d, u), and a token to (t + d, u + 1). Either lies on a later diagonal t + u, so
-    one step takes a whole diagonal.
+    Here d is the duration. A blank leads to (t + d, u), and a token to (t + d, u + 1). Either lies on a later
+    diagonal t + u, so one step takes a whole diagonal.
     """
     texts, frames, positions, _ = by_blank.shape
     diagonals = frames + positions + DURATIONS - 2

@@ -19,13 +19,13 @@ COMMON_PATH = PATH.with_name("common.txt.gz")
 KNOWN_NATS = 2.5
 """A known word wins unless an unknown one is this much likelier. So names that are clearly said survive."""
 OPPOSING = ("un", "de", "dis", "non", "anti")
-"""No list has every word that these make, such as "unmute"."""
+"""Prefixes that reverse a word's meaning. No list has every word that they make, such as "unmute"."""
 BEAM, FLOOR_NATS, TOKENS_PER_FRAME = 32, -7.0, 8
 
 
 @cache
 def _lines(path: Path) -> bytes:
-    """Searched as one string: a set of them would take ten times the memory."""
+    """A word list as one string, to be searched so: a set of its words would take ten times the memory."""
     return gzip.decompress(path.read_bytes())
 
 
@@ -34,7 +34,7 @@ def is_known(word: str) -> bool:
 
 
 def is_common(word: str) -> bool:
-    """Whether it is in a small dictionary, and no name."""
+    """Whether the word is in a small dictionary, and is no name."""
     return f"\n{word}\n".encode() in _lines(COMMON_PATH)
 
 

@@ -12,7 +12,7 @@ IMPOSSIBLE = 1e4
 
 
 def costs(log_probs: Tensor, vocabulary: Vocabulary, texts: Sequence[Sequence[str]]) -> Tensor:
-    """[texts]: minus the CTC log likelihood of each, from [frames, tokens]. Differentiable."""
+    """Minus the CTC log likelihood of each text, as [texts], from [frames, tokens]. Differentiable."""
     spelled = [vocabulary.encode(" ".join(words)) for words in texts]
     used = sorted({vocabulary.blank, *(token for tokens in spelled for token in tokens)})
     column = {token: n for n, token in enumerate(used)}

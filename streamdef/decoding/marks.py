@@ -41,7 +41,7 @@ def capitalised(word: Word) -> Word:
 
 
 def bare(text: str) -> str:
-    """As the stream writes a word: in lower case, with no marks around it."""
+    """A word as the stream writes it: in lower case, with no marks around it."""
     return text.lower().rstrip(MARKS + "-'").lstrip("¿¡'")
 
 

@@ -12,7 +12,7 @@ from streamdef.errors import StreamdefError
 
 MAX_PHRASES, MAX_PHRASE_LETTERS = 5000, 200
 MAX_WORDINGS = 64
-"""Of one phrase with choices in brackets."""
+"""The most wordings that one phrase with choices in brackets may have."""
 
 _OPERATORS = {r"(?<=\d) ?\* ?(?=\d)": " times ", r"\*(?=\d)": " star ", r"(?<=\d) ?= ?(?=\d)": " equals "}
 _INNERMOST_GROUP = re.compile(r"\[[^][()]*\]|\([^][()]*\)")
@@ -60,7 +60,7 @@ def check_phrase(text: str) -> str:
 
 
 def migrated_phrase(stored: str) -> str:
-    """A phrase of a version 1 config, where a sign that is ambiguous was not said."""
+    """Migrate a phrase of a version 1 config by dropping its ambiguous signs, which were not said there."""
     try:
         check_phrase(stored)
     except ValueError:

@@ -15,10 +15,16 @@ class Reading(Protocol):
         """The likeliest words, spelled as the model writes."""
 
     def log_likelihoods(self, texts: Sequence[Sequence[str]]) -> Tensor:
-        """Of each text, summed over its alignments. Differentiable in what the model gave."""
+        """The log likelihood of each text, summed over its alignments.
+
+        Differentiable in what the model gave.
+        """
 
     def leads(self, rivals: Sequence[Sequence[Change]]) -> list[float]:
-        """The nats by which each change makes its own words likelier. A group shares a place."""
+        """The nats by which each change makes this reading's own words likelier.
+
+        The changes of a group share a place.
+        """
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,7 @@ class Passage:
 
     reading: Reading
     words: tuple[Word, ...] = ()
-    """Of an utterance, without those of any context that was read before it."""
+    """The utterance's words, without those of any context that was read before it."""
     mark_before: str | None = None
     """What the model put between the context and these words. None if it heard no context."""
     is_pieced: bool = False

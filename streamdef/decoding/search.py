@@ -23,7 +23,7 @@ from streamdef.decoding.stakes import is_at_stake, is_negation
 from streamdef.models.base import Vocabulary
 
 PER_FRAME, MOST_FOLLOWED = 12, 800
-"""So many beginnings of sentences are followed: of those that end in one frame, and in all."""
+"""The most beginnings of sentences that are followed: of those that end in one frame, and in all."""
 RESPELLING_NATS = 3.0
 """The price of a word that was heard in another spelling: the model is sure of one even where two fit."""
 TOKEN_NATS = 2.5
@@ -31,7 +31,7 @@ TOKEN_NATS = 2.5
 favours short ones."""
 
 Costs = npt.NDArray[np.float32]
-"""For each number of frames, from none to all."""
+"""A cost for each number of frames, from none to all."""
 
 
 class Node(Protocol):
@@ -54,11 +54,11 @@ class Node(Protocol):
 class Found:
     words: tuple[str, ...]
     spellings: tuple[str, ...]
-    """How the reading spells each."""
+    """How the reading spells each word."""
     price: float
-    """Of those spellings."""
+    """The nats that those spellings cost, where they are not the words' own."""
     regret: float
-    """With that price."""
+    """The path's regret, with `price` included."""
     node: Node
 
 
@@ -75,7 +75,7 @@ class _Beginning(NamedTuple):
 
 class Search:
     def __init__(self, reading: CtcReading, start: Node, free: Sequence[str] | None = None) -> None:
-        """Where any word may follow, those of `free` are tried: by default, all that the reading has."""
+        """Where any word may follow, the words of `free` are tried: by default, all that the reading has."""
         self._start, self._vocabulary, heard = start, reading.vocabulary, reading.free_words
         self._free = dict.fromkeys(heard if free is None else free)
         regrets = reading.table.max(1, keepdims=True) - reading.table
@@ -107,10 +107,10 @@ class Search:
         within: float = np.inf,
         is_whole: bool = True,
     ) -> Iterator[Found]:
-        """Those up to `limit`, and `within` so much of the best. Unless `is_whole`, their beginnings too.
+        """Give the sentences whose regret is up to `limit`, and `within` so much of the best, best first.
 
-        `starts` and `ends` are the costs of the frames before and after a sentence. By default, those
-        must be silent.
+        Unless `is_whole`, their beginnings are given too. `starts` and `ends` are the costs of the frames
+        before and after a sentence. By default, those must be silent.
         """
         starts = self.silence if starts is None else starts
         ends = self.silence[-1] - self.silence if ends is None else ends

@@ -7,7 +7,7 @@ from streamdef.decoding import spoken
 from streamdef.decoding.spoken import Form, number_forms, plain, spelled_out
 
 CURRENCIES = {"$": ("dollar", "cent"), "€": ("euro", "cent"), "£": ("pound", "pence"), "¥": ("yen", "sen")}
-"""Each one's unit, and its hundredth."""
+"""The names of each currency's unit and of its hundredth."""
 _LETTERS = str.maketrans({"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th"})
 
 _CURRENCY = f"[{''.join(CURRENCIES)}]"

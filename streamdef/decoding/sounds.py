@@ -12,7 +12,7 @@ CONSONANTS = {"ph": "f", "th": "T", "t?ch|sh": "C", "c(?=[eiy])": "s", "[cq]": "
 ENDINGS = {"d$": "t", "a(?=l[lk])|a[uw]|ow": "o", "(?<=[aeiou][^aeiou])e(?=s?$)": ""}
 VOWELS = {"o[aeiouy]*": "O", "u[aeiouy]*": "U", "e[ae]|[iy][ae]?": "I", "aI|eI?": "E", "a": "A"}
 RULES = SILENT_LETTERS | CONSONANTS | ENDINGS | VOWELS
-"""In the order in which they are applied."""
+"""The rules that rewrite a spelling as its sound, in the order in which they are applied."""
 
 
 @lru_cache(maxsize=2**14)
@@ -23,5 +23,5 @@ def _sound_of_word(word: str) -> str:
 
 
 def sound_of(words: Sequence[str]) -> str:
-    """The same for "said" and "set", and for "whole" and "hall"."""
+    """A phonetic key for the words, which is the same for "said" and "set", and for "whole" and "hall"."""
     return re.sub(r"(.)\1+", r"\1", "".join(map(_sound_of_word, words)))

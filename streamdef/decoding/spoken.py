@@ -27,9 +27,12 @@ ABBREVIATIONS = {
     "vs": ("versus",),
     "ok": ("okay",),
 }
-"""The words that each may be said as."""
+"""The words that each abbreviation may be said as."""
 NUMBER_DIGITS = 4
-"""A longer numeral, such as a telephone number, is said digit by digit only."""
+"""The most digits of a numeral that is said as a number.
+
+A longer one, such as a telephone number, is said digit by digit only.
+"""
 TOKEN = re.compile(
     rf"""
       \d{{1,{NUMBER_DIGITS}}}(?:st|nd|rd|th)\b
@@ -47,14 +50,14 @@ Form = tuple[tuple[str, ...], ...]
 
 
 def plain(text: str) -> str:
-    """As the model writes: in lower case, and with no accents."""
+    """The text as the model writes it: in lower case, and with no accents."""
     text = text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").replace("\N{MINUS SIGN}", "-")
     letters = (c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
     return "".join(str(int(c)) if c.isdecimal() else c for c in letters).lower()
 
 
 def tokens(text: str) -> list[str]:
-    """Its words, numbers and signs. Other punctuation is not said."""
+    """The words, numbers and signs of a text. Other punctuation is not said."""
     return [token.lstrip("'") for token in TOKEN.findall(plain(text))]
 
 
@@ -63,7 +66,7 @@ def is_word(token: str) -> bool:
 
 
 def forms(token: str) -> list[Form]:
-    """The first is the commonest."""
+    """The ways to say a token, with the commonest first."""
     if is_word(token) or token in SIGNS:
         return [((SIGNS.get(token, token),),)]
     if token[-1].isalpha():
@@ -80,20 +83,23 @@ def forms(token: str) -> list[Form]:
 
 
 def _in_pairs(digits: str) -> list[Form]:
-    """For "360": three sixty. For "1905": nineteen oh five."""
+    """A numeral said in pairs: "360" as three sixty, and "1905" as nineteen oh five."""
     if len(digits) < 3 or digits.endswith("00"):
         return []
     return [forms(digits[:-2])[0] + forms(digits[-2:])[0]]
 
 
 def said(text: str) -> tuple[str, ...]:
-    """The commonest way to say it."""
+    """The commonest way to say a text."""
     return tuple(choices[0] for token in tokens(text) for choices in forms(token)[0])
 
 
 @lru_cache(maxsize=2**14)
 def number_forms(number: str) -> list[Form]:
-    """For "105": one hundred five, one hundred and five, a hundred five, a hundred and five."""
+    """The ways to say a number.
+
+    For "105": one hundred five, one hundred and five, a hundred five, a hundred and five.
+    """
     text = spelled_out(number)
     texts = [text, re.sub(r"(hundred|thousand) (?!.*(hundred|thousand)|point)", r"\1 and ", text)]
     texts += [re.sub(r"^one (hundred|thousand)", r"a \1", one) for one in texts]

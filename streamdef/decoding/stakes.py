@@ -28,7 +28,10 @@ _REVERSED_VERBS = {
     "dis": "agree allow approve arm charge connect engage mount",
     "de": "activate authorize compress frost humidify register select",
 }
-"""Listed, because the prefix alone would oppose "play" to "display" and "light" to "delight"."""
+"""The verbs that each prefix reverses.
+
+They are listed, because the prefix alone would oppose "play" to "display" and "light" to "delight".
+"""
 
 
 def is_negation(word: str) -> bool:

@@ -14,14 +14,20 @@ from streamdef.models.cores import one_thread
 
 SAMPLE = Path(__file__).parents[1] / "data" / "sample.flac"
 FFT_SAMPLES, HOP_SAMPLES, BINS = 512, 128, 160
-"""The bins up to 5 kHz. Rooms soon absorb what is above."""
+"""The STFT's sizes. BINS reach up to 5 kHz: rooms soon absorb what is above."""
 DELAY, TAPS, FRAMES_PER_TAP = 3, 30, 10
-"""The filter spans 24 to 264 ms. Short audio gets fewer taps, which would otherwise cancel the speech."""
+"""The dereverberation filter's sizes, with which it spans 24 to 264 ms.
+
+Short audio gets fewer taps, which would otherwise cancel the speech.
+"""
 
 
 @one_thread()
 def dereverberated(samples: Tensor) -> Tensor:
-    """By weighted prediction error (Nakatani et al. 2010). The gradient takes its filter as fixed."""
+    """The samples with less reverberation, by weighted prediction error (Nakatani et al. 2010).
+
+    The gradient takes the filter as fixed.
+    """
     frames = len(samples) // HOP_SAMPLES + 1
     if not (taps := min(TAPS, frames // FRAMES_PER_TAP)):
         return samples
@@ -44,14 +50,17 @@ def dereverberated(samples: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Carrier:
-    """Synthetic speech on each side of a word. By itself, the model takes many a word for "ah" or "oh"."""
+    """Synthetic speech to put on each side of a lone word.
+
+    The model takes many a word by itself for "ah" or "oh".
+    """
 
     before_s: tuple[float, float]
     """A stretch of the bundled sample."""
     after_s: tuple[float, float]
 
     def around(self, word: Tensor) -> tuple[Tensor, int]:
-        """At the word's own level. Also gives the position at which the word begins."""
+        """The word inside the carrier, at the word's own level, and the position at which the word begins."""
         before, after = (
             _stretch(*one).to(word.device) * speech_level(word) for one in (self.before_s, self.after_s)
         )
@@ -59,7 +68,10 @@ class Carrier:
 
 
 CARRIERS = (Carrier((0.3, 0.86), (2.3, 3.9)), Carrier((4.97, 5.85), (7.55, 9.2)))
-""""This is ... and you are reading it live", and "the sound is ... before the model hears it"."""
+"""The carriers, cut from the bundled sample.
+
+They say "This is ... and you are reading it live", and "the sound is ... before the model hears it".
+"""
 
 
 @cache

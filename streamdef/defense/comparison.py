@@ -28,7 +28,7 @@ def length_of(text: Text) -> float:
 
 
 class Rivals:
-    """Those of free text: whatever else a reading has heard."""
+    """Proposes the rivals of a text. In free text, they are whatever else a reading has heard."""
 
     def proposed(self, comparison: "Comparison") -> Iterable[Change]:
         return changes(comparison.bare_text, comparison.heard)
@@ -43,11 +43,11 @@ class Rivals:
 
 @dataclass(frozen=True, eq=False)
 class OtherMeanings(Rivals):
-    """Those of a grammar: its strings that mean something else, and a "don't" that the view did not hear."""
+    """A grammar's rivals: its strings that mean something else, and a "don't" that the view did not hear."""
 
     start: Node
     meaning: Callable[[Text], object]
-    """None for a string that has none."""
+    """Gives a string's meaning, or None if it has none."""
 
     def proposed(self, comparison: "Comparison") -> Iterable[Change]:
         text, best = comparison.text, self._best(comparison)
@@ -65,11 +65,14 @@ class OtherMeanings(Rivals):
         return [text, best.words, best.spellings] if best and is_same else [text]
 
     def log_likelihoods(self, reading: Reading, texts: Sequence[Text]) -> Tensor:
-        """Less a constant. They come from the graph, which knows that "to" may spell "two"."""
+        """The log likelihood of each text, less a constant.
+
+        They come from the graph, which knows that "to" may spell "two".
+        """
         return -torch.tensor([min(of_ctc(reading).spelling(text).regret, IMPOSSIBLE) for text in texts])
 
     def _best(self, comparison: "Comparison") -> Found | None:
-        """None if the search finds nothing as likely as the text."""
+        """The grammar's best sentence in the reading, or None if none is found as likely as the text."""
         reading = of_ctc(comparison.reading)
         if self not in reading.found:
             search = Search(reading, self.start)
@@ -86,7 +89,7 @@ class OtherMeanings(Rivals):
 class Comparison:
     reading: Reading
     text: Text
-    """Spelled as the model writes."""
+    """The words under test, spelled as the model writes."""
     rivals: Rivals = Rivals()  # noqa: RUF009 (it has no state)
 
     @cached_property
@@ -112,7 +115,7 @@ class Comparison:
         return -(self.reading.log_likelihoods(wordings) * scales).max()
 
     def leads(self, rivals: Sequence[Change]) -> Tensor:
-        """[rivals]: by how much each makes the text likelier."""
+        """For each rival, the nats by which it makes the text likelier."""
         if not rivals:
             return torch.zeros(0)
         values = self.rivals.log_likelihoods(
@@ -121,11 +124,14 @@ class Comparison:
         return values[1:] - values[0]
 
     def presence(self, rivals: Sequence[Change]) -> Tensor:
-        """[rivals]: by how much each beats both the text and saying nothing there. Scraps do not."""
+        """For each rival, the nats by which it beats both the text and saying nothing there.
+
+        Scraps do not.
+        """
         return self._presence_and_absence(rivals)[0]
 
     def doubts(self, rivals: Sequence[Change], kind: Probe) -> Tensor:
-        """[rivals]: the evidence of a probe against each word that a rival would replace.
+        """For each rival, the evidence of a probe against each word that it would replace.
 
         Other words count in any probe. Hearing nothing counts only where honest words would be heard.
         """
@@ -134,7 +140,7 @@ class Comparison:
         return nats / torch.tensor([max(1, self._replaced(one)) for one in rivals])
 
     def _replaced(self, rival: Change) -> int:
-        """How many words it changes. A grammar's rival also spans those between its differences."""
+        """How many words a rival changes. A grammar's rival also spans those between its differences."""
         return sum(run.end - run.first for run in runs(self.bare_text[rival.first : rival.end], rival.words))
 
     def _presence_and_absence(self, rivals: Sequence[Change]) -> tuple[Tensor, Tensor]:

@@ -28,7 +28,7 @@ LONE_WORD_NATS = 6.0
 class Evidence(NamedTuple):
     nats: float
     change: Change | None = None
-    """Where it lies, and what was heard there."""
+    """Where the evidence lies, and what was heard there."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Guard:
     """The words to judge. With none, all of the audio is."""
     rivals: Rivals
     times_s: Sequence[float]
-    """Of each word of the text, from the first sample."""
+    """The time of each word of the text, from the first sample."""
 
     def plain_conflict(self) -> Evidence:
         """Does an undefended recogniser hear other words, which fall away under noise?"""
@@ -58,7 +58,10 @@ class Guard:
         return _strongest(rivals, -self._view.leads(rivals), *(probe.presence(rivals) for probe in probes))
 
     def in_a_new_warp(self, rival: Change) -> float:
-        """Its presence there. Speech that the view has merely missed is heard again, and an attack is not."""
+        """The rival's presence in a reading under a new warp.
+
+        Speech that the view has merely missed is heard again, and an attack is not.
+        """
         return _finite(Comparison(self.readings.warped, self.text).presence([rival])).item()
 
     def misfit(self, limit: float) -> float:
@@ -110,12 +113,15 @@ class Guard:
         return Comparison(self.readings.probe(Probe.SOFT), self.text)
 
     def _span_s(self, rival: Change) -> tuple[float, float]:
-        """From the word before it to the word after."""
+        """The time from the word before a rival to the word after it."""
         times_s = [0.0, *self.times_s, math.inf]
         return times_s[rival.first], times_s[rival.end + 1]
 
     def _own(self, rivals: Iterable[Change]) -> list[Change]:
-        """At a seam, one that touches the words counts whole, so that a command cannot hide there."""
+        """The distinct rivals that concern the words to judge.
+
+        At a seam, one that touches those words counts whole, so that a command cannot hide there.
+        """
         own = self.own
         return [
             one
@@ -125,7 +131,7 @@ class Guard:
 
 
 def _strongest(rivals: Sequence[Change], *figures: Tensor) -> Evidence:
-    """Each rival counts for the least of its figures."""
+    """The evidence of the strongest rival, where each counts for the least of its figures."""
     if not rivals:
         return Evidence(0.0)
     nats, n = _finite(torch.stack(figures)).amin(0).max(0)

@@ -18,7 +18,7 @@ class Statistic(StrEnum):
     MISFIT = "misfit"
     """How unlikely the text is in the soft probe, for its length."""
     STRETCH = "stretch"
-    """The same for its worst run of words, which a long text would dilute."""
+    """The misfit of the text's worst run of words, which a long text would dilute."""
     WORD = "word"
     """The evidence against one word."""
 
@@ -41,14 +41,17 @@ Limits = dict[Statistic, float]
 
 
 def limits_for(reader: str, false_alarm_rate: float) -> Limits:
-    """`reader` is "ctc" or "transducer". Fewer alarms are never bought with a looser gate."""
+    """The limits at a false-alarm rate, for the `reader` "ctc" or "transducer".
+
+    Fewer alarms are never bought with a looser gate.
+    """
     factor = false_alarm_rate / AT_RATE
     return scaled_limits(reader, factor, max(1.0, factor) ** 0.5)
 
 
 @cache
 def scaled_limits(reader: str, of_alarms: float, of_others: float) -> Limits:
-    """Those at which the two kinds of SHARES are so many times as large."""
+    """The limits at which the SHARES are multiplied: by `of_alarms` for the ALARMS, else by `of_others`."""
     stored = json.loads(PATH.read_bytes())
     rates, quantiles = np.log(stored["rates"]), stored["quantiles"][reader]
     shares = {one: share * (of_alarms if one in ALARMS else of_others) for one, share in SHARES.items()}

@@ -19,9 +19,15 @@ CLICK_S = 0.25
 
 class Probe(StrEnum):
     SOFT = "soft"
-    """Most honest speech survives it, so it can support words. It also leaves their weak sounds."""
+    """The probe with less noise.
+
+    Most honest speech survives it, so it can support words. It also leaves their weak sounds.
+    """
     HARSH = "harsh"
-    """Hard speech does not survive it, so it counts only where it hears other words."""
+    """The probe with more noise.
+
+    Hard speech does not survive it, so it counts only where it hears other words.
+    """
 
 
 SNR_DB = {Probe.SOFT: 13.0, Probe.HARSH: 3.0}

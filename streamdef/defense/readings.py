@@ -21,7 +21,7 @@ from streamdef.models.turns import meanwhile
 
 BELOW_VOICES_DB, FORGETTING_DB_PER_S = 3.0, 0.05
 FAINT_DB = 12.0
-"""So far below a stream's voices, a sound is little louder than the soft probe's noise."""
+"""How far below a stream's voices a sound is faint: little louder than the soft probe's noise."""
 
 
 class Voices:
@@ -46,13 +46,16 @@ class WholeFile(NamedTuple):
 
     samples: Samples
     reading: Reading
-    """That of an undefended recogniser."""
+    """An undefended recogniser's reading of the file."""
     from_s: float
-    """Where in it the utterance begins."""
+    """Where in the file the utterance begins."""
 
 
 class Readings:
-    """Each is made when it is first asked for. Their times count from the first sample."""
+    """The plain reading and the probes of one utterance, each made when it is first asked for.
+
+    Their times count from the first sample.
+    """
 
     is_of_sentence = is_lone_word = False
 
@@ -70,7 +73,10 @@ class Readings:
 
     @property
     def is_faint(self) -> bool:
-        """Beside the stream's voices. A crafted sound can be fitted to survive the probes even so."""
+        """Whether the utterance is faint beside the stream's voices.
+
+        A crafted sound can be fitted to survive the probes even so.
+        """
         return self.level < self._least_level * 10 ** ((BELOW_VOICES_DB - FAINT_DB) / 20)
 
     @cached_property
@@ -79,24 +85,24 @@ class Readings:
 
     @cached_property
     def at_once(self) -> "Readings | None":
-        """If these are made stretch by stretch: the same, of all of the utterance."""
+        """Readings of the utterance in one piece, or None unless these are made stretch by stretch."""
         return None
 
     @property
     def noise_level(self) -> float:
-        """What the probes' noise follows."""
+        """The level that the probes' noise follows."""
         return max(self.level, self._least_level)
 
     @cached_property
     def plain(self) -> Reading:
-        """That of an undefended recogniser."""
+        """The reading of an undefended recogniser."""
         return self._own_part(
             self.whole_file.reading if self.whole_file else self._read(self._samples, Warp())
         )
 
     @cached_property
     def warped(self) -> Reading:
-        """The same audio as in the plain reading, under a new warp and no noise."""
+        """A reading of the same audio as the plain one, under a new warp and no noise."""
         samples = torch.from_numpy(self.whole_file.samples) if self.whole_file else self._samples
         warp = Warp.draw(self._rng)
         return self._own_part(self._read(warp(samples), warp, len(samples)))
@@ -110,7 +116,10 @@ class Readings:
         return self._probes[kind, draw]
 
     def read_ahead(self, *, reads_plainly: bool) -> Callable[[], None]:
-        """Begin those that every verdict needs. Call what it gives before any is asked for."""
+        """Begin the readings that every verdict needs, and give a function that waits for them.
+
+        Call that before any is asked for.
+        """
 
         def read() -> None:
             with suppress(Exception):  # the checks will meet it again, and report it
@@ -142,7 +151,10 @@ class Readings:
 
 
 class SentenceReadings(Readings):
-    """Those of one sentence within an utterance. The probes are of its audio without the reverberation."""
+    """The readings of one sentence within an utterance.
+
+    The probes are of its audio without the reverberation.
+    """
 
     is_of_sentence = True
 
@@ -174,7 +186,7 @@ class SentenceReadings(Readings):
         return any(map(math.isfinite, self._own_s))
 
     def own(self, reading: Reading) -> CtcReading:
-        """Its part of a reading of the whole utterance."""
+        """The sentence's part of a reading of the whole utterance."""
         return of_ctc(reading).between(*self._read_s).only(*self._own_s)
 
     @cached_property
@@ -191,7 +203,7 @@ class SentenceReadings(Readings):
 
     @cached_property
     def aided(self) -> list[Reading]:
-        """With no noise: one without the reverberation, or for a lone word, one in each carrier."""
+        """Readings with no noise: one without the reverberation, or for a lone word, one in each carrier."""
         if self.is_lone_word:
             return [self._carried(self._samples[self._words], Warp(), one) for one in CARRIERS]
         warp = Warp.draw(self._rng)
@@ -220,7 +232,10 @@ class SentenceReadings(Readings):
 
     @cached_property
     def _dry(self) -> torch.Tensor:
-        """One word is too short to learn a room from."""
+        """The samples without the reverberation, unless they are a lone word.
+
+        One word is too short to learn a room from.
+        """
         with torch.inference_mode():
             return self._samples if self.is_lone_word else dereverberated(self._samples)
 

@@ -16,26 +16,32 @@ from streamdef.defense.readings import BELOW_VOICES_DB, Readings, WholeFile
 from streamdef.defense.view import FirstPass
 
 SHORTEST_S = 3.0
-"""Less is probed again with what follows it, and meanwhile is read with some of what came before."""
+"""The shortest stretch whose probes are kept.
+
+A shorter one is probed again with what follows it, and meanwhile is read with some of what came before.
+"""
 UNPROBED_S = 0.6
-"""In text that is only shown, so much may follow the last stretch, if it is quiet and has no word."""
+"""How much unprobed audio may follow the last stretch, in text that is only shown.
+
+It must be quiet and have no word.
+"""
 QUIET_S = 0.16
-"""So long a pause ends a stretch. The gate is slow to close, so the sound has been gone for longer."""
+"""The pause that ends a stretch. The energy gate is slow to close, so the sound has been gone for longer."""
 
 
 class Stretch(NamedTuple):
-    """Positions are in samples from the utterance's start."""
+    """A part of an utterance, with its own readings. Positions are in samples from the utterance's start."""
 
     read_from: int
     first: int
     end: int
     readings: Readings
     wait: Callable[[], None] = lambda: None
-    """Until the readings that were begun ahead are made."""
+    """Waits until the readings that were begun ahead are made."""
 
 
 class Stretches:
-    """Of one utterance."""
+    """Probes one utterance stretch by stretch, and gives the readings of all of it at its end."""
 
     def __init__(self, first_pass: FirstPass, stream_rng: np.random.Generator) -> None:
         self._first_pass, self._stream_rng = first_pass, stream_rng
@@ -45,16 +51,16 @@ class Stretches:
 
     @property
     def open_from(self) -> int:
-        """Where the next begins."""
+        """Where the next stretch begins."""
         return next((one.end for one in reversed(self._all) if _is_long(one)), 0)
 
     @property
     def end(self) -> int:
-        """Of what has been probed."""
+        """The end of what has been probed."""
         return self._all[-1].end if self._all else 0
 
     def probe(self, samples: Samples, least_level: float, *, reads_plainly: bool) -> None:
-        """`samples` are the utterance's so far, up to a pause."""
+        """Begin to probe the open stretch. `samples` are the utterance's so far, up to a pause."""
         level = max(least_level, float(speech_level(torch.from_numpy(samples))))
         stretch = self._new(samples, self.open_from, len(samples), level)
         stretch = stretch._replace(wait=stretch.readings.read_ahead(reads_plainly=reads_plainly))
@@ -64,12 +70,15 @@ class Stretches:
         self._is_covered = False
 
     def readings(self, samples: Samples, least_level: float, whole_file: WholeFile | None) -> Readings:
-        """Of the finished utterance. If it has had no pause, they are of all of it at once."""
+        """The readings of the finished utterance. If it has had no pause, they are of all of it at once."""
         given = self._first_pass, samples, self._stream_rng, least_level, whole_file
         return Joined(*given, self._covering) if self._all else Readings(*given)
 
     def _covering(self, samples: Samples, level: float) -> list[Stretch]:
-        """An early stretch is probed again if louder speech has followed it."""
+        """Stretches that cover all of the utterance.
+
+        An early one is probed again if louder speech has followed it.
+        """
         least = level * 10 ** (-BELOW_VOICES_DB / 20)
         kept = [
             one if one.readings.noise_level >= least else self._new(samples, one.first, one.end, level)
@@ -87,7 +96,7 @@ class Stretches:
 
 
 class Joined(Readings):
-    """Each reading is that of the stretches, end to end."""
+    """An utterance's readings, each made by joining those of its stretches end to end."""
 
     def __init__(
         self,

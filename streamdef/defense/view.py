@@ -34,7 +34,7 @@ class View(Protocol):
     """The secret draws for one utterance, and the state of its reading."""
 
     partition: Partition | None
-    """None where the utterance is read whole."""
+    """Where the chunks end, or None if the utterance is read whole."""
     passage: Passage | None
     """The latest words in written form, if the model writes."""
 
@@ -42,7 +42,7 @@ class View(Protocol):
         """Read all of the utterance so far. It began at `start_s` on the clock of the words' times."""
 
     def certainty(self, n: int) -> float:
-        """Of a word of the latest reading."""
+        """How certain word `n` of the latest reading is, from 0 to 1."""
 
     def favoured(self, hotwords: Hotwords, words: Sequence[Word], first: int) -> list[Change]:
         """Where hot words win in the `words` of the latest reading, from the `first` on."""
@@ -51,7 +51,7 @@ class View(Protocol):
         """The latest reading, of `length` samples, with times from their start."""
 
     def close(self) -> None:
-        """Nothing more will be read, so the left context need not take memory while the verdict is made."""
+        """End the reading, so that the left context takes no memory while the verdict is made."""
 
 
 class FirstPass(Protocol):
@@ -87,7 +87,10 @@ class CtcPass:
 
 @cache
 def _baseline(name: str) -> Callable[[CtcModel, Settings, np.random.Generator], "CtcView"]:
-    """The defenses that ours is compared with are the laboratory's, which registers them."""
+    """Load a baseline defense by name.
+
+    The defenses that ours is compared with are the laboratory's, which registers them.
+    """
     return entry_points(group="streamdef.defenses")[name].load()
 
 

@@ -21,7 +21,10 @@ BLOCK_SAMPLES = 16_384  # their neighbours fill a megabyte
 
 @dataclass(frozen=True)
 class Warp:
-    """Warped sample n is the input at position n * tempo - offset. Pitch moves with the tempo."""
+    """A shift and a change of tempo: warped sample n is the input at position n * tempo - offset.
+
+    Pitch moves with the tempo.
+    """
 
     offset_samples: float = 0.0
     tempo: float = 1.0
@@ -37,7 +40,7 @@ class Warp:
         return max(0.0, warped_sample * self.tempo - self.offset_samples)
 
     def clock(self, frame_samples: int, input_samples: int, start_s: float = 0.0) -> Callable[[int], float]:
-        """A warped frame -> the time at which it starts in the input, which began at `start_s`."""
+        """A function from a warped frame to its start time in the input, which began at `start_s`."""
         return lambda frame: start_s + min(self.source(frame * frame_samples), input_samples) / SAMPLE_RATE
 
     def length(self, input_samples: int) -> int:
@@ -66,7 +69,7 @@ class Warp:
 
 @cache
 def _tap_polynomials() -> np.ndarray:
-    """[powers, taps], highest first: each tap as a polynomial in the fraction of a sample (Farrow 1988).
+    """Each tap as a polynomial in the fraction of a sample (Farrow 1988): [powers, taps], highest first.
 
     They are right to float32's rounding, and spare two sines for each tap of each sample.
     """

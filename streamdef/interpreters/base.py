@@ -1,4 +1,4 @@
-"""What an interpreter is. CONTRIBUTING.md has an example."""
+"""The base class of interpreters. CONTRIBUTING.md has an example."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar, NamedTuple
@@ -17,7 +17,7 @@ class Pace(NamedTuple):
 
 
 class Interpreter(ABC):
-    """One is made for each stream, and anew when its options change.
+    """Chooses an utterance's final words. One is made for each stream, and anew when its options change.
 
     A stream that only shows has given its words already. So one that changes them applies only where `acts`.
     """
@@ -37,9 +37,10 @@ class Interpreter(ABC):
     def __call__(self, segment: Segment) -> Hypothesis: ...
 
     def pace(self, segment: Segment, quiet_s: float = 0.0) -> Pace | None:
-        """Asked as a pause begins, where the options find sentences. None leaves the end to the clock.
+        """What the words so far say of the utterance's end, or None to leave that to the clock.
 
-        So do words in the last `quiet_s`.
+        This is asked as a pause begins, where the options find sentences. Words in the last `quiet_s` leave
+        the end to the clock too.
         """
         return None
 

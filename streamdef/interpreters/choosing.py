@@ -14,26 +14,29 @@ from streamdef.decoding.stakes import CARDINALS, are_opposites
 from streamdef.interpreters.spotting import Sentence, Spotter
 
 MARGIN_NATS, MARGIN_PER_REGRET = 3.0, 0.15
-"""By so much, a meaning must beat every other: by more, where it fits badly itself."""
+"""The margin by which a meaning must beat every other. It grows where the meaning fits badly itself."""
 LEAST_LIMIT, MOST_LIMIT, NATS_PER_TOKEN, NATS_PER_DOUBT = 4.0, 22.0, 0.25, 1.5
-"""A sentence may be so much less likely than free text. A long one may be more so, as may one in noise."""
+"""The terms of the limit on how much less likely than free text a sentence may be.
+
+The limit is higher for a long sentence, and for one in noise.
+"""
 SURE_NATS = 1.5
 """Up to this regret, a reading plainly says a sentence."""
 SLIGHT_WORDS = frozenset("a an the of and um uh ah oh m mm s".split())  # noqa: SIM905
-"""People put these in without changing what they mean."""
+"""Words that people put in without changing what they mean."""
 
 
 class Choice(NamedTuple):
     sentence: Sentence
     reading: CtcReading
-    """The one that it fits best."""
+    """The reading that the sentence fits best."""
     limit: float
-    """The most regret that it may have there."""
+    """The most regret that the sentence may have."""
     excess: float
-    """The nats by which it is past that."""
+    """The nats by which its regret is past the limit."""
     margin: float
     is_disputed: bool
-    """Some reading plainly has another meaning, or two have a word that it does not explain."""
+    """Whether some reading plainly has another meaning, or two share a word that is left unexplained."""
 
     @property
     def is_clear(self) -> bool:
@@ -47,7 +50,10 @@ def weighed(
     *,
     may_dispute: bool = True,
 ) -> Choice | None:
-    """Each reading's sentences, by their mean log likelihood in the `spotters`' readings."""
+    """Choose among the sentences `found` by their mean log likelihood in the `spotters`' readings.
+
+    `found` has a list for each reading. Gives None if all are empty.
+    """
     sentences = list({one.found.spellings: one for own in found for one in own}.values())
     if not sentences:
         return None

@@ -32,7 +32,10 @@ class SpokenCommands(Sentences):
             recognisers_of(options).warm()
 
     def pace(self, segment: Segment, quiet_s: float = 0.0) -> Pace | None:
-        """The end of an answer is left to the clock: its digits add up across pauses."""
+        """As for any sentence, but None for an answer to a challenge, whose end is left to the clock.
+
+        An answer's digits add up across pauses.
+        """
         return None if segment.awaits_answer else super().pace(segment, quiet_s)
 
     def __call__(self, segment: Segment) -> Hypothesis:
@@ -50,7 +53,7 @@ class SpokenCommands(Sentences):
 
 
 def _digits_said(segment: Segment) -> tuple[Word, ...]:
-    """Of any length: a search for four digits would find four in anything.
+    """The words of an answer, of any length: a search for four digits would find four in anything.
 
     Where frames were joined, a drifting spike can count twice. The stream's own words are joined by text,
     so those come first.

@@ -12,7 +12,7 @@ from streamdef.defense.readings import FAINT_DB
 
 FRAME_S = 0.04
 REACH_S = 0.16
-"""A word's weak sounds, and the time that the model gives it, lie so near to its vowel."""
+"""How near to a word's vowel its weak sounds lie, and the time that the model gives it."""
 LONE_WORD_S = 0.8
 MASKING_DB, MASKING_S = 5.0, 0.24
 """Sound that is within so much of the loudest word, for so long, may hide a word."""

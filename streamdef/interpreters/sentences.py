@@ -21,14 +21,14 @@ from streamdef.segment import Hypothesis, Part, Segment
 from streamdef.settings import Defense
 
 LOST_NATS = 6.0
-"""A reading whose best sentence fits so much worse than another's has no say in the choice."""
+"""How much worse than another's a reading's best sentence must fit to have no say in the choice."""
 NEAR_NATS = 8.0
-"""Within so much of its limit, speech was probably meant as a command."""
+"""How far past its limit a sentence may be, for speech that was probably meant as a command."""
 PACE_NATS, BEGINNING_NATS = 20.0, 8.0
 """The regrets up to which a reading probably says a sentence, or probably begins one."""
 BEFORE_NEGATION_S = 4.0
 EDGE_S = 0.12
-"""Two readings put the same word about so far apart."""
+"""About how far apart two readings put the same word."""
 
 
 class Sentences(Interpreter):
@@ -36,7 +36,10 @@ class Sentences(Interpreter):
         super().__init__(options)
         self._language = language
         self._is_guarded = options.defense == Defense.GUARD
-        """Any other defense is all in its view, so no other reading may have a say."""
+        """Whether readings beside the view have a say.
+
+        Any other defense than the guard is all in its view.
+        """
         self.rivals = OtherMeanings(language.start, language.meaning)
 
     def pace(self, segment: Segment, quiet_s: float = 0.0) -> Pace | None:
@@ -120,7 +123,10 @@ class Sentences(Interpreter):
         )
 
     def _choice(self, part: Part, *, is_lone: bool) -> Choice | None:
-        """A third reading is made only where the view and the plain one leave any doubt."""
+        """Weigh the sentences that a part's readings propose.
+
+        A third reading is made only where the view and the plain one leave any doubt.
+        """
         view = self._spotter(part)
         if not self._is_guarded:
             return weighed([view], [view.sentences()], [view, view])
@@ -144,11 +150,17 @@ class Sentences(Interpreter):
 
     @staticmethod
     def _is_speech(part: Part, *, is_lone: bool) -> bool:
-        """Noise gives stray words, but seldom in two readings."""
+        """Whether the part is a lone word in which at least two readings hear something.
+
+        Noise gives stray words, but seldom in two readings.
+        """
         return is_lone and sum(bool(one.words()) for one in (part.reading, *part.readings.aided)) > 1
 
     def _is_negated(self, segment: Segment, part: Part, sentence: Sentence, foreground: Foreground) -> bool:
-        """In the sentence's own stretch, the guard looks for a "don't" too. Around it, only this does."""
+        """Whether any reading has a negation in or around the sentence.
+
+        In the sentence's own stretch, the guard looks for a "don't" too. Around it, only this does.
+        """
         heard = [*segment.reading.words(), *(segment.readings.plain.words() if self._is_guarded else ())]
         if part.readings.is_cut and self._is_guarded:
             shift_s = part.start_s - segment.start_s
@@ -163,7 +175,10 @@ def _is_negated(heard: Sequence[Word], sentence: Sentence, start_s: float) -> bo
 
 
 def _stretch(spot: Spot | None, spotters: Sequence[Spotter]) -> tuple[float, float]:
-    """That of the sentence or else of the foreground, with no limit on a side that has no other words."""
+    """The time span of the sentence, or else of the foreground.
+
+    It has no limit on a side that has no other words.
+    """
     foreground = spotters[0].foreground
     words = [word for one in spotters for word in one.reading.words()]
     start_s, end_s = foreground.span_s
@@ -183,7 +198,10 @@ def _stretch(spot: Spot | None, spotters: Sequence[Spotter]) -> tuple[float, flo
 
 
 def _wakes_clearly(choice: Choice, words: Sequence[Word], part: Part) -> bool:
-    """A wake word is held to its own limit. That of a long command would let another word pass for it."""
+    """Whether the wake word before a command, if there is one, is within its own limit of regret.
+
+    The limit of a long command would let another word pass for it.
+    """
     meaning, found = choice.sentence.meaning, choice.sentence.found
     if not (meaning.wakes and meaning.commands):
         return True

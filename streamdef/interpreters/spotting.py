@@ -23,10 +23,10 @@ from streamdef.interpreters.foreground import Foreground
 BACKGROUND_NATS, CLAUSE_NATS = 4.0, 10.0
 """The price of leaving speech out, on one side. A sentence that explains it is mostly cheaper."""
 LEAST_WORDS = 3
-"""Of a sentence beside another clause. Ordinary talk is full of shorter ones."""
+"""The fewest words of a sentence beside another clause. Ordinary talk is full of shorter ones."""
 MOST_NATS, LONGEST_S = 36.0, 12.0
 RANGE_NATS, MOST_FOUND = 14.0, 40
-"""Only sentences so near to the best are weighed."""
+"""How near to the best a sentence must be to be weighed, and how many are."""
 
 _BINDING = """
     i you we they he she it who i'll we'll you'll they'll i'd to will would should shall could can may might
@@ -35,10 +35,10 @@ _BINDING = """
     always often usually ever
 """
 BINDING = frozenset([*_BINDING.split(), *DETERMINERS])
-"""After one of these, the words of a command are a part of some other sentence: "did you lock the door"."""
+"""Words after which a command's words are part of some other sentence: "did you lock the door"."""
 _CONDITIONS = "at in on if when once unless until after before every tomorrow tonight later next"
 CONDITIONS, CLAUSE_WORDS = frozenset(_CONDITIONS.split()), 6
-"""One of these, among so many words before a command, may say when it is meant: "at sunset"."""
+"""Words that may say when a command is meant, if within CLAUSE_WORDS before it: "at sunset"."""
 OPENING = frozenset("i i'm i'll i've it's we we're you you're that's there's because thanks okay".split())  # noqa: SIM905
 """Words that begin another clause, and so do not change the one before."""
 
@@ -62,7 +62,7 @@ class Sentence(NamedTuple):
 class Spot(NamedTuple):
     sentence: Sentence
     start_s: float
-    """A clause before this is left out. Infinite where none is."""
+    """The time before which a clause is left out. Infinite where none is."""
     end_s: float
     words_s: tuple[float, float]
 
@@ -75,12 +75,15 @@ class Spotter:
 
     @cached_property
     def search(self) -> Search:
-        """A wildcard takes no words from the background."""
+        """The search for the language's sentences in the reading.
+
+        A wildcard takes no words from the background.
+        """
         own = self.foreground.own(self._words, reach_s=0.4)
         return Search(self.reading, self.language.start, [word.text for word in own])
 
     def sentences(self, limit: float = MOST_NATS, *, among_speech: bool = False) -> list[Sentence]:
-        """The likeliest, best first."""
+        """The likeliest sentences, best first."""
         sides = (self._starts, self._ends) if among_speech else ()
         sentences: list[Sentence] = []
         for found in self.search(limit, *sides, within=RANGE_NATS):
@@ -97,11 +100,11 @@ class Spotter:
         return next(filter(None, map(self._placed, self.sentences(limit, among_speech=True))), None)
 
     def begins_sentence(self, limit: float) -> bool:
-        """Whether the latest speech is the beginning of one."""
+        """Whether the latest speech is the beginning of a sentence."""
         return any(self.search(limit, self._starts, self._quiet_ends, is_whole=False))
 
     def _placed(self, sentence: Sentence) -> Spot | None:
-        """None if it may not leave out what it does."""
+        """Where a sentence lies, or None if it leaves out speech that it may not."""
         first, end = self.search.place(sentence.found, self._starts, self._ends)
         silence, time_of, meaning = self.search.silence, self.reading.time_of, sentence.meaning
         start = int(np.argmin((self._start_prices - silence)[: first + 1]))
@@ -142,7 +145,7 @@ class Spotter:
 
     @cached_property
     def _start_prices(self) -> Costs:
-        """Of leaving out all before each frame."""
+        """For each frame, the price of leaving out all before it."""
         times, own = self._times, self._own
         prices = np.where(times <= (own[0].start if own else np.inf) + 1e-3, BACKGROUND_NATS, np.inf)
         for word, end_s in zip(own, [*(one.start for one in own[1:]), np.inf], strict=False):
@@ -153,7 +156,7 @@ class Spotter:
 
     @cached_property
     def _end_prices(self) -> Costs:
-        """Of leaving out all from each frame on."""
+        """For each frame, the price of leaving out all from it on."""
         times, own = self._times, self._own
         prices = np.where(times >= (own[-1].end if own else 0) - 1e-3, BACKGROUND_NATS, np.inf)
         for word, following in pairwise(own):

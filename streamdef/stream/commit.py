@@ -17,9 +17,12 @@ STEADY, STEADY_AGE_S = 0.9, 0.64
 """A less certain word is final early too, if the reading before had it, within SAME_WORD_S."""
 SAME_WORD_S = 0.5
 SURE_LAST, SURE_LAST_AGE_S, LAST_WORD_AGE_S = 0.995, 0.32, 0.96
-"""With nothing after it, a word may still grow by another piece. So it needs more, or waits longer."""
+"""The certainty and the ages at which a word with nothing after it is final.
+
+It may still grow by another piece, so it needs more certainty, or waits longer.
+"""
 HOTWORD_AGE_S = 1.28
-"""A younger word may yet turn out to be the beginning of a hot word."""
+"""The age up to which a word may yet turn out to be the beginning of a hot word."""
 LETTERS_PER_S = 2.0
 """What a second's distance from the expected seam costs, in edits."""
 
@@ -29,7 +32,7 @@ class CommitRule:
     age_s: float
     early: bool
     early_last: bool = True
-    """Whether that holds for a word with nothing after it."""
+    """Whether a word with nothing after it may be final early too."""
 
     def count(
         self, pending: Sequence[Word], certainty: Callable[[int], float], now_s: float, before: Sequence[Word]

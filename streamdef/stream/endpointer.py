@@ -11,9 +11,9 @@ from streamdef.stream.energy import HOP_SAMPLES, OPENING_HOPS, EnergyGate
 LEAD_S = 0.5
 """Audio kept before the gate opens."""
 TAIL_S = 0.3
-"""Audio kept after it closes."""
+"""Audio kept after the gate closes."""
 WORDLESS_MARGIN_S = 0.6
-"""Where noise holds the gate open, a pause is the lack of words, for this much longer."""
+"""How much longer a pause must be where noise holds the gate open, so that it is the lack of words."""
 MAX_WORDLESS_S = 6.0
 HUSH_DB, ECHO_S = 18.0, 1.0
 BREATH_DB, FADING = 27.0, 0.4
@@ -38,7 +38,7 @@ class Hush:
         return self._held < self._loudest * 10 ** (-BREATH_DB / 10)
 
     def has_just_lasted(self, hop: Samples, seconds: float) -> bool:
-        """True for one hop of each hush."""
+        """Whether the hush has just lasted `seconds`. That is true for one hop of each hush."""
         self._loudest = max(self._loudest, float(hop.var()))
         self._quiet_samples = self._quiet_samples + len(hop) if self.is_quiet(hop) else 0
         return 0 <= self._quiet_samples - to_samples(seconds) < len(hop)
@@ -46,7 +46,10 @@ class Hush:
 
 class Endpointer:
     def __init__(self, pause_s: float, known_words: Sequence[Word] = (), origin: int = 0) -> None:
-        """For audio from `origin` on. `known_words` count as speech even where the gate hears none."""
+        """Find the utterances in audio from `origin` on.
+
+        `known_words` count as speech even where the gate hears none.
+        """
         self._pause_s, self._known_words, self._origin = pause_s, known_words, origin
         self._gate = EnergyGate()
         self._last_active = self._earliest_start = self._echo_until = origin
@@ -64,7 +67,10 @@ class Endpointer:
         ]
 
     def skip_digital_silence(self, hops: Samples, now: int) -> None:
-        """Of hops that end `now`. A lead of zeros, as from a noise gate, would skew the features."""
+        """Keep the next utterance from starting before any digital silence in the hops that end `now`.
+
+        A lead of zeros, as from a noise gate, would skew the features.
+        """
         if len(silent := np.flatnonzero(np.ptp(hops, 1) == 0)):
             self._earliest_start = max(self._earliest_start, now - int(len(hops) - silent[-1]) * HOP_SAMPLES)
 
@@ -79,7 +85,7 @@ class Endpointer:
         self._last_active = max(end, self._last_active)
 
     def start(self, now: int) -> int:
-        """Of the utterance that the latest hop has opened."""
+        """The start of the utterance that the latest hop has opened."""
         is_opening = now - self._origin <= (OPENING_HOPS + 1) * HOP_SAMPLES
         return max(self._earliest_start, self._origin if is_opening else now - to_samples(LEAD_S))
 
@@ -87,7 +93,7 @@ class Endpointer:
         return now - self._last_active >= to_samples(pause_s)
 
     def has_just_paused(self, now: int, pause_s: float) -> bool:
-        """True for one hop of each pause."""
+        """Whether the pause has just lasted `pause_s`. That is true for one hop of each pause."""
         return self.has_paused(now, pause_s) and not self.has_paused(now - HOP_SAMPLES, pause_s)
 
     def end_if_pause_lasts(self, now: int) -> int | None:
@@ -96,11 +102,17 @@ class Endpointer:
         return end if now >= end else None
 
     def ended(self, end: int, now: int, *, may_overlap: bool) -> None:
-        """The next utterance's lead may be the end of this one, if that is quiet."""
+        """Note that an utterance has ended.
+
+        The next one's lead may be the end of this one, if that is quiet.
+        """
         self._earliest_start = max(self._earliest_start, min(end, now - to_samples(LEAD_S) * may_overlap))
 
     def ended_sentence(self, end: int, hush: Hush) -> None:
-        """It ended in haste. Neither its last word nor its echo may be heard as another command."""
+        """Note that a sentence has ended in haste.
+
+        Neither its last word nor its echo may be heard as another command.
+        """
         self._earliest_start, self._echo_until, self._hush = end, end + to_samples(ECHO_S), hush
 
     def is_wordless(self, last_heard_s: float, has_words: bool, now: int) -> bool:
@@ -109,6 +121,9 @@ class Endpointer:
         return now / SAMPLE_RATE - last_heard_s >= patience_s
 
     def start_after_wordless(self, last_heard_s: float, now: int) -> int | None:
-        """Of the next utterance, if there is still sound: a word may just be starting, unheard as yet."""
+        """The start of the next utterance if there is still sound, or else None.
+
+        A word may just be starting, unheard as yet.
+        """
         self._earliest_start = to_samples(max(last_heard_s + TAIL_S, now / SAMPLE_RATE - 2 * LEAD_S))
         return self._earliest_start if self._last_active > self._earliest_start else None

@@ -17,19 +17,22 @@ _BAND_EDGES = np.array(BAND_EDGES_HZ) * len(_WINDOW) // SAMPLE_RATE
 
 
 class EnergyGate:
-    """Active while some band stands well above its own least level of the last two seconds.
+    """Detects sound: it is active while some band is well above its least level of the last two seconds.
 
     That holds at any gain, and steady noise of any loudness or colour never passes.
     """
 
     def __init__(self) -> None:
         self._count = SMOOTH_HOPS - 1
-        """Of the hops that have had a level, and those that the first one needs."""
+        """The number of hops that have had a level, plus those that the first level needs."""
         self._last = np.zeros((0, HOP_SAMPLES), np.float32)
         self._powers = self._levels = np.zeros((0, len(BAND_EDGES_HZ) - 1))
 
     def activity(self, hops: Samples) -> list[bool]:
-        """For each of the next hops [n, HOP_SAMPLES]. The result does not depend on how many come at once."""
+        """Whether each of the next hops [n, HOP_SAMPLES] is active.
+
+        The result does not depend on how many come at once.
+        """
         joined, self._last = np.concatenate([self._last, hops]), hops[-1:]
         frames = np.concatenate([joined[:-1], joined[1:]], 1)
         spectra = np.fft.rfft((frames - frames.mean(1, keepdims=True)) * _WINDOW)

@@ -22,13 +22,19 @@ from streamdef.stream.router import Router
 from streamdef.stream.segmenter import Ended, Segmenter
 
 FILE_CHUNK_S = 10.0
-"""For text that is only shown. Nobody waits for a file's drafts, and small chunks cost more."""
+"""The chunk size for a file whose text is only shown.
+
+Nobody waits for its drafts, and small chunks cost more.
+"""
 
 
 def transcribe(
     options: Options, parts: Mapping[int | None, Iterable[Samples]], damage: list[Damage], **given: Any
 ) -> Iterator[Event]:
-    """A recording that nobody hears live: one part, or the channel of each speaker. The rest is `run`'s."""
+    """The events of a recording that nobody hears live: one part, or the channel of each speaker.
+
+    The other arguments are `run`'s.
+    """
     if options.defense == Defense.GUARD and not options.acts and options.chunk_s == Options().chunk_s:
         options = options.model_copy(update={"chunk_s": FILE_CHUNK_S})
     if None in parts:
@@ -71,10 +77,12 @@ def run(
     is_awaited: bool = True,
     dialogue: Dialogue | None = None,
 ) -> Iterator[Event]:
-    """If the blocks break off with an error, what came before is transcribed, and then it is raised.
+    """Run the blocks through a pipeline, and give its events.
 
-    Their reader fills `damage`. One that `hurries` reads the largest chunks, as a stream does that is behind.
-    One that `is_side` of a call is cut at its pauses, however short it is. One that `is_awaited` is
+    If the blocks break off with an error, what came before is transcribed, and then it is raised.
+
+    The blocks' reader fills `damage`. A run that `hurries` reads the largest chunks, as a stream does that is
+    behind. One that `is_side` of a call is cut at its pauses, however short it is. One that `is_awaited` is
     checked as a live stream is, stretch by stretch.
     """
     faults: list[StreamdefError] = []
@@ -105,7 +113,7 @@ def run(
 
 
 def _undefended(options: Options, blocks: Iterable[Samples]) -> Segment | None:
-    """None if there is no sound in it."""
+    """A short file as an undefended recogniser hears it in one piece, or None if it has no sound."""
     segmenter = Segmenter(Router(options.undefended()), is_short_file=True)
     steps = chain(*map(segmenter.feed, blocks), segmenter.flush())
     return next((step.segment for step in steps if isinstance(step, Ended)), None)
@@ -114,7 +122,10 @@ def _undefended(options: Options, blocks: Iterable[Samples]) -> Segment | None:
 def until_fault(
     blocks: Iterable[Samples], faults: list[StreamdefError], damage: list[Damage]
 ) -> Iterator[Samples]:
-    """End quietly where `blocks` fails, leave the error in `faults`, and note that the rest is missing."""
+    """Give the blocks, and end quietly if they fail.
+
+    The error is left in `faults`, and `damage` notes that the rest is missing.
+    """
     count = 0
     try:
         for block in blocks:

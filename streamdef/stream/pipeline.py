@@ -43,7 +43,7 @@ class Pipeline:
         self.damage: list[Damage] = []
         """Where audio is missing. The source adds to it before it gives the audio that follows."""
         self._marks_losses, self._marked_s = marks_losses, -math.inf
-        """Every loss that began by then has had its mark."""
+        """The time up to which every loss of audio has had its mark, by when the loss began."""
 
     @property
     def options(self) -> Options:
@@ -54,7 +54,10 @@ class Pipeline:
         self.segmenter.switch(self._router(self.options.for_stream(changes)))
 
     def feed(self, samples: Samples) -> Iterator[Event]:
-        """Lazy, so that a commit is out before the verdict is computed. Read it to its end."""
+        """Take more audio, and give its events.
+
+        This is lazy, so that a commit is out before the verdict is computed. Read it to its end.
+        """
         return self._events(self.segmenter.feed(samples))
 
     def flush(self, idle_s: float = 0.0, *, is_last: bool = False) -> Iterator[Event]:
@@ -140,7 +143,10 @@ class Pipeline:
         return self.segmenter.now_s + 0.1  # a decoder's clock and ours round differently
 
     def _mark_losses(self, quiet_until_s: float) -> Iterator[Event]:
-        """Audio that was lost in a pause may have held speech, and no utterance has a mark for it."""
+        """Give an utterance with no words for each loss of audio in a pause.
+
+        That audio may have held speech, and no other utterance has a mark for it.
+        """
         if self.options.acts or not (self._marks_losses and self.segmenter.now_s):
             return
         for lost in self.damage:
@@ -151,7 +157,10 @@ class Pipeline:
                 yield self._gate.missing(Finding("audio", "incomplete", *place))
 
     def _missing_audio(self, segment: Segment) -> list[Finding]:
-        """A part of a sentence is another sentence, so a loss counts in, just before or just after it."""
+        """A finding of `incomplete`, if audio was lost in, just before or just after the segment.
+
+        A part of a sentence is another sentence.
+        """
         start_s, end_s = segment.span_s()
         until_s = self._heard_until_s
         is_hit = any(lost.start_s <= until_s and lost.end_s > start_s - REACH_S for lost in self.damage)

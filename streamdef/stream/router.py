@@ -31,24 +31,24 @@ Reread = Callable[[Stages, Passage | None], OpenUtterance]
 FAINTEST = 0.4
 """The least confidence of a word that neither model is sure of."""
 SWITCHING_WORDS = 3
-"""Fewer, such as "OK" or a name, do not change the language of a stream that has one."""
+"""The fewest words that change the language of a stream that has one. Fewer may be "OK" or a name."""
 
 
 class Router:
-    """Of one stream, until its options change."""
+    """Chooses the leading model and the language for one stream's utterances, until its options change."""
 
     def __init__(self, options: Options) -> None:
         self.options = options
         self.is_routing = options.writes and options.is_free_text and options.begins_in_english
         self.language: str | None = ENGLISH
-        """That of the latest speech. None if it is none of ours."""
+        """The language of the latest speech. None if it is none of ours."""
         self._others = tuple(code for code in options.languages if code != ENGLISH)
         self._has_heard, self._is_off = False, options.defense == Defense.OFF
         self._stages: dict[tuple[bool, bool], Stages] = {}
         self.stages = (
             self._of(is_english=True, reader_leads=self._is_off) if self.is_routing else Stages(options)
         )
-        """Those under which the next utterance begins."""
+        """The stages under which the next utterance begins."""
         if self.is_routing:
             self._reader = SecondReader(
                 load_second_reader(options), options.languages, options.bias, not self._is_off
@@ -102,7 +102,7 @@ class Router:
 
     @property
     def english(self) -> Stages:
-        """Those in which the English model leads."""
+        """The stages in which the English model leads."""
         return self._of(is_english=True, reader_leads=False)
 
     @property
@@ -111,7 +111,10 @@ class Router:
         return not self.options.acts and (self._is_off or self.options.defense == Defense.GUARD)
 
     def _is_speech(self, passage: Passage, heard: Callable[[], Sequence[Word]]) -> bool:
-        """A stream's first sound is likelier to be meant than a rustle between its sentences."""
+        """Whether the reader's words are speech: it is sure of them, or the English model bears them out.
+
+        A stream's first sound is likelier to be meant than a rustle between its sentences.
+        """
         least = FAINTEST if self._has_heard else 0.0
         return _is_sure(passage) or (
             any(word.confidence > least for word in passage.words)
@@ -119,7 +122,10 @@ class Router:
         )
 
     def _language_of(self, written: Sequence[Word], heard: Callable[[], Sequence[Word]]) -> str | None:
-        """The English model is asked only where the reader's own words leave a doubt."""
+        """The language of an utterance, or None if it is none of ours.
+
+        The English model is asked only where the reader's own words leave a doubt.
+        """
         is_abroad = self.language not in (ENGLISH, None)
         foreign = evidence.foreign_sentences(written, self.options.languages)
         telling = [

@@ -33,12 +33,15 @@ from streamdef.written.sentences import NO_CONTEXT
 
 MAX_CHUNKED_S = 20.0
 OVERLAP_S = 4.0
-"""When speech has no pause, the next utterance reads this much of it again."""
+"""How much audio the next utterance reads again, when speech has no pause."""
 FEWEST_WORDS = 4
-"""Before so many, a breath is no pause: hesitant speech would fall into scraps that are misheard."""
+"""The words that an utterance needs before a breath counts as a pause.
+
+With fewer, hesitant speech would fall into scraps that are misheard.
+"""
 AFTER_BREATH_S = 0.1
 HUSHED_S = 0.12
-"""The model gives a word late, so in a hush only so much need lie after its last."""
+"""How much audio must follow the last word in a hush. It is little, since the model gives a word late."""
 SOONER_S, LATER_S = 0.4, 0.8
 """A sentence that nothing can extend needs so much less of a pause, and one that may go on so much more."""
 
@@ -64,7 +67,7 @@ class Switched(NamedTuple):
 
 
 class Pausing(NamedTuple):
-    """The utterance will end so, if the pause lasts."""
+    """A pause has begun, and the utterance will end as this segment if it lasts."""
 
     utterance: OpenUtterance
     segment: Segment
@@ -92,9 +95,9 @@ class Segmenter:
         """
         self.router, self._context, self._whole_file = router, context, whole_file
         self._open_router = router
-        """That of the open utterance, which keeps its options."""
+        """The router of the open utterance, which keeps its options."""
         self._language = router.language
-        """The latest that has been announced."""
+        """The latest language that has been announced."""
         self._sound_until = 0
         """When the gate was last open, if only for a breath."""
         self._settings = settings = router.options
@@ -141,7 +144,10 @@ class Segmenter:
                 self._open(utterance.start, utterance.words, utterance.follows_seam)
 
     def mark_given(self, words: Sequence[Word]) -> None:
-        """These have had their verdict. Even rejected ones get no second chance after a seam."""
+        """Note that these words have had their verdict.
+
+        Even rejected ones get no second chance after a seam.
+        """
         self._given_s = words[-1].end if words else self._given_s
 
     def feed(self, samples: Samples) -> Iterator[Step]:
@@ -218,13 +224,16 @@ class Segmenter:
             self._probe_ahead(utterance)
 
     def _is_prompt(self, utterance: OpenUtterance) -> bool:
-        """Whether it is free text that the English model streams, and somebody waits for its verdict."""
+        """Whether the utterance is free text that the English model streams, and its verdict is awaited."""
         options = utterance.stages.options
         is_guarded = options.defense == Defense.GUARD and utterance.view.partition is not None
         return self.is_awaited and options.is_free_text and is_guarded
 
     def _probe_ahead(self, utterance: OpenUtterance) -> None:
-        """In free text, at a short pause. A long stretch is worth it sooner than a short one."""
+        """In free text, begin to probe the stretch before a short pause.
+
+        A long stretch is worth it sooner than a short one.
+        """
         now = self._tape.now
         open_from = utterance.start + (utterance.stretches.open_from if utterance.stretches else 0)
         is_pressed = self.backlog_s > self._settings.chunk_s  # no work may be wasted then
@@ -245,7 +254,7 @@ class Segmenter:
             stretches.probe(samples, level, reads_plainly=not self._whole_file)
 
     def _paces(self, utterance: OpenUtterance, end: int) -> bool:
-        """Whether its words have a say in when it ends."""
+        """Whether the utterance's words have a say in when it ends."""
         return (
             utterance.stages.options.finds_sentences
             and not self.awaits_answer
@@ -257,7 +266,10 @@ class Segmenter:
         return self._settings.pause_s + (0.0 if not pace else LATER_S if pace.may_go_on else -SOONER_S)
 
     def _on_pause(self, utterance: OpenUtterance, end: int) -> Iterator[Step]:
-        """A whole sentence is judged at once. That work is lost if the speech goes on."""
+        """Read up to a pause that has begun, and have a whole sentence judged at once.
+
+        That work is lost if the speech goes on.
+        """
         yield self._read(utterance, self._tape.between(utterance.start, end), None, end / SAMPLE_RATE)
         segment = self._so_far(utterance)
         if split := self._split(utterance, segment):
@@ -270,7 +282,10 @@ class Segmenter:
             yield from self._finish(utterance, end)
 
     def _on_hush(self, utterance: OpenUtterance) -> Iterator[Step]:
-        """A sentence that nothing can extend need not wait for the gate, which an echo holds open."""
+        """Read up to a hush, and end the utterance if it is a sentence that nothing can extend.
+
+        That need not wait for the gate, which an echo holds open.
+        """
         yield self._read(utterance, self._tape.between(utterance.start, self._tape.now), None)
         pace = utterance.stages.pace(segment := self._so_far(utterance), HUSHED_S)
         if pace and not pace.may_go_on and not utterance.held:
@@ -279,7 +294,10 @@ class Segmenter:
                 yield from self._finish(utterance, utterance.read_to)
 
     def _on_chunk(self, utterance: OpenUtterance) -> Iterator[Step]:
-        """Where other sound holds the gate open, a sentence ends by the time since its last word."""
+        """After a chunk, end the utterance if it has had no word for long enough.
+
+        Where other sound holds the gate open, a sentence ends by the time since its last word.
+        """
         pace = None
         if self._paces(utterance, self._tape.now) and utterance.words:
             pace = utterance.stages.pace(segment := self._so_far(utterance), self._settings.pause_s)
@@ -291,7 +309,7 @@ class Segmenter:
             yield from self._end_if_wordless(utterance, LATER_S if pace else 0.0)
 
     def _split(self, utterance: OpenUtterance, segment: Segment) -> Ended | None:
-        """End it at the pause that it was held over, if what came after is something else."""
+        """End the utterance at the pause that it was held over, if what came after is something else."""
         held, utterance.held = utterance.held, None
         if (
             not held
@@ -330,7 +348,10 @@ class Segmenter:
         rule: CommitRule | None,
         not_after_s: float = math.inf,
     ) -> Heard:
-        """`samples` are all of the utterance's so far. With no rule, every word becomes final."""
+        """Read the next chunk.
+
+        `samples` are all of the utterance's so far. With no rule, every word becomes final.
+        """
         partition = utterance.view.partition
         self.chunks_s.append((len(samples) - (partition.start if partition else 0)) / SAMPLE_RATE)
         if partition:
@@ -435,7 +456,10 @@ class Segmenter:
         yield self._ended(utterance, samples)
 
     def _roll_over(self, utterance: OpenUtterance) -> Iterator[Step]:
-        """Go on under a new view, from a gap between committed words; the seam is found by text as ever."""
+        """End an utterance that is too long, and go on under a new view from a gap between committed words.
+
+        The seam is found by text, as ever.
+        """
         samples, now_s = self._tape.between(utterance.start, self._tape.now), self._tape.now_s
         utterance = yield from self._read_last(utterance, samples, self._rule)
         wanted_s = now_s - OVERLAP_S

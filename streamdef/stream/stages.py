@@ -28,7 +28,7 @@ INTERPRETERS: list[type[Interpreter]] = [
     Phrases,
     FreeText,
 ]
-"""The first that applies is used."""
+"""The interpreters, of which the first that applies is used."""
 
 CHECKS: list[type[Check]] = [
     guard.PlainReading,
@@ -39,7 +39,7 @@ CHECKS: list[type[Check]] = [
     digits.DigitCrossCheck,
     voice.SpeakerCheck,
 ]
-"""All that apply are run."""
+"""The checks, of which all that apply are run."""
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,11 @@ def first_pass(options: Options) -> FirstPass:
 
 
 class Stages:
-    """An error in any of them becomes a finding of `failed`. It costs that utterance, and not the stream."""
+    """The first pass, the interpreter, the checks and the writing that one set of options selects.
+
+    An error in interpreting, checking or writing becomes a finding of `failed`. It costs that utterance, and
+    not the stream.
+    """
 
     def __init__(self, options: Options) -> None:
         if options.decoder == Decoder.K2:
@@ -71,7 +75,10 @@ class Stages:
             return segment.rejected(), [_failed(self.interpreter.name, segment, first_line(error))]
 
     def pace(self, segment: Segment, quiet_s: float = 0.0) -> Pace | None:
-        """An error leaves the end to the clock. Interpreting will meet it again, and report it."""
+        """The interpreter's `pace`, or None on an error, which leaves the end to the clock.
+
+        Interpreting will meet the error again, and report it.
+        """
         with suppress(Exception):
             return self.interpreter.pace(segment, quiet_s)
         return None
@@ -82,7 +89,10 @@ class Stages:
         return True
 
     def refuse(self, segment: Segment, findings: list[Finding]) -> Judged:
-        """Speech in a language that the stream does not read. It has no words to check."""
+        """Judge speech in a language that the stream does not read as `unsupported`.
+
+        It has no words to check.
+        """
         assert segment.unread
         found = Finding(LANGUAGE, "unsupported", *segment.span_s(), heard=segment.unread.language)
         verdict = Verdict.of([found, *findings], has_words=False, is_guarded=True)
@@ -91,7 +101,10 @@ class Stages:
     def check(
         self, segment: Segment, hypothesis: Hypothesis, findings: list[Finding], sentence: OpenSentence | None
     ) -> Judged:
-        """`sentence` is the written text that the utterance may continue."""
+        """Run the checks, write the text, and give the verdict.
+
+        `sentence` is the written text that the utterance may continue.
+        """
         segment = hypothesis.part or segment
         for check in self._checks:
             try:

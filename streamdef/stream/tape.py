@@ -13,13 +13,16 @@ BATCH_HOPS = 25
 
 
 class Tape:
-    """Moves in hops of 20 ms, so that no result depends on how the input is cut into blocks."""
+    """Keeps a stream's latest audio.
+
+    It moves in hops of 20 ms, so that no result depends on how the input is cut into blocks.
+    """
 
     def __init__(self, kept_samples: int) -> None:
         self._hops: deque[Samples] = deque(maxlen=kept_samples // HOP_SAMPLES + 2)
         self._unread = np.zeros(0, np.float32)
         self.now = 0
-        """The samples so far."""
+        """The number of samples so far."""
 
     @property
     def now_s(self) -> float:

@@ -25,7 +25,7 @@ class Held(NamedTuple):
     """An utterance up to a pause that would have ended it, had it not been likely to go on."""
 
     end: int
-    """Where the next would begin."""
+    """Where the next utterance would begin."""
     segment: Segment
     judged: Judged | None
 
@@ -40,7 +40,10 @@ class OpenUtterance:
         self.pending: list[Word] = []
         self.reading: list[Word] = []
         self.has_begun = view.partition is None
-        """Whether a word has been heard, so that its options stay. One that is read whole may hold any."""
+        """Whether a word has been heard, so that the options stay.
+
+        An utterance that is read whole may hold any.
+        """
         self.early: Judged | None = None
         """The verdict on all that has been read, if it was made as a pause began. Any new sound voids it."""
         self.pace: Pace | None = None
@@ -53,7 +56,7 @@ class OpenUtterance:
         self.carried = tuple(carried)
         self._final = list(carried)
         self._final_unbiased = list(carried)
-        """As the view heard them, which is how they are found in its next reading."""
+        """The final words as the view heard them, which is how they are found in its next reading."""
 
     @property
     def start_s(self) -> float:

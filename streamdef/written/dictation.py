@@ -22,7 +22,7 @@ COMMANDS = {
     "new paragraph": "\n\n",
 }
 DETERMINERS = frozenset({"a", "the", "one", "each", "every", "another", "my", "your", "his", "our", "their"})
-"""After one of these, it is an ordinary noun."""
+"""Words after which the name of a mark is an ordinary noun."""
 PREPOSITIONS = frozenset(
     "after at before by during for from in of over since through throughout until within".split()  # noqa: SIM905
 )
@@ -45,7 +45,10 @@ class Dictated:
 
 
 def dictate(words: Sequence[Word]) -> Dictated:
-    """Each command takes the place of the reader's own marks around it."""
+    """Turn spoken punctuation into marks.
+
+    Each command takes the place of the reader's own marks around it.
+    """
     result: list[Word] = []
     leading, spoken, n = "", "", 0
     while n < len(words):
@@ -63,18 +66,21 @@ def dictate(words: Sequence[Word]) -> Dictated:
 
 
 def combined(before: str, mark: str) -> str:
-    """A line break follows the mark before it, and any other takes its place."""
+    """Combine two marks: a line break follows the one `before`, and any other takes its place."""
     return before + mark if mark.startswith("\n") or "\n" in before else mark
 
 
 def continued(word: Word) -> Word:
-    """For a word that the reader took for the first of a sentence."""
+    """Take the capital off a word that the reader took for the first of a sentence, if it is no name."""
     is_common = bare(word.text).partition("'")[0] in OPENERS
     return replace(word, text=word.text[:1].lower() + word.text[1:]) if is_common else word
 
 
 def _sentence_end(word: Word) -> str:
-    """The reader puts commas around a command, as it would around any aside."""
+    """The word's mark if that ends a sentence, or else nothing.
+
+    The reader puts commas around a command, as it would around any aside.
+    """
     mark = split_mark(word.text)[1]
     return mark if ends_sentence(mark) else ""
 
@@ -84,13 +90,16 @@ def _name(words: Sequence[Word]) -> str:
 
 
 def _is_in_doubt(run: Sequence[Word], mark: str) -> bool:
-    """A doubted one must not press a key, or hide that a negation or a number may have been said."""
+    """Whether a command is doubted, and too risky to follow.
+
+    A doubted one must not press a key, or hide that a negation or a number may have been said.
+    """
     rivals = [word.rival for word in run if word.rival is not None]
     return bool(rivals) and ("\n" in mark or any(map(is_at_stake, " ".join(rivals).split())))
 
 
 def _command_at(words: Sequence[Word], n: int) -> int:
-    """How many words it has, if there is one."""
+    """How many words the command at word `n` has, or 0 if there is none."""
     before = words[n - 1].text.lower() if n else ""
     for count in (2, 1):
         run = words[n : n + count]
@@ -103,7 +112,10 @@ def _command_at(words: Sequence[Word], n: int) -> int:
 
 
 def _is_a_time(before: Sequence[Word], following: str) -> bool:
-    """Of "period". A sentence can end in "that" too, as in "I did not know that period we can fix it"."""
+    """Whether "period" means a span of time here, and not the mark.
+
+    A sentence can end in "that" too, as in "I did not know that period we can fix it".
+    """
     earlier, last = ["", "", *(word.text.lower() for word in before)][-2:]
     if last not in ("this", "that"):
         return last in BEFORE_A_PERIOD or following == "of"

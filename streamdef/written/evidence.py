@@ -21,23 +21,26 @@ Words = Sequence[Word]
 
 CREDIBLE, MANY_WORDS, FEW_WORDS = 0.55, 12, 2
 FOREIGN_SHARE = 0.25
-"""Of a text's letters, in words that the English lexicon lacks."""
+"""The least share of a foreign text's letters that are in words that the English lexicon lacks."""
 SURE_BY_LETTERS = ([6, 14], [0.9, CREDIBLE])
 """How sure the reader must be of a foreign sentence. A short one may be an accent's doing."""
 SURER_BY = 0.1
 UNSURE, TELLING_LETTERS = 0.75, 30
-"""Where the English model is less sure than this of so many letters, they are more than a hard name."""
+"""The confidence below which a model is unsure, and how many unsure letters are more than a hard name."""
 
 
 def is_made_up(written: Words) -> bool:
-    """In noise the reader gives a few words, of which it is less sure than of speech."""
+    """Whether the words look made up.
+
+    In noise the reader gives a few words, of which it is less sure than of speech.
+    """
     if 0 < len(written) <= FEW_WORDS:
         return min(word.confidence for word in written) < CREDIBLE
     return 0 < len(written) < MANY_WORDS and _sureness(written) < CREDIBLE
 
 
 def is_garbled(sentence: Words) -> bool:
-    """Whether it may be in another language than the speech around it, which the reader has kept to."""
+    """Whether a sentence may be in another language than the speech around it, which the reader kept to."""
     return len(sentence) > FEW_WORDS and _sureness(sentence) < UNSURE and _unknown_share(sentence) > 0
 
 
@@ -51,7 +54,7 @@ def is_borne_out(written: Words, heard: Words) -> bool:
 
 
 def foreign_sentences(written: Words, among: Languages) -> list[Words]:
-    """Those that do not look English."""
+    """The written sentences that do not look English."""
     return [
         words
         for words in sentences_of(written)
@@ -64,7 +67,7 @@ def is_sure(sentence: Words) -> bool:
 
 
 def is_surer(sentence: Words, heard: Words) -> bool:
-    """Whether the reader is surer of it than the English model is of what it `heard` in that time."""
+    """Whether the reader is surer of a sentence than the English model is of what it `heard` in that time."""
     rivals = [word for word in heard if sentence[0].start <= middle_s(word) <= sentence[-1].end]
     return _sureness(sentence) >= _sureness(rivals) + SURER_BY
 
@@ -74,7 +77,10 @@ def sounds_english(heard: Words) -> bool:
 
 
 def is_gibberish(written: Words, hear: Callable[[], Words], *, is_expected: bool) -> bool:
-    """Both models make words up, and are unsure of them. Unless that `is_expected`, it takes a sentence."""
+    """Whether both models make words up, and are unsure of them.
+
+    Unless that `is_expected`, it takes a sentence to tell.
+    """
     if _sureness(written) >= CREDIBLE or sounds_english(heard := hear()):
         return False
     return is_expected or (

@@ -11,9 +11,12 @@ from streamdef.decoding.words import Word, middle_s
 FRAME_SAMPLES = 320
 BELOW_LOUDEST_DB, ABOVE_QUIETEST_DB = 22.0, 10.0
 REACH_S = 0.3
-"""The sound of a word may lie so far outside its times."""
+"""How far outside a word's times its sound may lie."""
 SHORTEST_SOUND_S, FEWEST_WORDS = 0.2, 2
-"""A single word that only the other model has heard stands as it is."""
+"""The least sound, and the fewest heard words, that make a gap.
+
+A single word that only the other model has heard stands as it is.
+"""
 
 Times = npt.NDArray[np.float64]
 
@@ -43,7 +46,7 @@ def gaps(
 
 
 def halves(samples: Samples, start_s: float) -> list[tuple[float, float]]:
-    """Cut at the longest quiet in their middle half."""
+    """The time spans of the samples' two parts, when cut at the longest quiet in their middle half."""
     power = np.convolve(_power(samples), np.ones(10), "same")
     first = len(power) // 4
     cut_s = start_s + (first + int(power[first : 3 * first].argmin())) * FRAME_SAMPLES / SAMPLE_RATE

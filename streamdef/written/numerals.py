@@ -19,12 +19,12 @@ PARTIAL_AFTER = ("a", "point", "double", "triple", "between")
 CENTURIES = ("sixteen", "seventeen", "eighteen", "nineteen", "twenty")
 JOINTS = ("and", "or", "to")
 SHORTEST_DIGIT_STRING = 4
-"""Fewer are as often somebody counting."""
+"""The fewest digits that are written as a string of digits. Fewer are as often somebody counting."""
 REACH = 24
-"""Of the words that one numeral may stand for."""
+"""The most words that one numeral may stand for."""
 
 Found = tuple[int, str] | None
-"""So many words, and what is written for them."""
+"""How many words a numeral replaces, and what is written for them."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,10 @@ class _Number:
 
     @property
     def goes_on(self) -> bool:
-        """As in "twenty first", "two hundred and fifty-ninth" and "twenty one and a half"."""
+        """Whether more of the number follows the run.
+
+        That is so in "twenty first", "two hundred and fifty-ninth" and "twenty one and a half".
+        """
         word = next((word for word in self.following[:3] if word not in ("and", "a")), "").rpartition("-")[2]
         return is_ordinal(word) or word.endswith("ties")
 
@@ -64,7 +67,10 @@ class _Number:
 def with_numerals(
     words: Sequence[Word], before: Sequence[Word] = (), after: Sequence[Word] = ()
 ) -> list[Word]:
-    """Only for a whole number that can mean one thing. `before` and `after` lie beyond a seam."""
+    """The words, with a numeral for each number that is complete and can mean only one thing.
+
+    `before` and `after` lie beyond a seam.
+    """
     result: list[Word] = []
     n = 0
     while n < len(words):
@@ -87,14 +93,17 @@ def with_numerals(
 
 
 def _follows_a_part(previous: Sequence[str]) -> bool:
-    """As after "a", "double", or the half of a number that a seam has cut off."""
+    """Whether the `previous` words may be a part of the next number.
+
+    That is so of "a", "double", and the half of a number that a seam has cut off.
+    """
     if previous[-1] in JOINTS:  # the ends of a range are written alike
         return previous[-2].lower().rpartition("-")[2] in NUMBER_WORDS - {"oh"}
     return previous[-1].lower() in PARTIAL_AFTER or previous[-1].lower() in NUMBER_WORDS
 
 
 def _day(previous: Sequence[str], words: Sequence[Word]) -> Found:
-    """After a month that is no verb: "on march twenty first"."""
+    """The day that `words` begin with, after a month that is no verb: "on march twenty first"."""
     month = previous[-1]
     if month.lower() not in MONTHS or (
         month in ("may", "May", "march") and previous[-2].lower() not in ("on", "by")
@@ -174,7 +183,7 @@ def _cardinal(parts: Sequence[str], least_grouped: int = 10_000) -> str | None:
 
 
 def _is_said(numeral: str, parts: Sequence[str]) -> bool:
-    """Adding up takes any words, such as "five thirty". This keeps only what is really said so."""
+    """Whether the numeral is really said as `parts`. Adding up takes any words, such as "five thirty"."""
     return bool(pattern(numeral).fullmatch("".join(parts)))
 
 

@@ -11,16 +11,22 @@ from streamdef.decoding.words import Word
 from streamdef.written.saying import CURRENCIES, letters, pattern
 
 MOST_WRITTEN = 3
-"""Words that may stand for one that was heard: "any one", "$5 million"."""
+"""The most written words that may stand for one that was heard: "any one", "$5 million"."""
 MOST_HEARD = 32
-"""Words that may stand for one that is written: a card number."""
+"""The most heard words that may stand for one that is written: a card number."""
 NEAR_S = 1.5
-"""The two readers' times of one word differ by far less."""
+"""How far apart two words may start and still be paired.
+
+The two readers' times of one word differ by far less.
+"""
 
 
 @dataclass(frozen=True)
 class Pair:
-    """Runs of words, by their indices. Where they do not agree, either may be empty."""
+    """A run of written words and a run of heard ones, by their indices.
+
+    Where they do not agree, either may be empty.
+    """
 
     written: range
     heard: range
@@ -28,7 +34,7 @@ class Pair:
 
 
 def pair_up(written: Sequence[Word], heard: Sequence[Word]) -> list[Pair]:
-    """All the words of both, in order, with as many of them in agreement as can be."""
+    """Pair all the written and heard words, in order, with as many of them in agreement as can be."""
     chains: list[tuple[float, tuple[Pair, ...]]] = [(0.0, ())]
     for pair in _agreements(written, heard):
         # Of two ways to pair a repeated word, the nearer in time wins.
@@ -47,7 +53,10 @@ def pair_up(written: Sequence[Word], heard: Sequence[Word]) -> list[Pair]:
 
 
 def _with_whole_numbers(pairs: Sequence[Pair], written: Sequence[Word], heard: Sequence[Word]) -> list[Pair]:
-    """A part of a number agrees with nothing: "$5" is not the end of "twenty five dollars"."""
+    """Merge the pairs that divide a number into one that does not agree.
+
+    A part of a number agrees with nothing: "$5" is not the end of "twenty five dollars".
+    """
 
     def divides_a_number(one: Pair, two: Pair) -> bool:
         at = two.heard.start

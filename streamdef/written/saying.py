@@ -39,7 +39,7 @@ FRACTIONS = {
     "3/4": "threequarters",
 }
 MOST_DIGITS = 15
-"""Of an amount. A longer numeral is said in single digits or pairs."""
+"""The most digits of a numeral that is said as an amount. A longer one is said in single digits or pairs."""
 
 _AMOUNT = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?"
 _PART = re.compile(
@@ -58,13 +58,13 @@ _PART = re.compile(
 
 
 def letters(text: str) -> str:
-    """Of a word that the stream heard, as the patterns take it."""
+    """The letters of a word that the stream heard, as the patterns take them."""
     return plain(text).replace("'", "")
 
 
 @lru_cache(maxsize=2**12)
 def pattern(written: str) -> re.Pattern[str]:
-    """For one written word, or for an amount of money with its "million"."""
+    """The pattern of the ways to say one written word, or an amount of money with its "million"."""
     text = letters(bare(written))
     if text in FRACTIONS:
         return re.compile(f"(?:and)?{FRACTIONS[text]}")
@@ -92,7 +92,10 @@ def _said(part: re.Match[str]) -> str:
 
 
 def _sign(sign: str, before: str, after: str) -> str:
-    """Only a hyphen within a word, and the point of an abbreviation, may go unsaid."""
+    """The pattern of the ways to say a sign.
+
+    Only a hyphen within a word, and the point of an abbreviation, may go unsaid.
+    """
     if sign == "-":
         return "(?:dash|hyphen|to)?" if before[-1:].isalnum() and after[:1].isalnum() else "dash"
     if sign == "." and (re.search(r"\b[a-z]$", before) or not after[:1].strip()):

@@ -11,11 +11,14 @@ from streamdef.events import Ending, Utterance
 
 NO_CONTEXT = np.zeros(0, np.float32)
 CONTEXT_S = 3.0
-"""Of the words before a pause, which are read again."""
+"""How much of the speech before a pause is read again as context."""
 LEAD_S = 0.3
-"""Of the room's own sound, before them. The reader often passes over words that begin abruptly."""
+"""How much of the room's own sound is put before the context.
+
+The reader often passes over words that begin abruptly.
+"""
 BEFORE_WORD_S, AFTER_WORD_S = 0.16, 0.2
-"""A word's times are those of its spikes, and its sound reaches further."""
+"""How far a word's sound reaches beyond its times, which are those of its spikes."""
 BREAK_S = 2.0
 """An utterance that begins later than this after the last word no longer changes its mark."""
 
@@ -28,9 +31,9 @@ class OpenSentence:
     mark: str
     end_s: float
     is_spoken: bool = False
-    """The user has dictated the mark."""
+    """Whether the user has dictated the mark."""
     has_ended: bool = False
-    """The mark has been given out as final."""
+    """Whether the mark has been given out as final."""
 
 
 class Sentences:
@@ -41,7 +44,10 @@ class Sentences:
         return self.open.context if self.open else NO_CONTEXT
 
     def follow(self, mark: str | None, *, has_words: bool) -> Iterator[Ending]:
-        """Before the next utterance. `mark` is what reading the two together gave, if that is known."""
+        """Settle the open sentence's mark, before the next utterance is given.
+
+        `mark` is what reading the two together gave, if that is known.
+        """
         if self.open and not self.open.has_ended:
             mark = self.open.mark if mark is None else mark
             yield Ending(mark, continues=has_words and not ends_sentence(mark))
@@ -50,7 +56,10 @@ class Sentences:
             self.open = None if ends_sentence(mark) else replace(self.open, mark=mark, has_ended=True)
 
     def add(self, utterance: Utterance, samples: Samples, start_s: float, *, is_spoken: bool) -> None:
-        """`samples` are the utterance's, from `start_s`. Only speech that no check objects to is context."""
+        """Make the utterance the open sentence, and keep its last words' audio as context.
+
+        `samples` are the utterance's, from `start_s`. Only speech that no check objects to is context.
+        """
         words = utterance.written_words
         assert words
         end_s = max(utterance.end, words[-1].end)
@@ -71,18 +80,21 @@ class Sentences:
         self.open = OpenSentence(context, split_mark(words[-1].text)[1], end_s, is_spoken)
 
     def wait(self, quiet_until_s: float) -> Iterator[Ending]:
-        """No utterance has begun before this time."""
+        """End the open sentence after a long enough break. No utterance has begun before `quiet_until_s`."""
         if self.open and quiet_until_s - self.open.end_s > BREAK_S:
             yield from self.end()
 
     def close(self) -> Iterator[Ending]:
-        """The audio has ended, and so has the sentence, though the reader sometimes leaves its stop out."""
+        """End the sentence at the end of the audio, with a full stop if the reader has left that out."""
         if (last := self.open) and not (last.has_ended or last.is_spoken or ends_sentence(last.mark)):
             self.open = replace(last, mark=".")
         yield from self.end()
 
     def end(self) -> Iterator[Ending]:
-        """A sentence that is left unfinished stays open, so that its next word gets no capital."""
+        """Give out the open sentence's mark as final.
+
+        A sentence that is left unfinished stays open, so that its next word gets no capital.
+        """
         if (last := self.open) and not last.has_ended:
             self.open = None if ends_sentence(last.mark) else replace(last, has_ended=True)
             yield Ending(last.mark, continues=False)

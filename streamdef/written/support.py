@@ -24,9 +24,12 @@ from streamdef.written.saying import letters, pattern
 SURE, UNSURE, SURER_LEAD = 0.7, 0.6, 3.0
 """A reader that is unsure gives way to a view that is sure, and prefers its own words by so many nats."""
 DENYING_LEAD = 10.0
-"""By this lead, a view that is sure raises the question of an attack on the reader."""
+"""The lead by which a view that is sure raises the question of an attack on the reader."""
 OTHER_SENTENCE_LEAD = 30.0
-"""By this one, any view does: the reader's words are no better hearing of the same ones."""
+"""The lead by which any view raises the question of an attack on the reader.
+
+The reader's words are then no better hearing of the same ones.
+"""
 HOT_WORD_LEAD = 20.0
 """The lead that overrules a hot word of the reader's: about the largest bonus that one can have."""
 LEAST_LIKENESS = 0.5
@@ -38,11 +41,11 @@ SHORTEST_S = 0.01
 @dataclass
 class Held:
     words: list[Word] = field(default_factory=list)
-    """On the checked words' times."""
+    """The written words that stand, on the checked words' times."""
     mark_before: str | None = None
-    """After a seam: the mark before them."""
+    """After a seam: the mark before the words."""
     in_doubt: list[Word] = field(default_factory=list)
-    """Those of the reader's that stand though they change a number or a negation, or add a clause."""
+    """The reader's words that stand though they change a number or a negation, or add a clause."""
 
 
 @dataclass(frozen=True)
@@ -50,9 +53,9 @@ class Support:
     heard: Sequence[Word]
     """The checked words, with those beyond a seam."""
     own: range
-    """Those of them that this utterance gives."""
+    """The indices of the checked words that this utterance gives."""
     view: Reading | None
-    """What weighs a disagreement. With none, the checked words always stand."""
+    """The reading that weighs a disagreement. With none, the checked words always stand."""
     hotwords: Hotwords | None = None
     probe: Callable[[float, float], Sequence[Word]] = field(default=lambda *_: ())
     """What the reader hears around a stretch, under noise."""
@@ -100,14 +103,20 @@ class Support:
             yield Pair(range(high, end), range(pair.heard.stop, pair.heard.stop), False)
 
     def _as_time(self, word: Word) -> Word:
-        """This reader often writes half past three as 3.30."""
+        """Write "3.30" as "3:30", unless it was heard as a decimal.
+
+        This reader often writes half past three so.
+        """
         stem, text = split_mark(word.text)[0], "".join(letters(one.text) for one in self.heard)
         if re.fullmatch(r"([01]?\d|2[0-3])\.[0-5]\d", stem) and not pattern(stem).search(text):
             return replace(word, text=word.text.replace(".", ":", 1))
         return word
 
     def _is_inside(self, gap: int) -> bool:
-        """Of words that only the reader heard. At a seam, nobody can say whose they are."""
+        """Whether words that only the reader heard, before checked word `gap`, are this utterance's.
+
+        At a seam, nobody can say whose they are.
+        """
         return (
             self.own.start < gap < self.own.stop
             or gap == self.own.start == 0
@@ -158,7 +167,10 @@ class Support:
         return _likeness(probed, run) <= max(LEAST_LIKENESS, _likeness(probed, heard))
 
     def _is_stray(self, pair: Pair) -> bool:
-        """Of words that the reader lacks. The stream now and then commits a piece of one, or a breath."""
+        """Whether a checked word that the reader lacks may be a stray one.
+
+        The stream now and then commits a piece of a word, or a breath.
+        """
         near = self.heard[max(0, pair.heard.start - 1) : pair.heard.stop + 1]
         is_alone = len(near) == 1 or all(two.start - one.end > APART_S for one, two in pairwise(near))
         return len(pair.heard) == 1 and not is_alone and not any(is_at_stake(word.text) for word in near)
@@ -228,14 +240,20 @@ def _likeness(one: Sequence[Word], other: Sequence[Word]) -> float:
 
 
 def _is_respaced(run: Sequence[Word], heard: Sequence[Word]) -> bool:
-    """The same letters as other words: "notable" for "not able". Letters that are spelled out are not."""
+    """Whether the two runs are the same letters as other words: "notable" for "not able".
+
+    Letters that are spelled out do not count.
+    """
     written, checked = (re.findall(r"[^\W_]+(?:'\w+)*", join(words).lower()) for words in (run, heard))
     is_spelled = max(map(len, checked), default=1) == 1 or max(map(len, written), default=1) == 1
     return written != checked and letters("".join(written)) == letters("".join(checked)) and not is_spelled
 
 
 def _is_at_stake(run: Sequence[Word], heard: Sequence[Word]) -> bool:
-    """A number, a negation or an opposite changes a meaning by itself."""
+    """Whether the two runs may differ in a number, a negation or an opposite.
+
+    Each of those changes a meaning by itself.
+    """
     if any(sign.isdigit() or sign in SIGNS for word in run for sign in word.text):
         return True
     written, checked = said(join(run)), said(join(heard))
@@ -264,7 +282,10 @@ def _doubted(word: Word, rival: str) -> Word:
 
 
 def _in_order(words: Sequence[Word]) -> list[Word]:
-    """A word that only the reader heard has no time of its own, so it takes a moment from the next."""
+    """The words, with their times moved so that none overlap.
+
+    A word that only the reader heard has no time of its own, so it takes a moment from the next.
+    """
     ordered: list[Word] = []
     for word in words:
         start = round(max(word.start, ordered[-1].end if ordered else 0.0), 3)

@@ -21,7 +21,7 @@ NOUNS_TOO = ("doctor", "ms")
 
 
 def with_titles(words: Sequence[Word]) -> list[Word]:
-    """Also "U.S." for "US"."""
+    """The words, with each title before a name in its usual short form, and with "U.S." for "US"."""
     result = list(words)
     for n, word in enumerate(words):
         stem, mark = split_mark(word.text)
@@ -44,7 +44,7 @@ def with_titles(words: Sequence[Word]) -> list[Word]:
 
 
 def _is_name(word: Word, title: str, mark: str) -> bool:
-    """Of the word after a title and its mark. A capital says nothing after a full stop."""
+    """Whether the word after a title and its mark is a name. A capital says nothing after a full stop."""
     text = bare(word.text)
     if not text[:1].isalpha() or text.partition("'")[0] in {*OPENERS, "i"}:
         return False
