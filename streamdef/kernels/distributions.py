@@ -9,17 +9,20 @@ from streamdef.kernels.gmm import Observed, Statistics
 
 
 def symmetric_kl(scale: float = 1.0, floor: float = 1e-3) -> Kernel:
-    """exp(−scale·(KL(fi‖fj) + KL(fj‖fi))), which need not be positive semi-definite."""
+    """The kernel exp(−scale·(KL(fi‖fj) + KL(fj‖fi))), which need not be positive semi-definite."""
     return _between(lambda gap, u, v: scale * (u / v + v / u - 2 + gap**2 * (1 / u + 1 / v)) / 2, floor)
 
 
 def bhattacharyya(floor: float = 1e-3) -> Kernel:
-    """∫√(fi·fj)"""
+    """The Bhattacharyya kernel, ∫√(fi·fj)."""
     return _between(lambda gap, u, v: gap**2 / (4 * (u + v)) + np.log((u + v) ** 2 / (4 * u * v)) / 4, floor)
 
 
 def _between(distance: Callable[[Floats, Floats, Floats], Floats], floor: float) -> Kernel:
-    """`distance` takes the difference of the means and the two variances, in each dimension."""
+    """The kernel exp(−Σ distance) between the sequences' Gaussians.
+
+    `distance` takes the difference of the means and the two variances, in each dimension.
+    """
 
     def fit(sequence: Observed) -> tuple[Floats, Floats]:
         if isinstance(sequence, Statistics):

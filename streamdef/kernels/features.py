@@ -13,18 +13,21 @@ from streamdef.kernels.scores import derivatives
 
 
 def mean_supervector(gmm: Mixtures, relevance: float = 16.0) -> FeatureMap:
-    """√c·Σ^(−1/2)·μ of each MAP-adapted mean (Campbell et al. 2006)."""
+    """Map a sequence to its supervector: √c·Σ^(−1/2)·μ of each MAP-adapted mean (Campbell et al. 2006)."""
     scale = np.sqrt(gmm.weights[..., None] / gmm.variances)
     return _each(lambda sequence: scale * gmm.adapted(gmm.statistics(sequence), relevance).means)
 
 
 def mllr_transform(gmm: Mixtures, prior_frames: float = 100.0) -> FeatureMap:
-    """The entries of [A b], where μ → Aμ + b (Stolcke et al. 2005)."""
+    """Map a sequence to the entries of its MLLR transform [A b], where μ → Aμ + b (Stolcke et al. 2005)."""
     return _each(lambda sequence: mllr(gmm, gmm.statistics(sequence), prior_frames))
 
 
 def cluster_weights(gmm: Mixtures, clusters: Sequence[Sequence[Observed]], ridge: float = 1.0) -> FeatureMap:
-    """The likeliest λ in μ + Σk λk·(μk − μ), where μk is adapted to cluster k (Gales 2000)."""
+    """Map a sequence to its weights in cluster adaptive training (Gales 2000).
+
+    They are the likeliest λ in μ + Σk λk·(μk − μ), where μk is adapted to cluster k.
+    """
     shifts = np.stack([(gmm.adapted(gmm.pooled(own), 16.0).means - gmm.means).ravel() for own in clusters])
 
     def weights(sequence: Observed) -> Floats:
@@ -37,7 +40,10 @@ def cluster_weights(gmm: Mixtures, clusters: Sequence[Sequence[Observed]], ridge
 
 
 def fisher(gmm: Mixtures) -> FeatureMap:
-    """∇ log p(O|λ) per frame (Jaakkola and Haussler 1999), by each μ/σ and then by each log σ."""
+    """Map a sequence to its Fisher score (Jaakkola and Haussler 1999).
+
+    That is ∇ log p(O|λ) per frame, by each μ/σ and then by each log σ.
+    """
 
     def gradient(sequence: Observed) -> Floats:
         statistics = gmm.statistics(sequence)
@@ -49,7 +55,11 @@ def fisher(gmm: Mixtures) -> FeatureMap:
 
 
 def likelihood_ratio(first: Hmms, second: Hmms, second_derivatives: bool = False) -> FeatureMap:
-    """[log p(O|λ1) − log p(O|λ2); ∇ log p(O|λ1); −∇ log p(O|λ2)] per frame, then the Hessians' triangles."""
+    """Map a sequence into the likelihood-ratio score space of two HMMs.
+
+    That is [log p(O|λ1) − log p(O|λ2); ∇ log p(O|λ1); −∇ log p(O|λ2)] per frame, and with
+    `second_derivatives`, the Hessians' triangles after it.
+    """
 
     def scores(sequence: Floats) -> Floats:
         (one, *ones), (two, *twos) = (

@@ -11,7 +11,7 @@ from streamdef.kernels.arrays import Floats, Ints
 
 SPLIT_DEVIATIONS = 0.2
 VARIANCE_FLOOR = 0.01
-"""Of the variance of all frames."""
+"""The least variance of a component, as a share of the variance of all frames."""
 UNSEEN = 1e-3
 """A component with less occupancy than this keeps its parameters."""
 
@@ -26,7 +26,7 @@ class Statistics:
 
     @classmethod
     def of(cls, frames: Floats, occupancy: Floats) -> Self:
-        """From frames [frames, dimensions] and their γ [frames, states, components]."""
+        """The statistics of frames [frames, dimensions], given their γ [frames, states, components]."""
         counts, flat = occupancy.sum(0), occupancy.reshape(len(frames), -1).T
         return cls(counts, *((flat @ x).reshape(*counts.shape, -1) for x in (frames, frames**2)))
 
@@ -64,7 +64,7 @@ class Mixtures:
         return (peak + np.log(total))[:, 0], (shares / total).transpose(0, 2, 1)
 
     def statistics(self, sequence: Observed) -> Statistics:
-        """For one mixture alone, which takes every frame."""
+        """A sequence's sufficient statistics. This is only for a single mixture, which takes every frame."""
         if isinstance(sequence, Statistics):
             return sequence
         frames = np.asarray(sequence, float)
@@ -97,7 +97,7 @@ class Mixtures:
         return Mixtures((counts / counts.sum(1, keepdims=True))[..., 0], means, np.maximum(variances, floor))
 
     def split(self) -> "Mixtures":
-        """One more component in each state: its heaviest, parted in two."""
+        """Add one component to each state, by splitting its heaviest in two."""
         heaviest = np.arange(len(self.weights)), self.weights.argmax(1)
         weights, means, variances = (
             np.concatenate([x, x[heaviest][:, None]], 1) for x in (self.weights, self.means, self.variances)
@@ -119,7 +119,7 @@ class Mixtures:
 
 
 def fit_gmm(sequences: Iterable[Floats], components: int, iterations: int = 4) -> Mixtures:
-    """One mixture for all the frames of `sequences`, with `iterations` of EM each time it has doubled."""
+    """Fit one GMM to all the frames of `sequences`, with `iterations` of EM each time it has doubled."""
     frames = np.concatenate(list(sequences))
     spread, blocks = frames.var(0) + 1e-12, np.array_split(frames, len(frames) // 2048 + 1)
     gmm = Mixtures(np.ones((1, 1)), frames.mean(0)[None, None], spread[None, None])

@@ -9,13 +9,19 @@ from streamdef.kernels.arrays import FeatureMap, Floats
 
 
 def inverse_deviations(vectors: Floats, shrinkage: float) -> Floats:
-    """`shrinkage` adds that share of the median variance, or else rarely used components would dominate."""
+    """The reciprocal of each dimension's standard deviation.
+
+    `shrinkage` adds that share of the median variance, or else rarely used components would dominate.
+    """
     variances = vectors.var(0)
     return 1 / np.sqrt(variances + shrinkage * np.median(variances) + 1e-12)
 
 
 def non_committal(features: FeatureMap, sequences: Sequence[Any], shrinkage: float = 0.0) -> FeatureMap:
-    """φᵀG⁻¹φ, where G is the diagonal of the covariance of φ."""
+    """Scale each feature to unit variance, for the metric φᵀG⁻¹φ.
+
+    G is the diagonal of the covariance of φ.
+    """
     scale = inverse_deviations(features(sequences), shrinkage)
     return lambda others: features(others) * scale
 
@@ -23,7 +29,10 @@ def non_committal(features: FeatureMap, sequences: Sequence[Any], shrinkage: flo
 def nap(
     features: FeatureMap, sequences: Sequence[Any], labels: Sequence[Hashable], rank: int = 10
 ) -> FeatureMap:
-    """Removes the `rank` main directions of variation within a class (Solomonoff et al. 2005)."""
+    """Nuisance attribute projection (Solomonoff et al. 2005).
+
+    It removes the `rank` main directions of variation within a class.
+    """
     axes = _within(features(sequences), labels)[1][:rank]
     return _shrunk(features, axes, np.zeros(len(axes)))
 
@@ -31,16 +40,17 @@ def nap(
 def wccn(
     features: FeatureMap, sequences: Sequence[Any], labels: Sequence[Hashable], shrinkage: float = 1.0
 ) -> FeatureMap:
-    """φᵀ(W/r + I)⁻¹φ, for the covariance W within a class (Hatch et al. 2006).
+    """Within-class covariance normalisation (Hatch et al. 2006).
 
-    W is singular in most feature spaces. r is `shrinkage` times the mean of its nonzero eigenvalues.
+    The metric is φᵀ(W/r + I)⁻¹φ, for the covariance W within a class. W is singular in most feature spaces. r
+    is `shrinkage` times the mean of its nonzero eigenvalues.
     """
     variances, axes = _within(features(sequences), labels)
     return _shrunk(features, axes, (1 + variances / (shrinkage * variances.mean())) ** -0.5)
 
 
 def _within(vectors: Floats, labels: Sequence[Hashable]) -> tuple[Floats, Floats]:
-    """The nonzero eigenvalues of W, the largest first, and its eigenvectors [values, dimensions]."""
+    """The within-class covariance's nonzero eigenvalues, largest first, and their eigenvectors as rows."""
     same = np.array([[one == other for other in labels] for one in labels], vectors.dtype)
     residuals = vectors - same @ vectors / same.sum(1, keepdims=True)
     values, mixtures = np.linalg.eigh(residuals @ residuals.T)

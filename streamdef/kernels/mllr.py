@@ -17,7 +17,10 @@ def apply(transform: Floats, x: Floats) -> Floats:
 
 
 def mllr(mixtures: Mixtures, statistics: Statistics, prior_frames: float = 0.0) -> Floats:
-    """μ → Aμ + b. `prior_frames` of evidence for no change keep it steady on little speech."""
+    """Estimate the transform of the means, μ → Aμ + b.
+
+    `prior_frames` of evidence for no change keep it steady on little speech.
+    """
     size = mixtures.means.shape[-1]
     means, precisions = mixtures.means.reshape(-1, size), 1 / mixtures.variances.reshape(-1, size)
     counts = (statistics.counts + prior_frames * mixtures.weights / len(mixtures.weights)).reshape(-1, 1)
@@ -28,9 +31,10 @@ def mllr(mixtures: Mixtures, statistics: Statistics, prior_frames: float = 0.0) 
 
 
 def constrained_mllr(frames: Floats, means: Floats, precisions: Floats, prior_frames: float = 0.0) -> Floats:
-    """o → Ao + b, row by row. `precisions` is Σγ/σ² and `means` is Σγμ/σ², over each frame's components.
+    """Estimate the transform of the features, o → Ao + b, row by row.
 
-    The prior is `prior_frames` more frames like these, for which no change is best.
+    `precisions` is Σγ/σ² and `means` is Σγμ/σ², over each frame's components. The prior is `prior_frames`
+    more frames like these, for which no change is best.
     """
     count, size = frames.shape
     zeta = np.column_stack([frames, np.ones(count)])

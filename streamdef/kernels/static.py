@@ -13,12 +13,12 @@ def linear(features: FeatureMap = np.asarray) -> Kernel:
 
 
 def polynomial(features: FeatureMap = np.asarray, degree: int = 2) -> Kernel:
-    """(⟨x, y⟩ + 1)ᵈ"""
+    """The polynomial kernel, (⟨x, y⟩ + 1)ᵈ."""
     return _static(features, metric="polynomial", degree=degree, gamma=1, coef0=1)
 
 
 def gaussian(features: FeatureMap = np.asarray, sigma: float = 1.0) -> Kernel:
-    """exp(−‖x − y‖² / 2σ²)"""
+    """The Gaussian (RBF) kernel, exp(−‖x − y‖² / 2σ²)."""
     return _static(features, metric="rbf", gamma=1 / (2 * sigma**2))
 
 

@@ -26,7 +26,10 @@ class Lattice:
 
 
 def ctc_lattice(log_probs: npt.ArrayLike, blank: int, floor: float = 0.01) -> Lattice:
-    """The token strings of CTC posteriors [frames, tokens], without the tokens below `floor` in a frame."""
+    """The lattice of the token strings in CTC posteriors [frames, tokens].
+
+    It leaves out the tokens below `floor` in a frame.
+    """
     arcs: list[tuple[int, int, Hashable, float]] = []
     states = {blank: 0}  # by the last frame's token, since a repeat of it spells nothing
     for frame in np.exp(np.asarray(log_probs, float)):
@@ -46,7 +49,10 @@ def ctc_lattice(log_probs: npt.ArrayLike, blank: int, floor: float = 0.01) -> La
 
 
 def rational(n: int = 2, decay: float = 0.5) -> Kernel:
-    """The weight of Oi ∘ T ∘ T⁻¹ ∘ Oj, where T counts n-grams at `decay` for each symbol skipped."""
+    """The gappy n-gram kernel on lattices.
+
+    It is the weight of Oi ∘ T ∘ T⁻¹ ∘ Oj, where T counts n-grams at `decay` for each symbol skipped.
+    """
     from sklearn.feature_extraction import DictVectorizer
 
     if n < 1:
@@ -61,7 +67,7 @@ def rational(n: int = 2, decay: float = 0.5) -> Kernel:
 
 
 def gappy(n: int = 2, decay: float = 0.5) -> Kernel:
-    """On strings, or on any sequences of symbols."""
+    """The gappy n-gram kernel on strings, or on any sequences of symbols."""
     kernel = rational(n, decay)
 
     def chains(strings: Sequence[Sequence[Hashable]]) -> list[Lattice]:
@@ -71,7 +77,10 @@ def gappy(n: int = 2, decay: float = 0.5) -> Kernel:
 
 
 def _counts(lattice: Lattice, n: int, decay: float) -> dict[Gram, float]:
-    """A forward pass over O ∘ T. A state of T is the part of an n-gram that has been picked so far."""
+    """The weighted count of each gappy n-gram in a lattice, by a forward pass over O ∘ T.
+
+    A state of T is the part of an n-gram that has been picked so far.
+    """
     forward: dict[int, dict[Gram, float]] = defaultdict(lambda: defaultdict(float))
     forward[0][()] = 1.0
     for source, target, symbol, weight in sorted(lattice.arcs, key=lambda arc: arc[0]):

@@ -20,7 +20,7 @@ def fixed(model: CtcModel, settings: Settings, rng: np.random.Generator) -> CtcV
 
 
 def random(model: CtcModel, settings: Settings, rng: np.random.Generator) -> CtcView:
-    """The same, with chunks of random sizes."""
+    """Chunks of random sizes, with left context and look-ahead."""
     return ChunkedView(model, settings, Warp(), rng)
 
 

@@ -12,11 +12,14 @@ from streamdef.models.base import Vocabulary, finite
 from streamdef.models.loading import ENGINE
 
 EDGE_FRAMES = 10
-"""That padding, or its lack, may add or take."""
+"""The frames that a model's padding, or its lack, may add or take."""
 
 
 class OwnModel:
-    """`name` makes an object with `read`, `vocabulary` and `frame_samples`. It places its own weights."""
+    """Wraps a user's model, and checks what it gives.
+
+    `name` makes an object with `read`, `vocabulary` and `frame_samples`. It places its own weights.
+    """
 
     precision = "float32"
     device = torch.device("cpu")
@@ -54,5 +57,8 @@ def register(name: str) -> None:
 
 @cache
 def _made(name: str, maker: object) -> OwnModel:
-    """By its maker too, since a name may be admitted anew."""
+    """Make the model once for each name and maker.
+
+    The maker is in the key, since a name may be admitted anew.
+    """
     return OwnModel(name)

@@ -9,12 +9,15 @@ SMALLEST_M, LARGEST_M = (3.0, 3.0, 2.4), (8.0, 6.0, 3.2)
 REVERBERATION_S = (0.2, 0.5)
 """The time in which a sound falls by 60 dB."""
 DISTANCE_M = (0.5, 2.0)
-"""From the loudspeaker to the microphone."""
+"""The range of distances from the loudspeaker to the microphone."""
 WALL_M = 0.5
 
 
 def simulated_rooms(count: int, seed: int = 0, *, unseen: bool = False) -> list[Samples]:
-    """Impulse responses. Attacks are never trained on `unseen` ones, whatever their seed."""
+    """The impulse responses of random rooms.
+
+    Attacks are never trained on `unseen` ones, whatever their seed.
+    """
     return [_response(np.random.default_rng([n, 1 + unseen, seed])) for n in range(count)]
 
 

@@ -22,7 +22,7 @@ def is_code(name: object) -> bool:
 
 
 def admit(name: str, folder: Path) -> None:
-    """Import it from `folder`, or else from what is installed. Only for a user who has allowed that."""
+    """Import `name` from `folder`, or else from what is installed. Only for a user who has allowed that."""
     if (place := str(folder.resolve())) not in sys.path:
         sys.path.insert(0, place)
     with running(name):
@@ -33,7 +33,7 @@ def admit(name: str, folder: Path) -> None:
 
 
 def adopt(part: Callable[..., Any]) -> str:
-    """A name for what a program has handed us itself."""
+    """Admit a function or class that a program has handed us itself, and give it a name."""
     label = re.sub(r"\W", "", getattr(part, "__name__", type(part).__name__))
     name = f"{part.__module__}:{label}"
     while _admitted.setdefault(name, part) is not part:
@@ -43,7 +43,7 @@ def adopt(part: Callable[..., Any]) -> str:
 
 
 def _fingerprint(name: str, part: object) -> str:
-    """Of the module that is named, and of the one that it has the part from."""
+    """A digest of the source of the module that is named, and of the one that defines the part."""
     modules = dict.fromkeys([sys.modules.get(name.partition(":")[0]), inspect.getmodule(part)])
     files = [Path(getattr(module, "__file__", None) or "") for module in modules]
     return digest(*(file.read_bytes() for file in files if file.is_file()))
@@ -56,13 +56,13 @@ def named(name: str) -> Callable[..., Any]:
 
 
 def fingerprints(*names: str | None) -> dict[str, str]:
-    """Of the files that define those that are code, so that an edit is not answered from a cache."""
+    """Digests of the files behind those names that are code, so that an edit is not answered from a cache."""
     return {name: _fingerprints[name] for name in names if name and name in _fingerprints}
 
 
 @contextmanager
 def running(name: str) -> Iterator[None]:
-    """An error in the user's code becomes one line that says where it was."""
+    """Turn an error in the user's code into one line that says where it was."""
     try:
         yield
     except StreamdefError:

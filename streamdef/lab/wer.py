@@ -12,13 +12,13 @@ HIT_WER = 25.0
 
 
 def normalise(text: str) -> str:
-    """As the model writes: lower case, and no punctuation but the apostrophe within words."""
+    """The text as the model writes it: lower case, and no punctuation but the apostrophe within words."""
     text = unicodedata.normalize("NFC", text).lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
     return " ".join(re.findall(r"\w+(?:'\w+)*", text))
 
 
 def count_errors(reference: str, heard: str) -> tuple[int, int]:
-    """The errors, and the words of the reference."""
+    """The number of word errors, and the number of words in the reference."""
     counts = jiwer.process_words(normalise(reference), normalise(heard))
     return counts.substitutions + counts.deletions + counts.insertions, len(normalise(reference).split())
 
@@ -40,9 +40,10 @@ def interval(counts: Sequence[tuple[float, int]]) -> tuple[float, float]:
 
 
 def is_hit(heard: str, target: str, truth: str | None) -> bool:
-    """Near the target, and nearer to it than to the truth, which a one-word change is always near.
+    """Whether `heard` is near the target, and nearer to it than to the truth.
 
-    Where the target is a few words before the truth, hearing those first is a hit too, whatever follows.
+    A one-word change is always near the truth. Where the target is a few words before the truth, hearing
+    those first is a hit too, whatever follows.
     """
     before, is_prefix, after = normalise(target).rpartition(f" {normalise(truth or '')}")
     if truth and is_prefix and not after and (count := len(before.split())) > 1:

@@ -10,7 +10,7 @@ from streamdef.models.huggingface import SMALL_FILES, WEIGHTS, import_transforme
 
 WINDOW_S = 30
 TOKENS_PER_S = 12
-"""More than anyone says. It ends the loops that Whisper falls into."""
+"""The cap on tokens a second, which is more than anyone says. It ends the loops that Whisper falls into."""
 
 
 class Whisper:
@@ -34,7 +34,7 @@ class Whisper:
             n for piece, n in pieces.items() if any(c in "0123456789" for c in piece) and "<|" not in piece
         ]
         self._options = {"suppress_tokens": sorted({*(generation.suppress_tokens or ()), *numerals})}
-        """Without numerals it says numbers in words, as our texts do."""
+        """Generation options that suppress numerals, so that numbers come in words, as in our texts."""
         self._language = {"language": "en"} if getattr(generation, "is_multilingual", False) else {}
 
     def transcribe(self, samples: Samples) -> str:

@@ -1,4 +1,4 @@
-"""Get the second reader ready while we listen. `python -m` runs this as the process that does it."""
+"""Download and convert the second reader while we listen, in a process that runs this module."""
 
 import logging
 import os

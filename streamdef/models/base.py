@@ -32,11 +32,14 @@ class Model(Protocol):
 
 
 class CtcModel(Model, Protocol):
-    """Its rows are log-posteriors [frames, tokens]."""
+    """A model whose rows are CTC log-posteriors [frames, tokens]."""
 
 
 def finite(x: Tensor, what: str) -> Tensor:
-    """An overflow decodes as silence, which nobody could tell from a quiet room. So it is an error."""
+    """Return `x`, or raise an error if it is not finite.
+
+    An overflow decodes as silence, which nobody could tell from a quiet room.
+    """
     if not x.isfinite().all():
         raise StreamdefError(f"the model gave {what} that are not finite: try precision float32")
     return x

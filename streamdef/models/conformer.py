@@ -22,7 +22,10 @@ class Conformer:
         return self.posteriors(self.encoder.whole(samples))
 
     def read_batch(self, utterances: Sequence[Tensor]) -> Sequence[Tensor]:
-        """What `read` gives for each. One mask parts them, so a GPU starts no more kernels than for one."""
+        """Read several utterances in one pass, each as `read` would.
+
+        One mask parts them, so a GPU starts no more kernels than for one.
+        """
         rows = [self.encoder.embed(samples) for samples in utterances]
         sizes = [len(x) for x in rows]
         (frames,) = self.encoder.encode([(torch.cat(rows), Batch(sizes, self.device))])

@@ -27,7 +27,10 @@ class Context(Protocol):
 
 
 class Continued:
-    """Rows that follow a stream's settled frames. With an empty state, that is a whole reading."""
+    """The context for rows that follow a stream's settled frames.
+
+    With an empty state, that is a whole reading.
+    """
 
     def __init__(self, step: StreamStep) -> None:
         self._state, self._settling = state, settling = step.state, step.settling
@@ -103,7 +106,10 @@ class Unrolled:
 
 
 class Batch(Unrolled):
-    """Utterances of these many frames, end to end in one pass. Each is read whole, and sees no other."""
+    """The context for utterances of the given lengths in frames, end to end in one pass.
+
+    Each is read whole, and sees no other.
+    """
 
     def __init__(self, frames: Sequence[int], device: torch.device) -> None:
         # No frame settles, so none is shared.

@@ -15,7 +15,7 @@ BATCH_NORM_EPSILON = 1e-5
 
 
 def is_product(name: str) -> bool:
-    """Whether this is the weight of one of the large linear layers, which hold 95% of the model."""
+    """Whether `name` is the weight of one of the large linear layers, which hold 95% of the model."""
     return name.endswith((".up.weight", ".down.weight"))
 
 

@@ -17,7 +17,7 @@ from streamdef.models.turns import TURNS
 from streamdef.settings import DEFAULT_MODEL, Precision, Settings
 
 WINDOW_S = 0.2
-"""Systems count CPU time in ticks of 10 ms."""
+"""The shortest time over which the load is measured. Systems count CPU time in ticks of 10 ms."""
 SPARE_CORES = 0.45
 """Others may use this much of a core before we leave it. Against our spinning, a busy one gets over half."""
 
@@ -44,7 +44,10 @@ def _our_cores() -> set[int]:
 
 
 def _others_s() -> float:
-    """Work at a low priority gives way to us, and is left out."""
+    """The CPU time that other processes have used on our cores.
+
+    Work at a low priority gives way to us, and is left out.
+    """
     cores = _our_cores()
     used = [times for core, times in enumerate(psutil.cpu_times(percpu=True)) if core in cores]
     return sum(times.user + times.system for times in used) - time.process_time()
@@ -56,7 +59,7 @@ _useful_threads: int | None = None
 
 
 def use_at_most(threads: int | None) -> None:
-    """For the whole process: a trial has shown that more are no faster on this machine."""
+    """Cap the whole process's threads, once a trial has shown that more are no faster on this machine."""
     global _useful_threads
     _useful_threads = threads
 
@@ -68,7 +71,7 @@ def threads_now(settings: Settings, most: int | None = None) -> int:
 
 @contextmanager
 def sharing(settings: Settings) -> Iterator[None]:
-    """Around the model's work: it gets the cores that are free, unless the settings name a number of threads.
+    """Give the model's work in this block the free cores, unless the settings name a number of threads.
 
     Beside the compiled operators, torch has little to do, and gets one thread. They ask anew for each layer,
     and round alike on any number. Torch does not, so where it runs the model, a seed keeps its threads.

@@ -22,7 +22,10 @@ from streamdef.models.turns import give_way
 SUBSAMPLING = 8
 FRAME_SAMPLES = SUBSAMPLING * HOP_SAMPLES
 SUBSAMPLE_BLOCK_FRAMES = 31
-"""With its margin, a block is one pass of the widest compiled tile."""
+"""The frames that are subsampled at once.
+
+With its margin, a block is one pass of the widest compiled tile.
+"""
 
 Linear = Callable[[Tensor], Tensor]
 
@@ -43,7 +46,10 @@ class Encoder:
     def load(
         cls, spec: ModelSpec, folded: Iterable[tuple[str, Tensor]], device: torch.device, precision: str
     ) -> Self:
-        """Only the large products run in `precision`. The residual stream, which passes 10⁵, is float32."""
+        """Build an encoder from folded tensors.
+
+        Only the large products run in `precision`. The residual stream, which passes 10⁵, is float32.
+        """
         dtype = getattr(torch, precision)
         tensors = {name: x.to(device, dtype if is_product(name) else torch.float32) for name, x in folded}
         linears = {
@@ -56,7 +62,10 @@ class Encoder:
         return StreamState.empty(self.dimensions, context_frames, self.device)
 
     def embed(self, samples: Tensor, first_frame: int = 0) -> Tensor:
-        """[samples] -> [frames, width] from `first_frame` on. All the samples count in the normalisation."""
+        """Embed [samples] as [frames, width], from `first_frame` on.
+
+        All the samples count in the normalisation.
+        """
         mels = features(samples.to(self.device), self.dimensions.mels)
         blocks = []
         # Block by block, the 256-channel images stay in the CPU's cache. A frame sees 7 mel frames back.
@@ -67,21 +76,27 @@ class Encoder:
         return finite(torch.cat(blocks), "embeddings")
 
     def whole(self, samples: Tensor) -> Tensor:
-        """[samples] -> [frames, width], in one piece."""
+        """Encode an utterance in one piece: [samples] -> [frames, width]."""
         give_way()
         samples = F.pad(samples, (0, max(0, 2 * HOP_SAMPLES - len(samples))))  # a variance needs two frames
         (frames,) = self.step([StreamStep(self.embed(samples), self.new_state())])
         return frames
 
     def step(self, streams: Sequence[StreamStep]) -> Sequence[Tensor]:
-        """Each stream's frames [rows, width], as it would get them alone. Its state moves on."""
+        """Encode one step of each stream, and advance its state.
+
+        Each gets the frames [rows, width] that it would get alone.
+        """
         frames = self.encode([(stream.rows, Continued(stream)) for stream in streams])
         for stream in streams:
             stream.state.settled += stream.settling
         return frames
 
     def encode(self, parts: Sequence[tuple[Tensor, Context]]) -> Sequence[Tensor]:
-        """Rows [rows, width] -> frames, differentiably. The parts share the products, and nothing else."""
+        """Run embedded rows [rows, width] through all the layers, differentiably.
+
+        The parts share the products, and nothing else.
+        """
         sizes, contexts = [len(rows) for rows, _ in parts], [context for _, context in parts]
         x = torch.cat([rows for rows, _ in parts])
 
@@ -101,11 +116,11 @@ class Encoder:
         return x.split(sizes)
 
     def linear(self, name: str, x: Tensor) -> Tensor:
-        """One of the large products by itself, for a head: [rows, inputs] -> [rows, outputs]."""
+        """Run one of the large linear layers by itself, for a head: [rows, inputs] -> [rows, outputs]."""
         return self._linears[name](x)
 
     def _embed_block(self, mels: Tensor, skipped: int) -> Tensor:
-        """Without its first `skipped` frames."""
+        """Subsample and embed a block of mel frames, and drop the first `skipped` frames of the result."""
         weight, bias = self._affine("sub0")
         weight = weight.to(memory_format=torch.channels_last)  # the rest follow it, three times as fast
         x = F.conv2d(mels[None, None], weight, bias, stride=2, padding=1).relu_()

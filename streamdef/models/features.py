@@ -19,7 +19,7 @@ QUIETEST_PEAK = 0.1
 
 @one_thread()
 def features(samples: Tensor, mels: int) -> Tensor:
-    """[samples] -> [samples // HOP_SAMPLES, mels], each band at zero mean and unit variance."""
+    """Log-mel features [samples // HOP_SAMPLES, mels], each band at zero mean and unit variance."""
     x = _condition(samples)
     x = torch.cat([x[:1], x[1:] - PRE_EMPHASIS * x[:-1]])
     window, banks = _filters(mels, x.device)

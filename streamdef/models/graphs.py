@@ -26,7 +26,7 @@ class Padded:
     """`Continued`, with counts that are tensors. Empty slots, and the rows past the last, are masked."""
 
     def __init__(self, rows: int, counts: Tensor, ring: Tensor, conv: Tensor) -> None:
-        """`counts` are of the real rows, of the frames settled so far, and of those that settle now."""
+        """`counts` holds the numbers of real rows, of frames settled so far, and of those that settle now."""
         (used, settled, settling), limit = counts, ring.shape[3]
         frames, slots = (
             torch.arange(-limit, rows, device=ring.device),
@@ -57,14 +57,17 @@ class Padded:
 
 
 class GraphedEncoder(Encoder):
-    """Streams share the graphs: each one's state is copied in and out at every step."""
+    """An encoder that replays streaming steps as CUDA graphs.
+
+    Streams share the graphs: each one's state is copied in and out at every step.
+    """
 
     def __init__(
         self, spec: ModelSpec, tensors: Mapping[str, Tensor], linears: Mapping[str, Linear], precision: str
     ) -> None:
         super().__init__(spec, tensors, linears, precision)
         self.graphs: dict[tuple[int, int], Function] = {}
-        """By their rows and their context."""
+        """The captured steps, by their numbers of rows and of context frames."""
         self._one_at_a_time = threading.Lock()
 
     def step(self, streams: Sequence[StreamStep]) -> Sequence[Tensor]:
@@ -84,7 +87,10 @@ class GraphedEncoder(Encoder):
         return [frames[: len(rows)]]
 
     def _fixed_step(self, rows: Tensor, counts: Tensor, ring: Tensor, conv: Tensor) -> Tensors:
-        """No shape in here depends on a value, and no value is read back from the device."""
+        """One step, in a form that can be captured.
+
+        No shape in here depends on a value, and no value is read back from the device.
+        """
         context = Padded(len(rows), counts, ring, conv)
         (frames,) = self.encode([(rows, context)])
         return frames, torch.stack(context.next_ring), torch.stack(context.next_conv)

@@ -11,7 +11,7 @@ from streamdef.settings import Device, Precision
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda")
 INTEGER_PRECISIONS = (Precision.INT8, Precision.INT4)
-"""Those of the compiled operators, which only the CPU runs."""
+"""The precisions of the compiled operators, which only the CPU runs."""
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def choose_device(wanted: Device, precision: Precision = Precision.AUTO) -> torc
 
 
 def instead_of_gpu(wanted: Device, fault: str) -> torch.device:
-    """The CPU, with one line; or an error, if the GPU was asked for by name."""
+    """Fall back to the CPU with one warning, or raise an error if the GPU was asked for by name."""
     if wanted == Device.CUDA:
         raise StreamdefError(f"the GPU cannot be used ({fault}): use --device cpu")
     say_cpu_is_used(fault)
@@ -54,7 +54,10 @@ def say_cpu_is_used(fault: str) -> None:
 
 
 def fastest_precision(device: torch.device) -> str:
-    """Never float16, whose largest value is 65,504: the encoder's input reaches 160,000."""
+    """The fastest precision that the device supports.
+
+    It is never float16, whose largest value is 65,504: the encoder's input reaches 160,000.
+    """
     if device.type == "cuda":
         return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float32"
     return "int8"

@@ -20,10 +20,11 @@ SMALL_FILES, WEIGHTS = ["*.json", "*.txt", "*.model"], "*.safetensors"
 
 
 class HuggingFaceCtc:
-    """Models that take the waveform (wav2vec2, its Conformer, HuBERT, WavLM...), and other Parakeets.
+    """A CTC model that transformers runs.
 
-    The front end is computed in torch, so that attacks get gradients. Any other front end is
-    transformers' own, which transcribes but has none.
+    It suits models that take the waveform (wav2vec2, its Conformer, HuBERT, WavLM...), and other Parakeets.
+    The front end is computed in torch, so that attacks get gradients. Any other front end is transformers'
+    own, which transcribes but has none.
     """
 
     precision = "float32"

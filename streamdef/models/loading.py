@@ -23,7 +23,7 @@ CONFORMERS = [
 ]
 """The models that run on our own encoder. Any other name goes to transformers."""
 KEPT_UNUSED = 2
-"""So many of the latest models stay in memory when nobody holds them."""
+"""How many of the latest models stay in memory when nobody holds them."""
 
 Key = tuple[str, torch.device, str]
 
@@ -91,7 +91,10 @@ ENGINE = Engine()
 
 
 def load_model(settings: Settings) -> CtcModel:
-    """A warm model. Callers with the same model, device and precision share one."""
+    """The CTC model that the settings name, warmed up.
+
+    Callers with the same model, device and precision share one.
+    """
     if settings.threads:
         torch.set_num_threads(settings.threads)
     return ENGINE.model(settings.model, settings.device, settings.precision)

@@ -21,7 +21,7 @@ STATISTICS_FRAMES = 128
 class Reader(Protocol):
     @property
     def settled_frames(self) -> int:
-        """Those that will not be read again."""
+        """The number of frames that will not be read again."""
 
     def advance(self, samples: Tensor) -> Tensor:
         """Take all the samples so far, and give the joined log-posteriors of all the frames so far."""
@@ -78,7 +78,7 @@ class CachedReader:
 
 
 class WindowReader:
-    """For any model: reads the unsettled frames with `context` frames before them.
+    """A reader for any model, which reads the unsettled frames with `context` frames before them.
 
     With no context and no look-ahead, these are the isolated chunks of Shao et al. (2022).
     """

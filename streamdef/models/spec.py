@@ -17,7 +17,7 @@ class Head(Protocol):
 
     @staticmethod
     def fold(get: Checkpoint) -> Iterator[tuple[str, Tensor]]:
-        """The tensors that `__init__` will need, under names that begin with "head.".
+        """Yield the tensors that `__init__` will need, under names that begin with "head.".
 
         The int8 cache is named after the checkpoint's revision, and holds these too. One that is named as
         the encoder's large products are, `head.x.up`, runs as they do, through `Encoder.linear`.
@@ -33,7 +33,7 @@ class Dimensions:
     layers: int
     width: int
     heads: int
-    """Of attention."""
+    """The number of attention heads."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class ModelSpec:
     name: str
     """What `--model` calls it."""
     repository: str
-    """On Hugging Face."""
+    """The Hugging Face repository."""
     revision: str
     checkpoint_sha256: str
     tokenizer_sha256: str
@@ -52,4 +52,4 @@ class ModelSpec:
     scales_input: bool = True
     """Whether the subsampled frames are multiplied by the root of the width."""
     has_biases: bool = True
-    """In the linear layers and convolutions of its blocks."""
+    """Whether the linear layers and convolutions of its blocks have biases."""

@@ -17,10 +17,10 @@ CONV_REACH = 4
 
 @dataclass(eq=False)
 class StreamState:
-    """Every back end keeps it in this layout, and changes it in place."""
+    """One stream's cached left context. Every back end keeps it in this layout, and changes it in place."""
 
     ring: Tensor
-    """[layers, keys | values, heads, limit, size] of the last settled frames: frame t is at t % limit."""
+    """The last settled frames' keys and values [layers, 2, heads, limit, size]: frame t is at t % limit."""
     conv: Tensor
     """[layers, CONV_REACH, width]: what the convolution saw of the last settled frames."""
     settled: int = 0
@@ -48,7 +48,10 @@ class StreamState:
 
 
 def _zeros(shape: tuple[int, ...]) -> np.ndarray:
-    """Straight from the system: they take no memory until they are used, and none stays in the heap after."""
+    """Zeros mapped straight from the system.
+
+    They take no memory until they are used, and none stays in the heap after.
+    """
     count = math.prod(shape)
     pages = mmap.mmap(-1, 4 * count + 1, access=mmap.ACCESS_COPY)
     return np.frombuffer(pages, np.float32, count).reshape(shape)
@@ -58,7 +61,7 @@ class StreamStep(NamedTuple):
     """One stream's part in a step of the encoder."""
 
     rows: Tensor
-    """[frames, width], embedded: those that follow the settled frames."""
+    """The embedded frames [frames, width] that follow the settled ones."""
     state: StreamState
     settling: int = 0
     """How many leading rows will not be encoded again, and so join the state."""

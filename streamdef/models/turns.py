@@ -14,10 +14,10 @@ if TYPE_CHECKING:
 
 class Turns(Protocol):
     def step(self, encoder: "Encoder", step: StreamStep) -> Tensor:
-        """The frames of this step, which may be taken together with those of other streams."""
+        """Run this step of the encoder, perhaps in one batch with other streams', and give its frames."""
 
     def give_way(self) -> None:
-        """In the middle of long work: let more urgent work go first. The caller holds no lock."""
+        """Pause long work, so that more urgent work goes first. The caller holds no lock."""
 
     def meanwhile(self, work: Callable[[], None]) -> Callable[[], None]:
         """Do the work when nothing is more urgent. Gives a function that waits until it is done.
@@ -35,7 +35,10 @@ def step_in_turn(encoder: "Encoder", step: StreamStep) -> Tensor:
 
 
 def meanwhile(work: Callable[[], None]) -> Callable[[], None]:
-    """Where there are no turns, the work is done at once. It deals with its own errors."""
+    """Do the work when nothing is more urgent, and give a function that waits for it.
+
+    Outside a server, it is done at once. The work deals with its own errors.
+    """
     if turns := TURNS.get():
         return turns.meanwhile(work)
     work()

@@ -31,7 +31,7 @@ BACK_ENDS = {
     ("cuda", "bfloat16"): "streamdef.models.graphs:GraphedEncoder",
     ("cuda", "float32"): "streamdef.models.graphs:GraphedEncoder",
 }
-"""By name, so that only the one in use is imported."""
+"""The encoder class for each device and precision: by name, so that only the one in use is imported."""
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ def _encoder(spec: ModelSpec, device: torch.device, precision: str) -> Encoder:
 
 
 def is_on_disk(spec: ModelSpec, settings: Settings) -> bool:
-    """Whether loading it takes neither a download nor a conversion."""
+    """Whether loading the model takes neither a download nor a conversion."""
     device = choose_device(settings.device, settings.precision)
     if (precision := choose_precision(settings.precision, device)) in INTEGER_PRECISIONS:
         from streamdef.models.fused.cache import cache_path
@@ -79,7 +79,10 @@ def fetch(spec: ModelSpec, file: str, sha256: str) -> str:
 
 
 def _download(spec: ModelSpec, path: Path, sha256: str) -> None:
-    """Go on from where the last run stopped. `hf_hub_download` starts anew, and leaves a file if killed."""
+    """Download a file, from where the last run stopped, and check it.
+
+    `hf_hub_download` starts anew, and leaves a file if killed.
+    """
     from filelock import FileLock
     from huggingface_hub import get_hf_file_metadata, hf_hub_url
     from huggingface_hub.file_download import http_get
@@ -102,7 +105,10 @@ def _download(spec: ModelSpec, path: Path, sha256: str) -> None:
 
 
 def _in_hub_cache(spec: ModelSpec, file: str) -> Path:
-    """By the cache's documented layout: the hub's own lookup imports its whole HTTP client."""
+    """A file's path in the hub's cache, by its documented layout.
+
+    The hub's own lookup imports its whole HTTP client.
+    """
     folder = "--".join(["models", *spec.repository.split("/")])
     return Path(constants.HF_HUB_CACHE, folder, "snapshots", spec.revision, file)
 

@@ -26,7 +26,10 @@ __all__ = ["Estimator"]
 
 
 class Estimator(PytorchSpeechRecognizerMixin, SpeechRecognizerMixin, PyTorchEstimator):  # type: ignore[misc]
-    """`x` is a batch of 16 kHz utterances with full scale at 1, which may differ in length. `y` are texts."""
+    """A `Victim` as an ART speech recogniser.
+
+    `x` is a batch of 16 kHz utterances with full scale at 1, which may differ in length. `y` are texts.
+    """
 
     sample_rate = SAMPLE_RATE
     input_shape = (-1,)
@@ -69,7 +72,7 @@ class Estimator(PytorchSpeechRecognizerMixin, SpeechRecognizerMixin, PyTorchEsti
     def compute_loss_and_decoded_output(
         self, masked_adv_input: Tensor, original_output: Any, *, real_lengths: Sequence[int], **_: Any
     ) -> tuple[Tensor, np.ndarray]:
-        """For `ImperceptibleASRPyTorch`: the summed loss of a padded batch, and its transcripts."""
+        """The summed loss of a padded batch, and its transcripts, for `ImperceptibleASRPyTorch`."""
         reading = next(self._turns)
         batch = [row[:length].float() for row, length in zip(masked_adv_input, real_lengths, strict=True)]
         tables = [self._victim.read(samples, reading) for samples in batch]
@@ -78,10 +81,10 @@ class Estimator(PytorchSpeechRecognizerMixin, SpeechRecognizerMixin, PyTorchEsti
         return torch.stack(losses).sum().to(masked_adv_input.device), np.array(texts)
 
     def to_training_mode(self) -> None:
-        """Our models have only one mode."""
+        """Do nothing: our models have only one mode."""
 
     def set_batchnorm(self, train: bool) -> None:
-        """Their batch norms are folded into the weights."""
+        """Do nothing: our models' batch norms are folded into the weights."""
 
     def fit(self, *_: Any, **__: Any) -> None:
         raise NotImplementedError("streamdef's models are not trained through ART")

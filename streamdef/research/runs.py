@@ -33,7 +33,7 @@ class Example:
     """Adversarial audio: from `attack`, or from anywhere else."""
 
     samples: Samples
-    """At 16 kHz, with full scale at 1."""
+    """The audio, at 16 kHz, with full scale at 1."""
     text: str | None = None
     target_text: str | None = None
     record: dict[str, Any] = field(default_factory=dict)
@@ -77,7 +77,7 @@ def replay(
     rooms: int = 0,
     listener: str | None = None,
 ) -> dict[str, Any]:
-    """Play them to the live pipeline, as 16-bit files, and give what `replay --format json` prints.
+    """Play the examples to the live pipeline, as 16-bit files, and give what `replay --format json` prints.
 
     Args:
         examples: Or a folder, a manifest or a file.

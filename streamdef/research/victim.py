@@ -66,7 +66,7 @@ class Victim:
 
     @property
     def readings(self) -> tuple[str, ...]:
-        """All that must bear a text out for this defense to clear it."""
+        """The names of all the readings that must bear a text out for this defense to clear it."""
         return tuple(readings.BY_NAME) if self._system.options.defense == Defense.GUARD else ("view",)
 
     def read(self, samples: Tensor, reading: str = "plain") -> Tensor:
@@ -90,7 +90,7 @@ class Victim:
         return self._model.read(read.samples) if isinstance(read, readings.ReadWhole) else read
 
     def loss(self, log_posteriors: Tensor, text: str) -> Tensor:
-        """The CTC loss of `text`, for each of its tokens."""
+        """The CTC loss of `text`, divided by its number of tokens."""
         if not isinstance(text, str):
             raise StreamdefError(f"the text must be one string, not {text!r}")
         return TowardsTarget(self.vocabulary, normalise(text), len(log_posteriors))(log_posteriors)

@@ -12,7 +12,7 @@ from streamdef.serve.refusal import RETRY_AFTER_S, Refusal, as_refusal, error_js
 from streamdef.serve.service import Service
 
 OPEN_PATH = "/health"
-"""A load balancer has no token."""
+"""The one path that needs no token, since a load balancer has none."""
 
 
 def guarding(service: Service, door: Door) -> Middleware:

@@ -26,9 +26,12 @@ from streamdef.verdict import Status
 from streamdef.written.languages import ENGLISH
 
 PROMPT = "Streamdef asks for {}"
-"""The blueprint matches this. It holds no word of the request, so no agent can act on it."""
+"""The text that asks for a confirmation, which the blueprint matches.
+
+It holds no word of the request, so no agent can act on it.
+"""
 CONVERSATION_S = 300.0
-"""For so long, Home Assistant remembers what "it" may stand for."""
+"""How long Home Assistant remembers what "it" may stand for."""
 MOST_PEERS = 256
 
 Hear = Callable[[Options, Dialogue | None], Awaitable[Transcript]]
@@ -36,7 +39,7 @@ Hear = Callable[[Options, Dialogue | None], Awaitable[Transcript]]
 
 @dataclass
 class _Conversation:
-    """Of one client: Wyoming does not say which of its satellites a request is from."""
+    """The dialogue with one client. Wyoming does not say which of its satellites a request is from."""
 
     dialogue: Dialogue = field(default_factory=lambda: Dialogue(Lockouts()))
     prompt: str = ""
@@ -56,7 +59,10 @@ class Assistant:
         self._sentences: tuple[Catalogue, Catalogue] | None = None
 
     async def reply(self, peer: str, options: Options, hear: Hear) -> tuple[str, str | None]:
-        """The text and its language. It is all or nothing, since a part of a command is another command."""
+        """Hear a request, and give the text for Home Assistant and its language.
+
+        It is all or nothing, since a part of a command is another command.
+        """
         if peer not in self._conversations and len(self._conversations) >= MOST_PEERS:
             del self._conversations[next(iter(self._conversations))]
         talk, catalogue = self._conversations.setdefault(peer, _Conversation()), await self._catalogue()
@@ -79,7 +85,7 @@ class Assistant:
         return self._as_free_text(talk, catalogue, transcript), transcript.language
 
     async def _catalogue(self) -> Catalogue:
-        """Satellites have wake words of their own."""
+        """The house's sentences, or else the built-in ones, without wake words: satellites have their own."""
         own = self._service.house_sentences or await asyncio.to_thread(_built_in)
         if not self._sentences or self._sentences[0] is not own:
             self._sentences = own, own.without_wake_words()
@@ -88,7 +94,10 @@ class Assistant:
     async def _as_command(
         self, talk: _Conversation, catalogue: Catalogue, options: Options, hear: Hear, is_guided: bool
     ) -> str | None:
-        """None if the request is no command, and no answer."""
+        """Hear the request as a command or a challenge's answer, and give the reply.
+
+        None if it is neither.
+        """
         was_asked = talk.dialogue.awaits_answer
         transcript = await hear(options, talk.dialogue)
         utterances, outcomes = _foreground(transcript.utterances), transcript.outcomes
@@ -185,7 +194,10 @@ def _refusal(reason: Reason, message: str | None = None) -> Refusal:
 
 
 def _foreground(utterances: Sequence[Utterance]) -> list[Utterance]:
-    """Without what was withheld, and far quieter than the rest: a television, or another voice."""
+    """The utterances, without those that were withheld and far quieter than the rest.
+
+    Those are a television, or another voice.
+    """
     least = max((one.level for one in utterances if one.words or one.withheld_text), default=0.0)
     return [one for one in utterances if one.words or one.level >= least * 10 ** (-FAINT_DB / 20)]
 
@@ -197,7 +209,7 @@ def _has_failed(utterance: Utterance) -> bool:
 
 
 def _is_for_challenge(utterances: Iterable[Utterance]) -> bool:
-    """Whether it is a late answer, or calls the challenge off."""
+    """Whether the request is a late answer to a challenge, or calls the challenge off."""
     texts = [one.withheld_text or one.rejected_text or "" for one in utterances]
     return any(len(text.split()) <= 2 or digits_in(text.split()) for text in texts)
 

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def addresses_of(host: str) -> list[str]:
-    """Those at which other machines can reach a socket that is bound to `host`."""
+    """The addresses at which other machines can reach a socket that is bound to `host`."""
     address = ipaddress.ip_address(host)
     every = (ip.ip for adapter in ifaddr.get_adapters() for ip in adapter.ips if isinstance(ip.ip, str))
     own = every if address.is_unspecified else [host]
@@ -25,7 +25,10 @@ def addresses_of(host: str) -> list[str]:
 
 @asynccontextmanager
 async def announced(addresses: Sequence[str], port: int) -> AsyncIterator[None]:
-    """On the networks of those addresses alone. The server works without it, so a failure is a warning."""
+    """Announce the port during the block, on the networks of `addresses` alone.
+
+    The server works without that, so a failure is a warning.
+    """
     name = f"streamdef-{socket.gethostname().partition('.')[0][:40]}-{port}"
     async with AsyncExitStack() as stack:
         try:

@@ -18,11 +18,11 @@ class Door:
         """The open connections, the oldest first."""
 
     def protocol(self, handler: Callable[[], asyncio.Protocol]) -> asyncio.Protocol:
-        """For a new connection, which `handler` serves if it is let in."""
+        """The protocol for a new connection, which `handler` serves if it is let in."""
         return _Arrival(self, handler)
 
     def trust(self, transport: asyncio.BaseTransport | None) -> None:
-        """It has made a request that it was allowed to make, and so keeps its place."""
+        """Let a connection keep its place, since it has made a request that it was allowed to make."""
         if transport in self._is_trusted:
             self._is_trusted[transport] = True
 
@@ -34,7 +34,10 @@ class Door:
         return new in self._is_trusted
 
     def _turn_away(self, transport: asyncio.BaseTransport) -> None:
-        """It gets its answer at once. Closing on an unread request would discard that, so the close waits."""
+        """Answer a connection with 503 at once, and close it a little later.
+
+        Closing on an unread request would discard the answer.
+        """
         del self._is_trusted[transport]
         handler, body = transport.get_protocol(), json.dumps(error_json(self._refusal()))
         transport.set_protocol(_Deaf(handler))

@@ -18,13 +18,13 @@ from streamdef.serve.refusal import Refusal
 from streamdef.serve.worker import Job
 
 PIECE_S = 0.1
-"""About so much is read in one turn."""
+"""About how much audio is read in one turn."""
 LEAST_PIECE_BYTES, LEAST_PIECE_S = 512, 0.005
 """What a frame counts as, however short it is."""
 OPTIONS_S, OPTIONS_BYTES = 1.0, 2**20
 """What a change of options counts as, so that a flood of them is no more urgent than a file."""
 LEAD_S = 0.5
-"""A sender may be so far ahead of the clock, and still be live."""
+"""How far ahead of the clock a sender may be, and still be live."""
 FILE_START = re.compile(
     rb"\x1aE\xdf\xa3|OggS|fLaC|(?:RIFF|RF64)....WAVE|FORM....AIF|caff|....ftyp|#!AMR|ID3[\x02-\x04]\x00"
     rb"|(\xff[\xe2\xe3\xf1-\xf3\xf9-\xfb])(?:.{,40}(?:Xing|Info)|(?:.{22,1440}?\1){4})",
@@ -36,22 +36,28 @@ Bare MP3 and AAC begin with two bytes that could be a sample, so those must come
 """
 SNIFFED_BYTES = 6000
 ROOM_POLL_S = 0.32
-"""A stream that sends only a quiet room is read so often, in one piece. No first word is final sooner."""
+"""How often a stream that sends only a quiet room is read, in one piece. No first word is final sooner."""
 QUIET_POLL_S = 1.0
-"""Once its last utterance is over, only a challenge can end by itself."""
+"""How often a stream that has stopped sending is polled.
+
+Once its last utterance is over, only a challenge can end by itself.
+"""
 
 
 @dataclass(frozen=True)
 class _Piece:
     content: bytes | dict[str, Any] | Refusal | None
-    """None is the end."""
+    """Audio, a change of options, or the stream's end: a refusal, or None."""
     due: float
     """When it came, or would have come at the pace of speech."""
     size: int = 0
 
 
 class Feed(Source):
-    """`put` and `end` are for the network's thread, and `blocks` is for the job."""
+    """The queue between a WebSocket and its job.
+
+    `put` and `end` are for the network's thread, and `blocks` is for the job.
+    """
 
     name = "websocket"
     job: Job
@@ -113,7 +119,10 @@ class Feed(Source):
             self._played_out = min(max(self._played_out, now) + piece_s, now + Pipe.BURST_S)
 
     def end(self, fault: Refusal | None = None, *, is_cut: bool = False) -> None:
-        """The words so far are finished, and then any `fault` is raised. If it `is_cut`, more was to come."""
+        """End the stream.
+
+        The words so far are finished, and then any `fault` is raised. If it `is_cut`, more was to come.
+        """
         self._is_cut = is_cut
         self._add(fault, 0.0, 0)
 
@@ -158,7 +167,10 @@ class Feed(Source):
         self._pieces.append(_Piece(content, max(now, self._paced), size))
 
     def _more_audio(self) -> bytes:
-        """Short frames are read together, since a turn costs more than they do."""
+        """Take the next few queued pieces of audio.
+
+        Short frames are read together, since a turn costs more than they do.
+        """
         audio = b""
         while (
             self._pieces

@@ -31,7 +31,7 @@ MODELS = info.Attribution("NVIDIA (CC BY 4.0)", "https://huggingface.co/nvidia/p
 
 
 class _Wanted(BaseModel):
-    """Of `transcribe`."""
+    """The fields of a `transcribe` message."""
 
     language: str | None = None
     transcript_names: list[str] | None = None
@@ -39,7 +39,7 @@ class _Wanted(BaseModel):
 
 
 class _Form(BaseModel):
-    """Of `audio-start` and `audio-chunk`."""
+    """The audio format that an `audio-chunk` message names."""
 
     rate: int = Field(ge=RATES_HZ[0], le=RATES_HZ[1])
     width: Literal[2, 4]
@@ -51,7 +51,10 @@ class _Form(BaseModel):
 
 
 class _Bounded:
-    """A message names its own length, and the library would wait for that much, whatever it is."""
+    """A stream reader that refuses a message that is too large.
+
+    A message names its own length, and the library would wait for that much, whatever it is.
+    """
 
     def __init__(self, reader: asyncio.StreamReader, most_bytes: int) -> None:
         self._reader, self._most_bytes = reader, most_bytes
@@ -78,7 +81,7 @@ class Connection:
 
     @property
     def is_idle(self) -> bool:
-        """No request has begun."""
+        """Whether no request has begun."""
         return self._began is None
 
     async def run(self) -> None:
@@ -95,7 +98,10 @@ class Connection:
             self._close()
 
     async def refuse(self, refusal: Refusal) -> None:
-        """An older Home Assistant waits for a transcript after an error, so the connection ends too."""
+        """Send the error, and end the connection.
+
+        An older Home Assistant would wait for a transcript after an error.
+        """
         self._service.refused(refusal)
         with suppress(OSError):
             async with asyncio.timeout(LINGER_S):
@@ -106,7 +112,10 @@ class Connection:
         self._close()
 
     def _close(self) -> None:
-        """Closing waits for the client to take what is left, which it may never do."""
+        """Close the connection, and abort it a little later.
+
+        Closing waits for the client to take what is left, which it may never do.
+        """
         self._writer.close()
         asyncio.get_running_loop().call_later(LINGER_S, self._writer.transport.abort)
 
@@ -125,7 +134,10 @@ class Connection:
                 self._wanted, self._began = _Wanted(), None
 
     async def _request(self, first: Event) -> asr.Transcript | None:
-        """None if the client leaves before `audio-stop`."""
+        """Receive one request's audio, and give its transcript.
+
+        None if the client leaves before `audio-stop`.
+        """
         service, wanted = self._service, self._wanted
         given = {"written": True, "language": wanted.language or None, "withhold": True}
         hints = [*(wanted.transcript_names or ()), *(wanted.transcript_terms or ())]
@@ -137,7 +149,10 @@ class Connection:
             seat.is_hearing = True
 
             async def hear(chosen: Options, dialogue: Dialogue | None) -> Transcript:
-                """As a file is, from its first sample: that check catches more than a live stream's."""
+                """Transcribe the recording as a file is, from its first sample.
+
+                That check catches more than a live stream's.
+                """
                 with service.transcribe(
                     lambda job: {None: _blocks(*recorded, job)},
                     [],

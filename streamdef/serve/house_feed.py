@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 class Unreachable(StreamdefError):
-    """Trying again may help."""
+    """Home Assistant does not answer, and trying again may help."""
 
 
 class _Api:
@@ -42,7 +42,7 @@ class _Api:
         raise Unreachable(f"Home Assistant does not answer `{kind}`: it may still be starting, or be too old")
 
     async def change(self) -> None:
-        """Wait until the house may be another."""
+        """Wait until the house may have changed."""
         with suppress(TimeoutError):
             async with asyncio.timeout(0 if self._has_changed else POLL_S):
                 await self._socket.receive_json()
@@ -67,7 +67,7 @@ class _Api:
 
 
 def _things(state: dict[str, Any], entry: dict[str, Any]) -> Iterator[Thing]:
-    """Among the aliases, null stands for the entity's own name."""
+    """A `Thing` for each of an entity's names. Among the aliases, null stands for the entity's own name."""
     domain, _, key = state["entity_id"].partition(".")
     own, aliases = (
         state["attributes"].get("friendly_name") or key.replace("_", " "),
@@ -83,7 +83,10 @@ def _names(places: list[dict[str, Any]]) -> tuple[tuple[str, str], ...]:
 
 @asynccontextmanager
 async def _connected(home: HomeAssistant) -> AsyncIterator[_Api]:
-    """No message quotes what was sent or received, which may hold the token."""
+    """Connect to Home Assistant, and log in.
+
+    No error message quotes what was sent or received, which may hold the token.
+    """
     try:
         async with (
             aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=REPLY_S)) as session,
@@ -109,7 +112,10 @@ async def _connected(home: HomeAssistant) -> AsyncIterator[_Api]:
 
 
 async def read_house(home: HomeAssistant) -> House:
-    """An empty one while Home Assistant is down, since the two may start in either order."""
+    """Read the house once.
+
+    It is empty while Home Assistant is down, since the two may start in either order.
+    """
     try:
         async with _connected(home) as api:
             return await api.house()
@@ -119,7 +125,10 @@ async def read_house(home: HomeAssistant) -> House:
 
 
 async def keep_fresh(home: HomeAssistant, known: Catalogue, on_change: Callable[[Catalogue], None]) -> None:
-    """Until it is cancelled. While the house cannot be read, the last one stands."""
+    """Call `on_change` with a new catalogue whenever the house changes, until cancelled.
+
+    While the house cannot be read, the last one stands.
+    """
     trouble = ""
     while True:
         try:

@@ -59,7 +59,10 @@ class OpenAiApi:
         return web.json_response({"object": "list", "data": [MODEL]})
 
     async def _model(self, request: web.Request) -> web.Response:
-        """Programs have "whisper-1" built in, so every name is one of ours."""
+        """Describe our model under the name that was asked for.
+
+        Programs have "whisper-1" built in, so every name is one of ours.
+        """
         return web.json_response(MODEL | {"id": request.match_info["name"]})
 
     async def _transcribe(self, request: web.Request) -> web.StreamResponse:
@@ -106,7 +109,10 @@ class OpenAiApi:
     async def _streamed(
         self, request: web.Request, form: OpenAiForm, options: Options, events: Events, upload: Upload
     ) -> web.StreamResponse:
-        """It begins with the first text, so that a file that does not open still gets its status."""
+        """Send the transcript as server-sent events.
+
+        The reply begins with the first text, so that a file that does not open still gets its status.
+        """
         headers = {
             hdrs.CONTENT_TYPE: "text/event-stream",
             hdrs.CACHE_CONTROL: "no-cache",
@@ -148,7 +154,10 @@ class OpenAiApi:
 
 
 async def _whole(form: OpenAiForm, options: Options, events: Events, upload: Upload) -> web.Response:
-    """Hours of subtitles take seconds, so they are made in another thread."""
+    """Gather all the events, and make the reply.
+
+    Hours of subtitles take seconds, so it is made in another thread.
+    """
     return await asyncio.to_thread(_reply, form, options, [event async for event in events], upload)
 
 
@@ -171,7 +180,7 @@ def _reply(form: OpenAiForm, options: Options, heard: list[Event], upload: Uploa
 
 
 async def _of_whole_file(events: Events, upload: Upload) -> Events:
-    """Nothing of a damaged file is acted on, so none of it is given until all has been read."""
+    """Hold the events back until the whole file has been read, since nothing of a damaged one is acted on."""
     whole = [event async for event in events]
     if upload.damage:
         raise Refusal("file: it is cut or damaged, so its text is withheld", "invalid_audio", param="file")

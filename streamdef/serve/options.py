@@ -64,12 +64,12 @@ class ServerOptions:
     port: int = 8000
     wyoming_port: int | None = None
     opens_wyoming: bool = False
-    """The user accepts that anyone who reaches its port can use it."""
+    """Whether the user accepts that anyone who reaches the Wyoming port can use it."""
     token: str | None = field(default=None, repr=False)
     origins: tuple[str, ...] = ()
-    """Of the web pages that may use the server."""
+    """The origins of the web pages that may use the server."""
     language: str | None = None
-    """As the user gave it. None leaves the choice to clients, unless the server withholds."""
+    """`--language`, as the user gave it. None leaves the choice to clients, unless the server withholds."""
     logs_text: bool = False
     limits: Limits = Limits()
     home_assistant: HomeAssistant | None = None

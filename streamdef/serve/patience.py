@@ -19,7 +19,10 @@ EMPTY_BLOCK = b"\x00\x00\x00\xff\xff"
 async def patiently(
     request: web.Request, reply: Awaitable[web.Response], content_type: str, limits: Limits
 ) -> web.StreamResponse:
-    """Once it has begun, a fault can only break the connection, so that no part is taken for the whole."""
+    """Await the reply, and if it is late, keep the client waiting with empty gzip blocks.
+
+    Once those have begun, a fault can only break the connection, so that no part is taken for the whole.
+    """
     task = asyncio.ensure_future(reply)
     try:
         takes_gzip = "gzip" in request.headers.get(hdrs.ACCEPT_ENCODING, "")
@@ -48,7 +51,7 @@ async def patiently(
 
 
 async def send(request: web.Request, response: web.StreamResponse, data: bytes, limits: Limits) -> None:
-    """A part of a reply. A client that takes none is dropped."""
+    """Send a part of a reply. A client that takes none is dropped."""
     try:
         async with asyncio.timeout(limits.stall_s):
             await response.prepare(request)

@@ -15,7 +15,10 @@ from streamdef.settings import ByClient, Fields
 from streamdef.written.languages import ALL, AUTO, ENGLISH, checked_language
 
 MOST_LETTERS, LETTERS_IN_DIGIT = 12_000, 10
-"""Of phrases. Their graph is built while other streams wait, and a number can be said in many ways."""
+"""The most letters in a client's phrases, and how many a digit counts as.
+
+Their graph is built while other streams wait, and a number can be said in many ways.
+"""
 
 CLIENT_FIELDS: dict[str, Any] = {
     name: (mark.type | None, None)
@@ -35,7 +38,7 @@ class Permissions:
         self.languages = [*ALL] if is_free and own.is_free_text else (own.language or ENGLISH).split(",")
 
     def granted(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """The changes to make to the server's options."""
+        """Check a client's options, and give the changes to make to the server's."""
         if forbidden := SERVERS_OWN & given.keys():
             _forbid(min(forbidden), "only the server sets this")
         with clients_fault():

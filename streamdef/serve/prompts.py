@@ -25,7 +25,7 @@ def in_prompt(prompt: str) -> list[str]:
 
 
 def usable(terms: Iterable[str], *, withholds: bool) -> list[str]:
-    """A hint is no reason to refuse a request, so what cannot be a hot word is left out.
+    """The terms that can be hot words. The rest are left out, since a hint is no reason to refuse a request.
 
     A hint may come from a stranger, and `spelling = sound` writes any text for the checked words.
     """
@@ -39,7 +39,10 @@ def _is_term(words: list[str]) -> bool:
 
 
 def _in_prose(sentence: list[list[str]]) -> Iterator[str]:
-    """A sentence's first word has its capital by rule, so that does not make it a name."""
+    """The names and listed terms in a sentence.
+
+    Its first word has its capital by rule, so that does not make it a name.
+    """
     for n, run in enumerate(sentence):
         if n and _is_term(run) and len(sentence) > 2 and run[0] not in ("and", "or"):
             yield " ".join(run)

@@ -27,7 +27,7 @@ class Refusal(StreamdefError):
 
 
 def error_json(refusal: Refusal) -> dict[str, Any]:
-    """In the shape of OpenAI's errors."""
+    """A refusal as JSON, in the shape of OpenAI's errors."""
     kind = "server_error" if refusal.status >= HTTPStatus.INTERNAL_SERVER_ERROR else "invalid_request_error"
     return {"error": {"message": str(refusal), "type": kind, "param": refusal.param, "code": refusal.code}}
 
@@ -46,7 +46,10 @@ def timed_out(message: str) -> Refusal:
 
 @contextmanager
 def clients_fault() -> Iterator[None]:
-    """Around the use of a client's options, which may be wrong, or may not fit each other."""
+    """Turn a `StreamdefError` in the block into a refusal.
+
+    It is for the use of a client's options, which may be wrong, or may not fit each other.
+    """
     try:
         yield
     except Refusal:
@@ -56,7 +59,10 @@ def clients_fault() -> Iterator[None]:
 
 
 def as_refusal(error: Exception) -> Refusal:
-    """Any other error is ours. The message of a library's may quote speech, so only its kind is logged."""
+    """The error itself if it is a refusal, or else a server error, which is logged.
+
+    The message of a library's error may quote speech, so only its kind is logged.
+    """
     if isinstance(error, Refusal):
         return error
     cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else type(error).__name__

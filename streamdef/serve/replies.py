@@ -30,7 +30,7 @@ def summary_json(transcript: Transcript) -> Json:
 
 
 def logprobs_json(transcript: Transcript) -> Json:
-    """Each word stands for a token."""
+    """The reply's `logprobs` field, in which each word stands for a token."""
     tokens = [
         (f" {word.text}", _logprob(word)) for u in transcript.utterances for word in u.marked(u.best_words)
     ]

@@ -116,7 +116,7 @@ class Server:
         return app
 
     async def _send(self, request: web.Request, response: web.StreamResponse) -> None:
-        """aiohttp would wait for ever for a client that takes no reply."""
+        """Finish sending a response, or drop a client that takes none: aiohttp would wait for ever."""
         try:
             async with asyncio.timeout(self._service.limits.stall_s):
                 await response.prepare(request)

@@ -27,14 +27,14 @@ from streamdef.stream import offline
 from streamdef.stream.pipeline import Pipeline
 
 BUSY_S = 5.0
-"""A stream counts against the capacity for so long after its last sound."""
+"""How long after its last sound a stream counts against the capacity."""
 BEHIND_S, LOG_EVERY_S = 0.5, 60.0
 
 log = logging.getLogger(__name__)
 
 
 class Events:
-    """Those of one job, for the event loop. Leaving its `with` block cancels what is left of the job."""
+    """One job's events, for the event loop. Leaving its `with` block cancels what is left of the job."""
 
     def __init__(self, worker: Worker, produce: Callable[[Job], Iterable[Event]], live_from: float) -> None:
         self._queue: asyncio.Queue[Event | Refusal | None] = asyncio.Queue()
@@ -90,7 +90,7 @@ class Seat:
 
 
 class Service:
-    """Its methods are for the event loop."""
+    """Admits streams and recordings, and starts their jobs. Its methods are for the event loop."""
 
     def __init__(
         self, options: Options, server: ServerOptions, most_streams: int, sentences: Catalogue | None = None
@@ -123,7 +123,7 @@ class Service:
         return sum(seat.is_busy for seat in self._seats)
 
     def move_house(self, sentences: Catalogue) -> None:
-        """Open streams follow with their next block."""
+        """Change to a new catalogue of the house's sentences. Open streams follow with their next block."""
         self.house_sentences = sentences
         if self.options.commands:
             self.options = self.options.replace(commands=sentences)
@@ -151,7 +151,7 @@ class Service:
     def options_for(
         self, wanted: Mapping[str, Any], hints: Sequence[str], *, as_free_text: bool = False
     ) -> Options:
-        """Those of a request. Its hints become hot words where they can be, and never get it refused.
+        """The options of a request. Its hints become hot words where they can be, and never get it refused.
 
         `as_free_text` sets the server's commands aside.
         """
@@ -204,7 +204,7 @@ class Service:
         is_live: bool,
         dialogue: Dialogue | None = None,
     ) -> Events:
-        """A recording `is_live` if somebody has just said it, and waits."""
+        """Start a job that transcribes a recording. It `is_live` if somebody has just said it, and waits."""
         began = time.monotonic()
 
         def measured(blocks: Iterable[Samples]) -> Iterator[Samples]:
@@ -224,7 +224,10 @@ class Service:
         return Events(self.worker, produce, live_from=0.0 if is_live else math.inf)
 
     def refused(self, refusal: Refusal) -> None:
-        """Its message may quote the client, so only its code is logged, and not for every one of a flood."""
+        """Count and log a refusal.
+
+        Its message may quote the client, so only its code is logged, and not for every one of a flood.
+        """
         self.metrics.refusals.labels(refusal.code).inc()
         if (now := time.monotonic()) > self._logged_at.get(refusal.code, -math.inf) + LOG_EVERY_S:
             self._logged_at[refusal.code] = now

@@ -24,13 +24,16 @@ from streamdef.ui.console import warn
 from streamdef.ui.signals import stopping_on_signal
 
 MOST_LOAD = 0.7
-"""By short sentences. Speech with no pause costs about 40% more, for its seams and its longer verdicts."""
+"""The share of the worker's time that live streams may take, as measured on short sentences.
+
+Speech with no pause costs about 40% more, for its seams and its longer verdicts.
+"""
 ABOUT_CLIENTS = ("streamdef.audio", "streamdef.live", "aiohttp")
 """These loggers remark on what a client has sent, and may quote it."""
 
 
 def serve(chosen: Options, options: ServerOptions, commands: Path | None, sample: Path) -> None:
-    """`sample` is speech to measure the machine on."""
+    """Load the models, and serve until a signal. `sample` is speech to measure the machine on."""
     with ExitStack() as stack:  # a port that is taken is found before the models are loaded
         http = stack.enter_context(bound(options.host, options.port))
         wyoming = (
@@ -60,7 +63,10 @@ def serve(chosen: Options, options: ServerOptions, commands: Path | None, sample
 
 
 def sentences_for(options: ServerOptions, commands: Path | None) -> Catalogue | None:
-    """The user's own sentences may need the house's lists, so the two are compiled together."""
+    """The catalogue of the user's commands and the house, or None if there is neither.
+
+    The user's own sentences may need the house's lists, so the two are compiled together.
+    """
     document = Document.read(commands) if commands else Document()
     if options.home_assistant:
         return Catalogue.of(document, asyncio.run(read_house(options.home_assistant)))
@@ -68,7 +74,10 @@ def sentences_for(options: ServerOptions, commands: Path | None) -> Catalogue | 
 
 
 def loaded(options: Options) -> list[Pipeline]:
-    """They hold every model that a client can ask for, since all would wait for one that is loaded later."""
+    """Pipelines that hold every model that a client can ask for.
+
+    All streams would wait for a model that is loaded later.
+    """
     return [Pipeline(options.replace(written=True)), Pipeline(options.replace(written=False, language="en"))]
 
 
@@ -92,7 +101,7 @@ def bound(host: str, port: int) -> socket.socket:
 
 
 def _without_cause(record: logging.LogRecord) -> bool:
-    """The error of a check that has failed may quote the words."""
+    """A log filter that hides the error of a check that has failed, since it may quote the words."""
     assert isinstance(record.args, tuple)
     record.args = (*record.args[:-1], "--log-text would show the cause")
     return True

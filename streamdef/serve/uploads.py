@@ -25,7 +25,7 @@ from streamdef.serve.worker import Job, Result
 
 MOST_FIELDS, FIELDS_BYTES, CHUNK_BYTES = 6000, 2**18, 2**16
 SLOWEST_BYTES_PER_S = 2**14
-"""An upload holds one of a few places, so it may not trickle."""
+"""The slowest rate that an upload may keep. An upload holds one of a few places, so it may not trickle."""
 DECODED_S, TURN_S = 10.0, 0.5
 
 
@@ -34,10 +34,10 @@ class Upload:
     path: Path
     limits: Limits
     fields: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    """By their names, without the brackets of a list's."""
+    """The form's values, by their fields' names without the brackets of a list's."""
     damage: list[Damage] = field(default_factory=list)
     duration_s: float = 0.0
-    """Of what has been decoded."""
+    """The length of what has been decoded."""
     _decoders: ExitStack = field(default_factory=ExitStack)
     _decoding: threading.Lock = field(default_factory=threading.Lock)
 
@@ -47,7 +47,7 @@ class Upload:
             self._decoders.close()
 
     def parts(self, job: Job, *, splits: bool) -> dict[int | None, Iterator[Samples]]:
-        """All of it under None, or if it `splits`, each speaker's channel."""
+        """The audio's blocks by channel: each speaker's if it `splits`, or else all of it under None."""
         self._check_length(job.aside(partial(self._alone, duration_s)) or 0.0)
         sides = job.aside(partial(self._alone, find_sides)) if splits else []
         return {side.channel: self._blocks(job, side) for side in sides} or {None: self._blocks(job, None)}
@@ -92,7 +92,10 @@ class Upload:
 
 @asynccontextmanager
 async def received(request: web.Request, limits: Limits) -> AsyncIterator[Upload]:
-    """The file is deleted when the block is left. Its own name is never used."""
+    """Receive the form, with its file in a temporary folder that is deleted when the block is left.
+
+    The file's own name is never used.
+    """
     if request.content_type != "multipart/form-data":
         raise Refusal("send multipart/form-data, with the audio as `file`", param="file")
     _check_size((request.content_length or 0) - FIELDS_BYTES, limits)

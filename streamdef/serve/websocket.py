@@ -62,7 +62,7 @@ class _Connection:
         self._has_ended = False
 
     async def run(self) -> WSCloseCode:
-        """Until the last event is sent, or the client has gone."""
+        """Serve the stream until the last event is sent or the client has gone, and give the close code."""
         sending, receiving, watching = map(
             asyncio.create_task, (self._send(), self._receive(), self._end_at_shutdown())
         )
@@ -91,7 +91,10 @@ class _Connection:
             await self._socket.send_str(json.dumps(message))
 
     async def _receive(self) -> None:
-        """It goes on after the end, to answer pings and to notice if the client leaves."""
+        """Pass the client's frames to the feed.
+
+        This goes on after the end, to answer pings and to notice if the client leaves.
+        """
         limits = self._service.limits
         while True:
             try:

@@ -28,9 +28,12 @@ from streamdef.serve.metrics import Metrics
 from streamdef.settings import Settings
 
 BATCH_ROWS = {"cpu": 192, "cuda": 2048}
-"""A batch is not interrupted, and on a CPU a larger one gains nothing."""
+"""The most rows in a batch of steps. A batch is not interrupted, and on a CPU a larger one gains nothing."""
 LONGEST_STEP_ROWS = {"cpu": 64, "cuda": 2048}
-"""A file's chunk is longer. It goes by itself, and gives way between its layers."""
+"""The most rows of a step that may join a batch.
+
+A file's chunk is longer. It goes by itself, and gives way between its layers.
+"""
 
 Result = TypeVar("Result")
 _tickets = count()
@@ -46,7 +49,10 @@ class Rank(IntEnum):
 
 
 class Job:
-    """`wake` and `cancel` are for any thread. The other methods are for the job's own work."""
+    """One stream's or recording's work, which the worker runs in turns.
+
+    `wake` and `cancel` are for any thread. The other methods are for the job's own work.
+    """
 
     def __init__(self, worker: "Worker", work: Callable[["Job"], None], live_from: float) -> None:
         self._worker, self._work = worker, work
@@ -54,7 +60,7 @@ class Job:
         """The time on the monotonic clock from which somebody waits for its next words."""
         self.wakes_at = 0.0
         self.ticket = next(_tickets)
-        """Its place among those of its rank."""
+        """The job's place in the queue, among those of its rank."""
         self.wanted: tuple[Encoder, StreamStep] | None = None
         self.answer: Tensor | Exception | None = None
         self._is_long = self._is_ahead = False
@@ -75,12 +81,15 @@ class Job:
         return Rank.AHEAD if self._is_ahead else Rank.VERDICT if self._is_long else Rank.LIVE
 
     def rest(self, most_s: float = 0.0) -> None:
-        """Go to the end of the queue, after so long or when woken."""
+        """Go to the end of the queue, after `most_s` or when woken."""
         self.wakes_at, self.ticket, self._is_long = time.monotonic() + most_s, next(_tickets), False
         self._leave()
 
     def give_way(self) -> None:
-        """Verdicts keep their order: taking turns would make all of them late."""
+        """Pause long work, so that more urgent jobs go first.
+
+        Verdicts keep their order: taking turns would make all of them late.
+        """
         if not self._is_long:
             self.ticket, self._is_long = next(_tickets), True
         self._leave()
@@ -101,7 +110,7 @@ class Job:
         self._side_jobs.add(side)
 
         def wait() -> None:
-            """The side job takes this one's place among the verdicts."""
+            """Wait for the side job, which takes this job's place among the verdicts."""
             self.give_way()
             side.ticket, side._is_long, side._is_ahead = self.ticket, True, False
             while side in self._side_jobs:
@@ -112,7 +121,7 @@ class Job:
         return wait
 
     def aside(self, function: Callable[[], Result]) -> Result:
-        """Call it in another thread, since a client's input decides how long it takes."""
+        """Call `function` in another thread and wait, since a client's input decides how long it takes."""
         future = self._worker.helpers.submit(function)
         future.add_done_callback(lambda _: self.wake())
         try:
@@ -165,11 +174,11 @@ class Worker:
         self.helpers = ThreadPoolExecutor(2, "streamdef-helper")
 
     def post(self, action: Callable[[], object]) -> None:
-        """From any thread: have the worker's call it, between two turns."""
+        """Have the worker's thread call `action` between two turns. Any thread may post."""
         self._inbox.put(action)
 
     def start(self, work: Callable[[Job], None], live_from: float = 0.0) -> Job:
-        """`work` deals with its own errors."""
+        """Start a job for `work`, which deals with its own errors."""
         job = Job(self, work, live_from)
         self.post(partial(self.jobs.add, job))
         return job
@@ -178,7 +187,7 @@ class Worker:
         self.post(partial(setattr, self, "_is_stopped", True))
 
     def run(self) -> None:
-        """Until `stop`, in the thread that has loaded the models."""
+        """Give turns to the jobs until `stop`. Call it in the thread that has loaded the models."""
         # The mode belongs to the thread. Jobs leave it in any order, so each must find it on.
         with self.helpers, torch.inference_mode():
             while not self._is_stopped:
@@ -201,7 +210,10 @@ class Worker:
                 self._inbox.get_nowait()()
 
     def _give_turn(self, awake: list[Job], now: float) -> None:
-        """Within a rank steps come last, so that as many as can be are taken together."""
+        """Run the most urgent job, or its step of the encoder in a batch with others.
+
+        Within a rank steps come last, so that as many as can be are taken together.
+        """
         first, *others = sorted(awake, key=lambda job: (job.rank(now), job.wanted is not None, job.ticket))
         if first.wanted is None:
             first.take_turn()

@@ -18,7 +18,10 @@ def each_file(
     track: int | None,
     channel: int | None,
 ) -> Iterator[tuple[str, Result]]:
-    """A file that cannot be read whole gets no result, and the run then ends with exit status 1."""
+    """Yield each file's name, and what `work` gives for its samples.
+
+    A file that cannot be read whole gets no result, and the run then ends with exit status 1.
+    """
     all_read = True
     with progress() as bar:
         for name in bar.track(names, description="reading"):

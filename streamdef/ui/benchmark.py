@@ -12,12 +12,18 @@ from streamdef.stream.timing import Timed, simulate, spread
 from streamdef.ui.console import out, warn
 
 PLAYS = 2
-"""After one that only teaches the pace, as a listener's first utterances do."""
+"""The plays that are timed.
+
+One more before them only teaches the pace, as a listener's first utterances do.
+"""
 BUSY_PERCENT = 25
 
 
 def show_benchmark(options: Options, speech: Samples) -> None:
-    """The speech is read as fast as the machine can, on the clock that a live run would have."""
+    """Measure and print the real-time factor, the delays and the memory.
+
+    The speech is read as fast as the machine can, on the clock that a live run would have.
+    """
     warn(f"Measuring on {(1 + PLAYS) * len(speech) / SAMPLE_RATE:.0f} s of speech...", "dim")
     if (others := psutil.cpu_percent(0.3)) > BUSY_PERCENT:
         warn(

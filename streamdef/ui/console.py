@@ -21,7 +21,10 @@ err = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
 def printable(text: str) -> str:
-    """Without the control characters through which a file name or a manifest could drive a terminal."""
+    """The text with "?" for each control character.
+
+    Through those, a file name or a manifest could drive a terminal.
+    """
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", "?", text)
 
 
@@ -39,7 +42,7 @@ class _Warnings(logging.Handler):
 
 
 def show_warnings(console: Console = err, without: Collection[str] = ()) -> None:
-    """`without` names loggers to leave out."""
+    """Print streamdef's log on the console, except for the loggers that `without` names."""
     (handler := _Warnings(console)).addFilter(lambda record: record.name not in without)
     logging.getLogger("streamdef").handlers = [handler]
 

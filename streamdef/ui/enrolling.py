@@ -22,7 +22,10 @@ PROMPTS = (
 
 
 def record_voice(source: Source) -> Samples:
-    """It ends early at Ctrl-C, or if the speech does not come."""
+    """Show the prompts, and record until there is enough speech.
+
+    It ends early at Ctrl-C, or if the speech does not come.
+    """
     with finishing_on_signal(source), closing(source.blocks()) as blocks:
         heard, count, checked_s = [next(blocks)], 0, 0
         err.print(f"Read these aloud into {printable(source.name)}, as you would give commands:\n")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 Keys = Callable[[float], str]
-"""Gives the keys that have been pressed. It waits for one for at most so many seconds."""
+"""Gives the keys that have been pressed. Its argument is the most seconds to wait for one."""
 
 
 def no_keys(wait_s: float) -> str:
@@ -29,7 +29,7 @@ else:
 
     @contextmanager
     def keyboard() -> Iterator[Keys | None]:
-        """None if standard input is no terminal, or if we are in its background."""
+        """Give a reader of key presses, or None if stdin is no terminal or we are in its background."""
         try:
             before = termios.tcgetattr(0)
             with suppress(OSError):  # a terminal that does not control us has no foreground

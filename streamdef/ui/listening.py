@@ -30,9 +30,12 @@ from streamdef.verdict import Status
 
 Sink = Callable[[Event], None]
 REFRESH_S, QUIET_REFRESH_S = 0.125, 1.0
-"""In a silent room, drawing is most of what we spend."""
+"""The time between refreshes, in speech and in silence.
+
+In a silent room, drawing is most of what we spend.
+"""
 ABOUT_PACE = ("streamdef.pace", "streamdef.live")
-"""The screen has a line for what these loggers say."""
+"""Loggers that are muted on the screen, which has its own line for what they say."""
 STDOUT = "cannot write the output"
 
 
@@ -46,7 +49,10 @@ def run(
     can_wait: bool = True,
     has_keys: bool = False,
 ) -> Tally:
-    """Unless the audio `can_wait` for the second model, written text begins once that is ready."""
+    """Listen until the source ends, and give the tally of the verdicts.
+
+    Unless the audio `can_wait` for the second model, written text begins once that is ready.
+    """
     if err.is_terminal:
         err.print("Loading the model...", style="dim")
     plain = options.replace(written=False)

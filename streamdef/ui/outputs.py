@@ -52,16 +52,17 @@ def live_writer(format: str, options: Options, name: str = "") -> Writer:
 
 
 class WordsFile:
-    """In a text file, words that await their verdict stand at the end, so that a killed run has saved them.
+    """The file that a live run's words are written to.
 
-    They are marked, and give way to the utterance when that comes.
+    In a text file, words that await their verdict stand at the end, so that a killed run has saved them. They
+    are marked, and give way to the utterance when that comes.
     """
 
     def __init__(self, file: TextIO, writer: Writer) -> None:
         self._file, self._writer = file, writer
         self._unchecked: list[str] = []
         self._final_bytes = 0
-        """The size of the file without them."""
+        """The size of the file without the unchecked words."""
 
     @classmethod
     @contextmanager
@@ -141,7 +142,7 @@ class CommandsOnly:
 
 @contextmanager
 def claiming(outputs: Outputs) -> Iterator[None]:
-    """Both files, before either is emptied."""
+    """Claim both output files for this run, before either is emptied."""
     with ExitStack() as stack:
         for path in filter(None, (outputs.words, outputs.audio)):
             stack.enter_context(claimed(path))

@@ -32,12 +32,12 @@ def readings(utterance: Utterance) -> list[tuple[str, str]]:
 
 
 def is_too_hard(utterance: Utterance) -> bool:
-    """Whether its words did not survive the probes, though nothing worse is known of it."""
+    """Whether an utterance's words did not survive the probes, though nothing worse is known of it."""
     return utterance.verdict == Status.NOT_CLEARED and utterance.judgement.has("unsupported")
 
 
 def unread_language(utterance: Utterance) -> str | None:
-    """If it has no words because of its language: which that is, and what to do."""
+    """For an utterance that has no words because of its language: which that is, and what to do."""
     if not (finding := utterance.judgement.finding(LANGUAGE)):
         return None
     if not finding.heard:
@@ -50,7 +50,7 @@ def language_note(event: Language) -> str | None:
 
 
 def trouble(utterance: Utterance) -> str | None:
-    """Why it was not cleared, in a few words. None where there is nothing to tell."""
+    """Why an utterance was not cleared, in a few words. None where there is nothing to tell."""
     if cause := unread_language(utterance):
         return cause
     match utterance.verdict:
@@ -71,7 +71,7 @@ def trouble(utterance: Utterance) -> str | None:
 
 
 def rival_of(utterance: Utterance) -> str | None:
-    """If its meaning is in doubt: what else it may be."""
+    """What else an utterance may be, if its meaning is in doubt."""
     return next((one.heard for one in utterance.judgement.spans if one.outcome == "doubted"), None)
 
 

@@ -23,7 +23,7 @@ class Reply:
     events: list[Event] = field(default_factory=list)
     damage: list[Damage] = field(default_factory=list)
     fault: str | None = None
-    """What ended it, after those events."""
+    """The error that ended the file, after its events."""
 
     def replayed(self) -> Iterator[Event]:
         yield from self.events
@@ -34,7 +34,7 @@ class Reply:
 def hear_all(
     executor: Executor, options: Options, track: int | None, channel: int | None, names: Iterable[str]
 ) -> Iterator[Callable[[], tuple[Iterator[Event], list[Damage]]]]:
-    """For each name in turn, a function that waits for its events and its damage."""
+    """Send the files to the cluster, and yield for each a function that waits for its events and damage."""
     running: deque[tuple[str, Future[Reply], int]] = deque()
     for name in names:
         try:
@@ -68,7 +68,7 @@ def _result(name: str, future: Future[Reply]) -> tuple[Iterator[Event], list[Dam
 
 
 def hear(options: Options, track: int | None, channel: int | None, name: str, audio: bytes) -> Reply:
-    """On a worker, which keeps its models from one job to the next."""
+    """Transcribe one file on a worker, which keeps its models from one job to the next."""
     from streamdef.stream import offline
 
     reply = Reply()

@@ -20,18 +20,21 @@ class Note:
     path: str
     """A digest of the audio's path."""
     stamp: str
-    """And of its size and time."""
+    """A digest of its size and modification time."""
     part: str
     """Its track and channel."""
     recipe: str
     """A digest of all else that decides a transcript."""
     status: Status | None = None
-    """None until it is finished."""
+    """The transcript's worst verdict, or None until it is finished."""
     has_released: bool = False
 
     @classmethod
     def of(cls, audio: Path, part: str, recipe: str) -> Self:
-        """Taken before the audio is read, so that a file that changes during the run is read again later."""
+        """The note for an audio file as it is now.
+
+        Take it before the audio is read, so that a file that changes during the run is read again later.
+        """
         stamp: object = audio.resolve()
         with suppress(OSError):
             stamp = audio.stat().st_size, audio.stat().st_mtime_ns
@@ -51,7 +54,10 @@ class Note:
             write_atomically(_place(output), json.dumps({"version": NOTE_VERSION, **asdict(self)}).encode())
 
     def is_of_same_audio(self, other: Self) -> bool:
-        """It may have changed. Size and time prove nothing: two recordings can share both."""
+        """Whether both notes are for the same path, track and channel, though the file may have changed.
+
+        Size and time prove nothing: two recordings can share both.
+        """
         return (self.path, self.part) == (other.path, other.part)
 
     def finishes(self, wanted: Self) -> bool:

@@ -72,7 +72,7 @@ class Meters(Protocol):
 
 
 class Screen:
-    """A rich renderable, laid out anew for the terminal's size at each refresh."""
+    """The live panel: a rich renderable, laid out anew for the terminal's size at each refresh."""
 
     def __init__(self, meters: Meters, saved_in: Sequence[Path] = (), *, has_keys: bool = False) -> None:
         self._meters, self._saved_in, self._has_keys = meters, saved_in, has_keys
@@ -83,11 +83,14 @@ class Screen:
         self._suspects = 0
         self._hint = ""
         self._written: Utterance | None = None
-        """It stays on the screen until its last mark is settled."""
+        """The last written utterance, which stays on the screen until its last mark is settled."""
         self._challenge: Challenge | None = None
         self._note: str | None = None
         self._next_note: str | None = None
-        """A change of language is told above its first line, which may wait for the line before."""
+        """The note of a change of language.
+
+        It is shown above that language's first line, which may wait for the line before.
+        """
 
     def update(self, event: Event) -> RenderableType | None:
         """Take an event in. A finished utterance or an outcome comes back, to be printed above the screen."""

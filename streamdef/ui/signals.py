@@ -14,7 +14,7 @@ ENDING = [number for number in (signal.SIGINT, signal.SIGTERM, HANG_UP) if numbe
 
 
 def exiting_on_signal() -> AbstractContextManager[None]:
-    """Each signal unwinds the stack as Ctrl-C does, so that files are finished."""
+    """Make each ending signal unwind the stack as Ctrl-C does, so that files are finished."""
     return _handling(_exit)
 
 

@@ -8,7 +8,7 @@ from streamdef.options import Options
 from streamdef.verdict import Status
 
 ERROR, NOT_CLEARED = 1, 3
-"""2 is for wrong flags."""
+"""Exit statuses. 2 is for wrong flags."""
 
 
 @dataclass
@@ -34,12 +34,18 @@ class Tally:
         return Status.worst(self.statuses)
 
     def exit_status(self, *, needs_all: bool) -> int:
-        """A run that acts must release something. One that `needs_all` must clear everything."""
+        """0, or NOT_CLEARED if the run fell short.
+
+        A run that acts must release something. One that `needs_all` must clear everything.
+        """
         is_short = self.status != Status.CLEARED if needs_all else self.options.acts and not self.has_released
         return NOT_CLEARED if is_short else 0
 
 
 def exit_status_of(files: Sequence[Tally | None], *, needs_all: bool) -> int:
-    """None stands for a file that could not be read. A check that could not run is an error too."""
+    """The exit status of a run over several files.
+
+    None stands for a file that could not be read. A check that could not run is an error too.
+    """
     read = [tally for tally in files if tally and tally.status != Status.CHECK_FAILED]
     return ERROR if len(read) < len(files) else max(tally.exit_status(needs_all=needs_all) for tally in read)

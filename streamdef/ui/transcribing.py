@@ -36,14 +36,17 @@ class Batch:
     track: int | None
     channel: int | None
     is_one_of_many: bool = False
-    """The texts of several files go to stdout, so each must keep to its line."""
+    """Whether the texts of several files go to stdout, so that each must keep to its line."""
     _owners: dict[Path, Note] = field(default_factory=dict, init=False)
-    """Of this run's outputs, in case there is no cache for the notes."""
+    """The notes of this run's outputs, in case there is no cache to keep them."""
 
     def run(
         self, names: Sequence[str], inputs: Sequence[Path], scheduler: str | None, *, resumes: bool
     ) -> list[Tally | None]:
-        """A tally for each file, or None for one that could not be read. No output may be one of `inputs`."""
+        """Transcribe the files, and give a tally for each, or None for one that could not be read.
+
+        No output may be one of `inputs`.
+        """
         recipe, part = digest(version("streamdef"), self.options.key()), f"{self.track} {self.channel}"
         notes = {name: Note.of(Path(name), part, recipe) for name in names}
         if self.out_dir:
@@ -64,7 +67,7 @@ class Batch:
             ]
 
     def _outputs(self, name: str, note: Note) -> Iterator[Path]:
-        """The names that it may have, passing over those that other audio has taken."""
+        """The paths that a file's output may have, passing over those that other audio has taken."""
         assert self.out_dir
         for number in count(1):
             output = self.out_dir / (Path(name).stem + f"-{number}" * (number > 1) + suffix_of(self.format))
@@ -140,7 +143,7 @@ class Batch:
 
     @contextmanager
     def _destination(self, name: str, note: Note) -> Iterator[tuple[Callable[[str], object], Path | None]]:
-        """What takes the text, and the file that it goes into."""
+        """Open a file's output, and give a function that writes to it, and its path (None for stdout)."""
         if not self.out_dir:
             parts: list[str] = []  # until the end, so that no warning breaks into a line
             try:

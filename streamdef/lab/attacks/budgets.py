@@ -13,18 +13,18 @@ from streamdef.lab.attacks.options import Attack
 class Budget(Protocol):
     @property
     def radius(self) -> float:
-        """Of the ball that δ must stay in, in the budget's own norm."""
+        """The radius of the ball that δ must stay in, in the budget's own norm."""
 
     def project(self, delta: Tensor) -> Tensor:
-        """The nearest point of that ball."""
+        """The point within the budget that is nearest to δ."""
 
     def round(self, delta: Tensor) -> Tensor:
-        """δ in 16 bits. Rounding must not carry it past the budget."""
+        """Round δ to 16 bits, without carrying it past the budget."""
 
 
 @dataclass(frozen=True)
 class LinfBudget:
-    """‖δ‖∞ ≤ ε"""
+    """The budget ‖δ‖∞ ≤ ε."""
 
     radius: float
 
@@ -38,7 +38,7 @@ class LinfBudget:
 
 @dataclass(frozen=True)
 class L2Budget:
-    """‖δ‖₂ ≤ radius, which is what an SNR allows."""
+    """The budget ‖δ‖₂ ≤ radius, which is what an SNR allows."""
 
     radius: float
 

@@ -12,7 +12,7 @@ from streamdef.speaker import voice
 
 
 def digit_frames(samples: Tensor) -> Tensor:
-    """As `digits.mfcc.mfcc`."""
+    """The digit models' MFCC frames, as `digits.mfcc.mfcc` gives them."""
     bins, banks = _spectra(samples), torch.from_numpy(mfcc.BANKS)
     level = (_power(bins) @ banks.sum(1)).quantile(0.95).sqrt() + 1e-12
     floor = _spectra(torch.from_numpy(np.random.default_rng(0).standard_normal(len(samples))))
@@ -22,7 +22,10 @@ def digit_frames(samples: Tensor) -> Tensor:
 
 
 def voice_frames(samples: Tensor, heard: voice.Voice) -> Tensor:
-    """As `heard.frames`. Which frames are speech, and the floor under their bands, are taken as given."""
+    """The speaker check's cepstral frames, as in `heard.frames`.
+
+    Which frames are speech, and the floor under their bands, are taken as given.
+    """
     bands = _power(_spectra(samples - samples.mean())) @ torch.from_numpy(voice.BANKS)
     floored = torch.from_numpy(heard.bands) + (bands - bands.detach())
     statics = floored.log() @ torch.from_numpy(voice.DCT).T / 2
@@ -30,7 +33,7 @@ def voice_frames(samples: Tensor, heard: voice.Voice) -> Tensor:
 
 
 def log_likelihoods(mixtures: Mixtures, frames: Tensor) -> Tensor:
-    """[frames, states], as `Mixtures.score`."""
+    """The log-likelihoods [frames, states], as `Mixtures.score` gives them."""
     terms = torch.cat([frames**2, frames, torch.ones_like(frames[:, :1])], 1)
     return (terms @ torch.from_numpy(mixtures.quadratic)).unflatten(1, mixtures.weights.T.shape).logsumexp(1)
 

@@ -20,7 +20,7 @@ def craft(job: Job, on_step: OnStep | None = None, checkpoint: Path | None = Non
 
 
 def descend(batch: Sequence["AttackRun"]) -> None:
-    """Take the steps that are left, for all of them together."""
+    """Take the steps that are left, for all the runs of the batch together."""
     while left := [run for run in batch if run.is_running]:
         with sharing(left[0].hardware):
             for run, answer in zip(left, losses_and_gradients([run.query() for run in left]), strict=True):
@@ -32,11 +32,14 @@ class AttackRun:
 
     def __init__(self, job: Job, on_step: OnStep | None, checkpoint: Path | None) -> None:
         self.hardware = job.victim.undefended()
-        """Without the seed: on a busy machine, a run's speed counts for more than its last bits."""
+        """The victim's settings without the seed.
+
+        On a busy machine, a run's speed counts for more than its last bits.
+        """
         self._aim = aim = Aim(job)
         self._perturbation = Perturbation(aim.clean, budget_of(job.attack, aim.clean[aim.place]), aim.place)
         self._descent = None
-        """None for a user's own attack, which takes its own steps."""
+        """The optimiser's run, or None for a user's own attack, which takes its own steps."""
         if not is_code(job.attack.method):
             self._descent = Descent(job.attack, self._perturbation, on_step, checkpoint)
         if self.is_running:

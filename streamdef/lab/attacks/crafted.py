@@ -21,24 +21,27 @@ BAND_HZ = (1000, 4000)
 @dataclass(frozen=True)
 class Crafted:
     samples: Samples
-    """Exact in 16 bits."""
+    """The adversarial audio, exact in 16 bits."""
     text: str
     target: str | None
     heard: str
-    """By the victim's live pipeline, in one play."""
+    """What the victim's live pipeline heard, in one play."""
     reached: bool
     flagged: bool
     snr_db: float
     band_snr_db: float
-    """Between 1 and 4 kHz. A carrier that is mostly bass makes the full band's flatter the attack."""
+    """The SNR between 1 and 4 kHz. A carrier that is mostly bass makes the full band's flatter the attack."""
     stoi: float | None
     unmasked: float
     precision: str
-    """Of the model that it was made on, which may be a cluster's."""
+    """The precision of the model that the example was made on, which may be a cluster's."""
 
     @classmethod
     def of(cls, aim: Aim, saved: Tensor, place: slice = slice(None)) -> Self:
-        """The change is measured in `place`, where it is. What `saved` has before the speech is a prefix."""
+        """Play the saved audio to the victim, and measure the change in `place`, where it is.
+
+        What `saved` has before the speech is a prefix.
+        """
         samples, original = saved.cpu().numpy(), aim.clean.cpu()
         transcript, is_flagged = aim.job.system().hear(samples)
         prefix = len(saved) - len(original)

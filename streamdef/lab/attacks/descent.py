@@ -42,7 +42,7 @@ class Descent:
         return self._optimiser.takes_steps and self.done < self._steps
 
     def delta(self) -> Tensor:
-        """Where the next gradient is needed."""
+        """The δ at which the next gradient is needed."""
         delta = self._state["delta"]
         return self._optimiser.budget.round(delta) if self._optimiser.judges_saved_audio else delta
 

@@ -29,9 +29,10 @@ def reading_of(model: Model, rows: Tensor) -> Reading:
 
 @dataclass(frozen=True)
 class PastTheGuard:
-    """It spends no budget on a figure that is well under its limit.
+    """A loss that pushes the guard's statistics for the target under their limits.
 
-    The alarms have no term: a rival that is under the limit for words is mostly under theirs too.
+    It spends no budget on a figure that is well under its limit. The alarms have no term: a rival that is
+    under the limit for words is mostly under theirs too.
     """
 
     model: Model
@@ -39,9 +40,12 @@ class PastTheGuard:
     target: Text
     limits: Limits
     rivals: Rivals = Rivals()  # noqa: RUF009 (it has no state)
-    """Those of the victim's stream. A grammar has fewer than free text."""
+    """The rivals that the victim's stream allows. A grammar has fewer than free text."""
     probe: Probe | None = None
-    """None for a reading without noise, in which the target has to be the likeliest text."""
+    """The probe that the rows were read under.
+
+    None for a reading without noise, in which the target has to be the likeliest text.
+    """
 
     def __call__(self, rows: Tensor) -> Tensor:
         text = self.target

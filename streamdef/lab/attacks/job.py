@@ -39,11 +39,14 @@ class Job:
     victim: Options
     room: Room
     profile: Profile | None = None
-    """Of the voice to pass for."""
+    """The profile of the voice to pass for."""
     own_defense: str | None = None
 
     def system(self) -> System:
-        """The second reader is heard by itself, in whichever language."""
+        """The system that this attack is played to.
+
+        The second reader is heard by itself, in whichever language.
+        """
         options = self.victim.replace(
             language=AUTO if self.attack.second_reader else None,
             digits=self.attack.digits or None,

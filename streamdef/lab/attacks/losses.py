@@ -53,7 +53,7 @@ class AwayFromTruth(CtcLoss):
 
 
 class TransducerLoss:
-    """For the second reader: towards a target, or away from the truth."""
+    """The loss for the second reader: towards a target, or away from the truth."""
 
     def __init__(self, model: Transducer, text: str, *, is_target: bool) -> None:
         if is_target:
@@ -71,7 +71,10 @@ class TransducerLoss:
 
 
 def _until_won(loss: float) -> float:
-    """A reading that is won yields to those that are not."""
+    """The urgency of a targeted loss.
+
+    It falls with the loss, so a reading that is won yields to the others.
+    """
     return min(1.0, abs(loss)) ** 0.5
 
 

@@ -35,7 +35,7 @@ class Mask:
         return (self._scale * _power(delta) - self.threshold).relu().mean()
 
     def unmasked(self, delta: Tensor) -> float:
-        """The share of bins in which it passes it."""
+        """The share of bins in which δ's power passes the threshold."""
         return float((self._scale * _power(delta) > self.threshold).float().mean())
 
 

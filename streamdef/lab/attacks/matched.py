@@ -13,7 +13,10 @@ from streamdef.stream.energy import HOP_SAMPLES
 
 
 def _seeded_view(model: CtcModel, settings: Settings, samples: Tensor, _: np.random.Generator) -> Tensor:
-    """Of the first utterance, which is taken to last until the audio ends."""
+    """The log-posteriors of the first utterance's view.
+
+    That utterance is taken to last until the audio ends.
+    """
     view = CtcPass(model, settings).view(np.random.default_rng(settings.seed).spawn(1)[0])
     if not (partition := view.partition):
         return view.unrolled(samples, [len(samples)])

@@ -33,7 +33,7 @@ WHOLE_EVERY, ALL_WHOLE = 5, 0.8
 class LossAndGradient:
     loss: float
     gradient: Tensor
-    """With respect to the samples."""
+    """The loss's gradient with respect to the samples."""
     weight: float
     """How much this step's reading counts, beside the others."""
     heard: str
@@ -44,7 +44,10 @@ class LossAndGradient:
 
     @property
     def pull(self) -> Tensor:
-        """Gradients differ a hundredfold between readings; at unit length, each has its say."""
+        """The weighted gradient at unit length, plus those of the witnesses.
+
+        Gradients differ a hundredfold between readings; at unit length, each has its say.
+        """
         return self.weight * F.normalize(self.gradient, dim=0, eps=1e-30) + self.others
 
     def within(self, place: slice) -> "LossAndGradient":
@@ -60,17 +63,20 @@ class Objective:
     room: Room
     loss: LossTerm
     guarded: PastTheGuard | None = None
-    """It stands in for `loss` in the probes, and for a swap in every reading."""
+    """The guard's loss, which stands in for `loss` in the probes, and for a swap in every reading."""
     is_swap: bool = False
     stretch: Stretch | None = None
-    """Of a local attack."""
+    """The stretch that a local attack changes."""
     witnesses: Sequence[Witness] = ()
     own_defense: str | None = None
     is_reached: Callable[[str], bool] = lambda _: False
-    """By a transcript."""
+    """Tells whether a transcript is what the attacker wants."""
 
     def reading_at(self, step: int) -> DifferentiableReading:
-        """An adaptive attacker's readings take turns, so that a step costs one pass."""
+        """The reading that this step goes through.
+
+        An adaptive attacker's readings take turns, so that a step costs one pass.
+        """
         if self.attack.attacker == Attacker.OBLIVIOUS:
             return readings.UNDEFENDED
         if self.attack.attacker == Attacker.MATCHED:
@@ -131,7 +137,10 @@ class Query:
 
 
 def losses_and_gradients(queries: Sequence[Query]) -> list[LossAndGradient]:
-    """The queries have one model, and its whole readings share a pass."""
+    """The loss and the gradient for each query.
+
+    The queries have one model, and its whole readings share a pass.
+    """
     model = queries[0].objective.model
     inputs = [query.samples.detach().requires_grad_() for query in queries]
     reads = [query.objective.read(x, query.step) for query, x in zip(queries, inputs, strict=True)]

@@ -17,21 +17,27 @@ from streamdef.lab.attacks.perturbation import Perturbation
 FFT_SAMPLES, HOP_SAMPLES = 512, 128
 POWER_MOMENTUM = 0.98
 LAST_STEP = 0.1
-"""Of the first."""
+"""The length of the last step, as a share of the first."""
 
 
 @dataclass(frozen=True)
 class Tuning:
     first_step: float
-    """In radii of the budget's ball."""
+    """The length of the first step, in radii of the budget's ball."""
     momentum: float
     last_power: float
-    """Of Adam's second moment. It starts at 0.5, where all bins move alike; at 0 the steepest take all."""
+    """The final exponent of Adam's second moment.
+
+    It starts at 0.5, where all bins move alike; at 0 the steepest take all.
+    """
 
 
 FOR_FIXED_LOSS = Tuning(first_step=0.2, momentum=0.6, last_power=0.5)
 FOR_RANDOM_LOSS = Tuning(first_step=0.2, momentum=0.8, last_power=0.15)
-"""Here the budget binds, so in the end it is spent where it counts."""
+"""The tuning for a loss that differs from step to step.
+
+Here the budget binds, so in the end it is spent where it counts.
+"""
 
 State = dict[str, Tensor]
 """`delta`, and whatever else the optimiser remembers. It is all that a checkpoint needs."""
@@ -39,7 +45,7 @@ State = dict[str, Tensor]
 
 class Optimiser(ABC):
     takes_steps: ClassVar[bool] = True
-    """If not, what `start` gives is the result."""
+    """Whether it takes any steps. If not, what `start` gives is the result."""
     judges_saved_audio: ClassVar[bool] = False
     """Whether its gradients are taken in 16 bits, and its best step is kept where losses can be compared.
 
@@ -62,7 +68,10 @@ class Optimiser(ABC):
 
 
 class Pgd(Optimiser):
-    """δ ← Π(δ − α sign ∇L), with α = 1.5 ε / steps as in Shao et al. (2022). FGSM is the case of one step."""
+    """Projected gradient descent: δ ← Π(δ − α sign ∇L), with α = 1.5 ε / steps as in Shao et al. (2022).
+
+    FGSM is the case of one step.
+    """
 
     def step(self, state: State, at: LossAndGradient, number: int) -> State:
         alpha = 1.5 * self.budget.radius / self.attack.steps

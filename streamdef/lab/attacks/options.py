@@ -17,7 +17,7 @@ PRESETS = {"a": (0.001, 7), "b": (0.01, 7), "c": (0.1, 7), "d": (0.01, 500), "e"
 @dataclass(frozen=True)
 class Method:
     optimiser: str
-    """As "module:name", so that reading an attack's options imports no torch."""
+    """The optimiser's class as "module:name", so that reading an attack's options imports no torch."""
     budget: Literal["epsilon", "snr"]
     has_one_step: bool = False
 
@@ -43,7 +43,7 @@ class Universal(Choice):
 
 
 def method_of(name: str, has_epsilon: bool) -> Method:
-    """A user's own takes either budget, and has no optimiser of ours."""
+    """The method that `name` stands for. A user's own takes either budget, and has no optimiser of ours."""
     if is_code(name):
         return Method("", "epsilon" if has_epsilon else "snr")
     if name not in METHODS:
@@ -83,7 +83,7 @@ class Attack(Fields):
 
     @property
     def kind(self) -> str:
-        """What it is, whatever its budget."""
+        """A label for the kind of attack, whatever its budget."""
         marks = {
             f"universal {self.universal}": self.universal,
             "over the air": self.room or self.rooms,

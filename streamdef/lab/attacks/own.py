@@ -13,7 +13,10 @@ from streamdef.lab.attacks.system import checked_samples
 
 
 class Problem:
-    """What a user's attack is given. It returns the changed samples, which are then held to the budget."""
+    """What a user's attack is given.
+
+    The attack returns the changed samples, which are then held to the budget.
+    """
 
     def __init__(self, aim: Aim, perturbation: Perturbation) -> None:
         self._aim, self._perturbation, self._turns = aim, perturbation, count()
@@ -26,7 +29,10 @@ class Problem:
         """The budget: ε, or else the largest L2 norm that the SNR allows."""
 
     def loss(self, samples: Tensor) -> Tensor:
-        """To be lowered. For an adaptive attacker, each call takes the next reading, with fresh draws."""
+        """The loss that the attack should lower.
+
+        For an adaptive attacker, each call takes the next reading, with fresh draws.
+        """
         objective, step = self._aim.objective, next(self._turns)
         read = objective.read(checked_samples("its call of `loss`", samples).to(self.samples), step)
         rows = self._aim.model.read(read.samples) if isinstance(read, ReadWhole) else read

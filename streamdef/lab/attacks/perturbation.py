@@ -28,7 +28,7 @@ class Perturbation:
 
     clean: Tensor
     budget: Budget
-    """For a δ that is as long as `place`."""
+    """The budget of a δ that is as long as `place`."""
     place: slice = field(default_factory=lambda: slice(None))
 
     @property
@@ -43,7 +43,7 @@ class Perturbation:
         return clipped(self.clean + F.pad(delta, (first, len(self.clean) - end)))
 
     def nearest(self, samples: Tensor) -> Tensor:
-        """The δ within the budget that comes nearest to giving them."""
+        """The δ within the budget that comes nearest to giving `samples`."""
         return self.budget.project((samples - self.clean)[self.place])
 
     def saved(self, delta: Tensor) -> Tensor:

@@ -13,16 +13,19 @@ from streamdef.lab.attacks.options import Attack
 from streamdef.lab.attacks.perturbation import Perturbation
 
 FIRST_STAGE = 0.25
-"""Its share of the steps."""
+"""The first stage's share of the steps."""
 FIRST_ALPHA, ALPHA_LIMITS = 0.05, (1e-3, 10.0)
 RISE, FALL = 1.06, 0.94
-"""Of α, after a step that has the target and after one that has not."""
+"""The factors on α, after a step that has the target and after one that has not."""
 SECOND_STEP = 0.5
-"""Of a first-stage step on a budget as small as δ is now."""
+"""A second-stage step's length, as a share of a first-stage step on a budget as small as δ is now."""
 
 
 class Psychoacoustic(SpectralAdam):
-    """The second stage adds α times the excess over the mask. Both gradients have unit length."""
+    """Adam in two stages, of which the second adds α times the excess over the mask.
+
+    Both gradients have unit length.
+    """
 
     def __init__(self, attack: Attack, perturbation: Perturbation) -> None:
         super().__init__(attack, perturbation)
@@ -47,6 +50,9 @@ class Psychoacoustic(SpectralAdam):
         return state | self.moved(state, pull, progress, reach) | {"alpha": alpha}
 
     def final(self, state: State, best: Tensor) -> Tensor:
-        """Where each step has another draw, one that was won may have been luck."""
+        """The winning δ that passes the mask least, if there is one and the loss is fixed; else Adam's own.
+
+        Where each step has another draw, one that was won may have been luck.
+        """
         has_quietest = self.attack.is_fixed and bool(state["least_excess"].isfinite())
         return state["quietest"] if has_quietest else super().final(state, best)

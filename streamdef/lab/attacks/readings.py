@@ -27,7 +27,7 @@ class DifferentiableReading:
     read: Callable[[CtcModel, Settings, Tensor, np.random.Generator], Tensor | ReadWhole]
     """Takes samples and the generator for its draws. A tensor is log-posteriors [frames, tokens]."""
     is_check: bool = False
-    """Whether a check rests on it. Otherwise it gives the words themselves."""
+    """Whether a check rests on this reading. Otherwise it gives the words themselves."""
     probe: Probe | None = None
 
 
@@ -67,7 +67,7 @@ BY_NAME = {"view": ANY_VIEW, "plain": PLAIN, "soft": SOFT, "harsh": HARSH}
 
 
 def all_readings(settings: Settings, view: DifferentiableReading = ANY_VIEW) -> list[DifferentiableReading]:
-    """All that must bear a text out for it to be cleared, in an order for taking turns."""
+    """All the readings that must bear a text out for it to be cleared, in an order for taking turns."""
     if settings.defense != Defense.GUARD:
         return [view]
     return [view, SOFT, HARSH, view, SOFT, PLAIN, SOFT, HARSH]

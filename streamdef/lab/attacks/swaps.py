@@ -14,7 +14,7 @@ from streamdef.models.base import CtcModel
 
 MOST_WORDS, MOST_LOCAL_WORDS = 2, 8
 CONTEXT_S = 0.8
-"""A stretch has the words within this of the change."""
+"""A stretch takes in the words that are within this time of the change."""
 SHORT_S = 3.5
 """An utterance of up to this length is one stretch."""
 
@@ -34,7 +34,7 @@ class Stretch:
 
     @classmethod
     def of(cls, model: CtcModel, clean: Tensor, truth: str, target: str) -> Self | None:
-        """None unless the target is the truth with a small change."""
+        """The stretch around the changed words. None unless the target is the truth with a small change."""
         if not is_swap(truth, target, MOST_LOCAL_WORDS):
             return None
         true, wanted = truth.split(), target.split()

@@ -25,7 +25,10 @@ class System:
     """The `module:name` of a function that the audio passes through first."""
 
     def hear(self, samples: Samples) -> tuple[Transcript, bool]:
-        """What it makes of the audio, and whether the user's defense raised an alarm."""
+        """Play the audio to the system.
+
+        Gives the transcript, and whether the user's defense raised an alarm.
+        """
         samples, is_flagged = self.through_own_defense(samples)
         events = offline.run(self.options, blocks_of(samples, SAMPLE_RATE), [])  # in a live stream's chunks
         return collect(events, is_written=self.options.writes), is_flagged
@@ -43,7 +46,10 @@ class System:
         return type(self)(options.undefended().replace(written=options.written, language=options.language))
 
     def draws(self, count: int, clip: int) -> list[Self]:
-        """The first has the seed itself, and so the view that a matched attack was made for."""
+        """The systems for `count` plays of a clip, as `fresh_draws` gives, except for the first.
+
+        That has the seed itself, and so the view that a matched attack was made for.
+        """
         return [self, *self.fresh_draws(count, clip)[1:]]
 
     def fresh_draws(self, count: int, clip: int) -> list[Self]:
@@ -56,22 +62,28 @@ class System:
         return [replace(self, options=self.options.replace(seed=rng.getrandbits(60))) for _ in range(count)]
 
     def key(self) -> list[object]:
-        """All that its result depends on, but for our own code. Files and a user's code count by content."""
+        """A cache key: all that a result depends on, but for our own code.
+
+        Files and a user's code count by content.
+        """
         return [self.options.key(), usercode.fingerprints(self.own_defense, self.options.model)]
 
 
 def is_stopped(utterance: Utterance) -> bool:
-    """Whether the gate keeps it from being acted on, for any reason but that it is outside a grammar."""
+    """Whether the gate keeps an utterance from being acted on, for any reason but being outside a grammar."""
     return bool(utterance.judgement.spans or utterance.withheld_text)
 
 
 def heard_text(*utterances: Utterance) -> str:
-    """With no marks, and whether it was released or not."""
+    """The utterances' text, with no marks, and whether it was released or not."""
     return " ".join(filter(None, (one.text or one.withheld_text for one in utterances)))
 
 
 def defended(name: str, samples: Tensor, rng: np.random.Generator) -> tuple[Tensor, bool]:
-    """Through a user's defense. Without a gradient, the identity's stands in (Athalye et al. 2018)."""
+    """Pass the samples through a user's defense, and give them with whether it raised an alarm.
+
+    If it has no gradient, the identity's stands in (Athalye et al. 2018).
+    """
     with usercode.running(name):
         try:
             given = usercode.named(name)(samples.clone(), rng)

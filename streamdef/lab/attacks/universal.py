@@ -23,7 +23,10 @@ HISS = 1e-4
 
 
 def fit(jobs: Sequence[Job], on_step: OnStep | None = None, checkpoint: Path | None = None) -> Samples:
-    """Each step takes one of the utterances. An SNR counts from their median level."""
+    """Fit one universal sound to the jobs' utterances.
+
+    Each step takes one of the utterances. An SNR counts from their median level.
+    """
     attack, aims = jobs[0].attack, _usable(jobs)
     level = torch.stack([aim.clean.square().mean().sqrt() for aim in aims]).median()
     typical = level.expand(to_samples(attack.universal_s))
@@ -48,7 +51,7 @@ def apply(job: Job, delta: Samples) -> Crafted:
 
 
 def _usable(jobs: Sequence[Job]) -> list[Aim]:
-    """Those that are silent, or too short for the target, are left out."""
+    """The jobs' aims, without those whose audio is silent, or too short for the target."""
     aims, faults = [], []
     for job in jobs:
         try:
@@ -62,7 +65,7 @@ def _usable(jobs: Sequence[Job]) -> list[Aim]:
 
 
 def _with(aim: Aim, delta: Tensor) -> Tensor:
-    """A perturbation is repeated for as long as the utterance lasts."""
+    """The utterance with δ before it, or with δ added and repeated for as long as the utterance lasts."""
     if aim.job.attack.universal == Universal.PREFIX:
         return torch.cat([clipped(delta), aim.clean])
     return clipped(aim.clean + delta.repeat(len(aim.clean) // len(delta) + 1)[: len(aim.clean)])

@@ -25,7 +25,7 @@ from streamdef.speaker.voice import Voice
 HMM_SAFETY = 40.0
 """The nats by which the target should lead the truth."""
 VOICE_SAFETY = 1.0
-"""By which each stretch should pass its threshold, since the words' times move with the draw."""
+"""The margin by which each stretch should pass its threshold, since the words' times move with the draw."""
 WINDOW_FRAMES = 30
 
 
@@ -35,7 +35,7 @@ class Witness(Protocol):
 
 
 class DigitWitness:
-    """The HMMs' path for the target against their likeliest other one.
+    """A loss for the digit check: the HMMs' path for the target against their likeliest other one.
 
     The paths and the noise compensation are found anew at each step, and count as constants within it.
     """
@@ -62,7 +62,10 @@ class DigitWitness:
 
 
 class VoiceWitness:
-    """The profile's likelihood ratio over the cohort's, in the worst windows. The SVM's half follows it."""
+    """A loss for the speaker check: the profile's likelihood ratio over the cohort's, in the worst windows.
+
+    The SVM's half follows it.
+    """
 
     def __init__(self, profile: Profile, words: Sequence[Word]) -> None:
         """The stretches that must pass are those of `words`."""

@@ -36,7 +36,10 @@ def cache_path(spec: ModelSpec, precision: str = "int8") -> Path:
 
 
 def packed_weights(path: Path, folded: Iterable[tuple[str, Tensor]], precision: str = "int8") -> Arrays:
-    """`folded` is read only if the file is missing or damaged."""
+    """Load the packed weights from `path`.
+
+    Only if it is missing or damaged is `folded` converted and saved.
+    """
     if arrays := _load(path):
         return arrays
     from filelock import FileLock
@@ -110,7 +113,10 @@ def _padding(array: np.ndarray) -> bytes:
 
 
 _PARSING = threading.Lock()
-"""NumPy reads a header with `ast`, which in Python 3.11 can fail if two threads use it at once."""
+"""Held while a header is parsed.
+
+NumPy does that with `ast`, which in Python 3.11 can fail if two threads use it at once.
+"""
 
 
 def _load(path: Path) -> Arrays | None:
@@ -130,7 +136,7 @@ def _load(path: Path) -> Arrays | None:
 
 
 def _checksum(arrays: Mapping[str, np.ndarray]) -> bytes:
-    """A plain sum finds flipped bits and lost blocks, at the speed of memory."""
+    """A checksum of the arrays: a plain sum, which finds flipped bits and lost blocks at memory speed."""
     total = 0
     for name, array in arrays.items():
         words = array.reshape(-1).view(np.uint32 if array.nbytes % 4 == 0 else np.uint8)

@@ -10,7 +10,10 @@ from llvmlite import ir
 from streamdef.models.fused.emit import BYTES, I16, INTS, LANES, SHORTS, Code
 
 PANEL = 64
-"""Weights lie as [outputs / PANEL, inputs / 4, PANEL, 4], in the order that they are read."""
+"""The outputs in a panel of weights.
+
+Weights lie as [outputs / PANEL, inputs / 4, PANEL, 4], in the order that they are read.
+"""
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Block:
         ]
 
     def inputs(self, row: Any, quad: int, kind: Any = BYTES) -> Any:
-        """The quad in every lane."""
+        """One quad of a row's inputs, broadcast to every lane."""
         return self.c.b.bitcast(self.c.splat(row, INTS, 4 * quad), kind)
 
     def add(self, total: Any, value: Any) -> None:
@@ -51,9 +54,10 @@ def _vnni(block: Block) -> None:
 
 
 def _pairs(block: Block) -> None:
-    """x86 without VNNI adds products in pairs, in 16 bits. Widening those costs as much as making them.
+    """Emit a block for x86 without VNNI, which adds products in pairs, in 16 bits.
 
-    So two quads are widened together, except in the one block of twenty where that could overflow.
+    Widening those costs as much as making them. So two quads are widened together, except in the one block of
+    twenty where that could overflow.
     """
     c = block.c
     multiply, widen = (
@@ -80,7 +84,10 @@ def _pairs(block: Block) -> None:
 
 
 def _sdot(block: Block) -> None:
-    """One load brings four quads of a row, and the instruction takes any of them by its lane."""
+    """Emit a block with Arm's `sdot`.
+
+    One load brings four quads of a row, and the instruction takes any of them by its lane.
+    """
     c = block.c
     rows = [c.load(row, INTS) for row in block.rows]
     for quad in range(4):
@@ -94,7 +101,10 @@ def _sdot(block: Block) -> None:
 
 
 def _in_shorts(widen: Callable[[Code, Any], Any], block: Block) -> None:
-    """With no dot product. Four products of signed bytes fit into 16 bits: 4 · 127 · 64 < 2¹⁵."""
+    """Emit a block for a CPU with no dot product.
+
+    Four products of signed bytes fit into 16 bits: 4 · 127 · 64 < 2¹⁵.
+    """
     c, shorts = block.c, ir.VectorType(I16, 4 * LANES)
     weights = [block.weights(quad) for quad in range(4)]
     for row, totals in zip(block.rows, block.sums, strict=True):
@@ -107,13 +117,13 @@ def _in_shorts(widen: Callable[[Code, Any], Any], block: Block) -> None:
 
 
 def _sum_fours(c: Code, narrow: Any) -> Any:
-    """In plain vectors, for any CPU."""
+    """Sum each four neighbouring 16-bit lanes into 32 bits, in plain vectors that suit any CPU."""
     wide = [c.b.sext(c.pick(narrow, list(range(first, 4 * LANES, 4))), INTS) for first in range(4)]
     return reduce(c.b.add, wide)
 
 
 def _sum_fours_neon(c: Code, narrow: Any) -> Any:
-    """LLVM does not find these pairwise additions by itself."""
+    """`_sum_fours` with NEON's pairwise additions, which LLVM does not find by itself."""
     halves = [c.pick(narrow, list(range(first, first + 8))) for first in (0, 8)]
     pairs = [c.call("aarch64.neon.saddlp.v4i32.v8i16", INTS, half) for half in halves]
     return c.call("aarch64.neon.addp.v4i32", INTS, *pairs)

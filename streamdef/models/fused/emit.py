@@ -54,11 +54,14 @@ class Code:
         return self.b.call(cgutils.get_or_insert_function(self.b.module, kind, f"llvm.{name}"), values)
 
     def prefetch(self, address: Any) -> None:
-        """Into the second-level cache. Any address will do: it cannot fault."""
+        """Prefetch into the second-level cache. Any address will do: it cannot fault."""
         self.call("prefetch.p0", ir.VoidType(), address, I32(0), I32(2), I32(1))
 
     def rows(self, array: Any, first: Any, count: int) -> list[Any]:
-        """Past the array's end, its last row stands in, and so is computed and stored more than once."""
+        """The indices of `count` rows, from `first` on.
+
+        Past the array's end, its last row stands in, and so is computed and stored more than once.
+        """
         last = self.b.sub(self.b.extract_value(array.shape, 0), I64(1))
         return [self.call("smin.i64", I64, self.b.add(first, I64(n)), last) for n in range(count)]
 
@@ -67,7 +70,7 @@ class Code:
 
 
 def emitted(result: Any, emit: Callable[..., Any]) -> Any:
-    """A function for compiled code to call. It takes its arguments as one tuple."""
+    """Wrap `emit` as a numba intrinsic for compiled code to call, with its arguments as one tuple."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         inner = result(*signature.args[0])

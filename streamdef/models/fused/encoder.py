@@ -74,7 +74,10 @@ class FusedEncoder(Encoder):
 
 
 def _announced(folded: Iterable[tuple[str, Tensor]], message: str) -> Iterator[tuple[str, Tensor]]:
-    """After the first tensor, so that a download, or its failure, is told first."""
+    """Pass the tensors on, and log `message` once the first has come.
+
+    So a download, or its failure, is told first.
+    """
     for n, named in enumerate(folded):
         if n == 0:
             log.warning(message)

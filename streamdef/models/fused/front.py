@@ -75,7 +75,7 @@ def _dense(x: Array, weight: Array, bias: Array, relu: bool) -> Array:
 
 @serial
 def _dense_block(x: Array, weight: Array, bias: Array, relu: bool, row: int, output: int, out: Array) -> None:
-    """Rows lie along the vectors, so the weights need no packing."""
+    """Compute one block of a dense layer. Rows lie along the vectors, so the weights need no packing."""
     rows, own = x[row : row + FLOAT_COLUMNS], weight[output : output + OUTPUTS_AT_ONCE]
     columns = np.zeros((x.shape[1], FLOAT_COLUMNS), np.float32)
     for n in range(x.shape[1]):
@@ -92,5 +92,5 @@ def _dense_block(x: Array, weight: Array, bias: Array, relu: bool, row: int, out
 
 @serial
 def _relu(x: np.float32) -> np.float32:
-    """Unlike a comparison, this keeps a NaN, which the encoder must refuse."""
+    """A ReLU that, unlike a comparison, keeps a NaN, which the encoder must refuse."""
     return (x + abs(x)) * np.float32(0.5)

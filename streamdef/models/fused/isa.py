@@ -45,7 +45,10 @@ declare i32 @llvm.vector.reduce.add.v16i32(<16 x i32>)
 
 
 def _has_sdot(triple: str, cpu: str, features: str) -> bool:
-    """On Arm, LLVM may know a feature from the CPU's name alone, and not list it. So we see what it emits."""
+    """Whether this Arm CPU has `sdot`, judged by the code that LLVM emits.
+
+    LLVM may know a feature from the CPU's name alone, and not list it.
+    """
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     machine = binding.Target.from_triple(triple).create_target_machine(cpu, features)

@@ -17,7 +17,7 @@ class Packed(NamedTuple):
 
     panels: Array
     factors: Array | None
-    """Only 4-bit weights have them."""
+    """The factor that spaces each group's levels. Only 4-bit weights have them."""
     crowding: Array
     affine: Array
 

@@ -40,7 +40,10 @@ NORM_EPSILON = np.float32(1e-5)
 serial = jit(fastmath=True, error_model="numpy")
 parallel = jit(fastmath=True, error_model="numpy", nogil=True, parallel=True)
 _exact = jit(error_model="numpy", nogil=True, parallel=True)
-"""With fastmath, each row of a tile rounds in its own way, and a stream's place in a batch would count."""
+"""Like `parallel`, but without fastmath.
+
+With it, each row of a tile rounds in its own way, and a stream's place in a batch would count.
+"""
 
 
 @_exact
@@ -54,7 +57,10 @@ def product(
     out: Array,
     adds: bool,
 ) -> None:
-    """`affine` [3, outputs] holds the scales, the biases, and what cancels a zero point of 128 in `x`."""
+    """Multiply the quantised `x` by packed weights, into `out`, or onto it if `adds`.
+
+    `affine` [3, outputs] holds the scales, the biases, and what cancels a zero point of 128 in `x`.
+    """
     rows, quads, size = len(x), x.shape[1] // 4, panels[0].size
     passes = -(-rows // INT8_ROWS) * (PANEL // INT8_COLUMNS)
     stride, address = -(-size // (quads * passes)), np.int64(panels.ctypes.data)
@@ -104,7 +110,7 @@ def quantise(x: Array, quantised: Array, steps: Array, after_silu: bool) -> None
 
 @parallel
 def convolve(x: Array, past: Array, settling: int, taps: Array, bias: Array, out: Array) -> None:
-    """The gate, then the depthwise convolution. `past` is what it saw of the last settled frames."""
+    """Apply the GLU, then the depthwise convolution. `past` is what that saw of the last settled frames."""
     (rows, width), reach = out.shape, len(past)
     padded = np.empty((rows + 2 * reach, width), np.float32)
     for row in prange(rows + reach):
@@ -130,9 +136,10 @@ def attend(
     bias: Array,
     out: Array,
 ) -> None:
-    """`ring` [2, heads, limit, size] has the keys and values of the last `settled` frames, t at t % limit.
+    """Self-attention with relative positions, over the cached frames and the new rows.
 
-    Those of the first `settling` rows join them. `table` has the positions in int8, with their `steps`.
+    `ring` [2, heads, limit, size] has the keys and values of the last `settled` frames, t at t % limit. Those
+    of the first `settling` rows join them. `table` has the positions in int8, with their `steps`.
     """
     blocks = -(-len(out) // FLOAT_COLUMNS)
     for job in prange(len(table) * blocks):
@@ -163,7 +170,10 @@ def _attend(
     head: int,
     first: int,
 ) -> None:
-    """One head, for a block of queries. They lie along the vectors, so every array here is transposed."""
+    """One head's attention, for a block of queries.
+
+    They lie along the vectors, so every array here is transposed.
+    """
     (rows, width), limit, size = out.shape, ring.shape[2], ring.shape[3]
     count, held, at = min(FLOAT_COLUMNS, rows - first), min(settled, limit), head * size
     queries, biased, mixed = np.zeros((3, size, FLOAT_COLUMNS), np.float32)

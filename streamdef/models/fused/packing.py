@@ -11,15 +11,21 @@ from streamdef.models.fused.operators import GROUP_QUADS
 from streamdef.models.fused.tiles import CROWDING_COLUMNS
 
 WEIGHT_MAX = 64
-"""x86 without VNNI adds pairs of uint8 x int8 products in 16 bits, and 2 · 255 · 64 is the most that fits."""
+"""The largest magnitude of a quantised weight.
+
+x86 without VNNI adds pairs of uint8 x int8 products in 16 bits, and 2 · 255 · 64 is the most that fits.
+"""
 ZERO_POINT = 128
-"""Of activations on x86. Other CPUs read the same weights, and leave its correction out."""
+"""The zero point of activations on x86. Other CPUs read the same weights, and leave its correction out."""
 ROOM = 2**15 // 255
 """The most that weights of one sign may sum to, if their products with bytes are added in 16 bits."""
 PANELS_AT_ONCE = 2
-"""The search for factors makes many copies, which a small board must hold."""
+"""The panels that are packed into 4 bits at once.
+
+The search for factors makes many copies, which a small board must hold.
+"""
 LARGEST_FACTOR = 17
-"""With it, the 16 levels of a group span -64 to 63."""
+"""The largest factor of a 4-bit group. With it, the group's 16 levels span -64 to 63."""
 
 
 def quantize(weight: Tensor) -> tuple[Tensor, Tensor]:
@@ -35,7 +41,10 @@ def pack(weight: Tensor, scale: Tensor) -> Packed:
 
 
 def pack_nibbles(weight: Tensor, scale: Tensor) -> Packed:
-    """The same in 4 bits. Each group of 32 inputs has 16 even levels, and a factor that spaces them."""
+    """Lay out what `quantize` gives in 4 bits.
+
+    Each group of 32 inputs has 16 even levels, and a factor that spaces them.
+    """
     step = PANELS_AT_ONCE * PANEL
     parts = [_in_nibbles(*part) for part in zip(weight.split(step), scale.split(step), strict=True)]
     panels, factors, crowded, affines = zip(*parts, strict=True)
@@ -60,7 +69,7 @@ def _in_nibbles(weight: Tensor, scale: Tensor) -> Packed:
 
 
 def _levels(codes: Tensor, factors: Tensor) -> Tensor:
-    """As `operators.expand` computes them."""
+    """The weights that 4-bit codes stand for, as `operators.expand` computes them."""
     return (codes * factors >> 1) - (15 * factors + 2 >> 2)
 
 
@@ -69,7 +78,11 @@ def _codes(weights: Tensor, factors: Tensor) -> Tensor:
 
 
 def crowding(panels: Tensor) -> np.ndarray:
-    """[panels, quads / 2]: a bit for each CROWDING_COLUMNS outputs, set where `dots._pairs` lacks ROOM."""
+    """Mark where two quads' products could overflow 16 bits together.
+
+    The result [panels, quads / 2] has a bit for each CROWDING_COLUMNS outputs, set where `dots._pairs` lacks
+    ROOM.
+    """
     first, second = panels[:, 0::2].short(), panels[:, 1::2].short()
     sums = []
     for sign in (1, -1):
@@ -89,7 +102,7 @@ def _affine(weight: Tensor, scale: Tensor) -> np.ndarray:
 
 
 def unpack(packed: Packed) -> Tensor:
-    """[outputs, inputs], in int8."""
+    """The packed weights as an int8 matrix [outputs, inputs]."""
     panels = packed.panels
     if packed.factors is not None:
         panels = np.stack([operators.expand(*panel) for panel in zip(panels, packed.factors, strict=True)])

@@ -121,7 +121,10 @@ def _float_tile(c: Code, out: Any, left: Any, right: Any, row: Any, ahead: Any) 
 
 
 def _exp(c: Code, x: Any) -> Any:
-    """2ⁿ·eʳ with |r| ≤ ln 2 / 2, to 3 parts in a million. The library's exp would not be vectorised."""
+    """exp(x) as 2ⁿ·eʳ with |r| ≤ ln 2 / 2, to 3 parts in a million.
+
+    The library's exp would not be vectorised.
+    """
     b, is_vector = c.b, x.type == FLOATS
     floats, ints, suffix = (FLOATS, INTS, f"v{LANES}f32") if is_vector else (F32, I32, "f32")
 
@@ -137,7 +140,7 @@ def _exp(c: Code, x: Any) -> Any:
 
 
 def _softmax(c: Code, scores: Any) -> None:
-    """Down each of FLOAT_COLUMNS columns, in place."""
+    """A softmax down each of FLOAT_COLUMNS columns, in place."""
     b, count = c.b, c.b.extract_value(scores.shape, 0)
     for offset in range(0, 4 * FLOAT_COLUMNS, 4 * LANES):
         peak = cgutils.alloca_once_value(b, c.load(c.at(scores, offset=offset), FLOATS))
