@@ -77,7 +77,7 @@ _MODULES = {
     "recognize_digits": "digit_files",
     "to_json": "serialising",
 }
-"""Where each name is, if not in `events`."""
+"""The module that each public name is imported from, if not `events`."""
 
 
 def __getattr__(name: str) -> Any:

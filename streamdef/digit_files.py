@@ -22,7 +22,10 @@ from streamdef.settings import DigitSystem
 MAX_S = 60.0
 PAUSE_S = 5.0
 PIECE_S, GAP_S = 19.0, 4.0
-"""A piece within these is one utterance. A seam would cut a digit, and the HMMs would dispute its half."""
+"""The longest piece, and the widest gap in it, that is read as one utterance.
+
+A seam would cut a digit, and the HMMs would dispute its half.
+"""
 
 
 def recognize_digits(
@@ -76,7 +79,7 @@ def read_digits(system: DigitSystem, options: Options, samples: Samples) -> Digi
 
 
 def _cuts_s(words: Sequence[Word], start_s: float, end_s: float) -> list[float]:
-    """In the widest gaps between words, as far as a string is too long or too slow for one utterance."""
+    """The times at which to cut a string that is too long or too slow for one utterance: its widest gaps."""
     gaps = [(two.start - one.end, n) for n, (one, two) in enumerate(pairwise(words), 1)]
     width_s, n = max(gaps, default=(0.0, 0))
     if not gaps or (width_s <= GAP_S and end_s - start_s <= PIECE_S):

@@ -174,7 +174,7 @@ class Utterance:
 
     @property
     def label(self) -> str:
-        """What all of its words are marked as, if anything."""
+        """The label, such as "suspect", that all of the utterance's words are shown under. Empty if none."""
         return LABELS.get(self.verdict, "") if self.words else ""
 
     @property
@@ -183,7 +183,7 @@ class Utterance:
 
     @property
     def _gap(self) -> str:
-        """What stands for it, if it has no words. Digits that are rejected may be a part of a number."""
+        """The placeholder for an utterance that has no words. Rejected digits may be a part of a number."""
         if not self.withheld_text and self.verdict in LABELS:
             return f"[{LABELS[self.verdict]}]"
         if self.judgement.finding(LANGUAGE):
@@ -193,7 +193,7 @@ class Utterance:
         return UNCLEAR if not self.rejected_text and self.judgement.has("unsupported") else ""
 
     def marked(self, words: Sequence[Word], *, is_labelled: bool = True) -> list[Word]:
-        """Some of its words for people to read: "[suspect: open the door]", "[nine?]" or "[withheld]"."""
+        """Mark up `words` for people to read: "[suspect: open the door]", "[nine?]" or "[withheld]"."""
         if not self.words:
             return [Word(self._gap, self.start, self.end, 0.0)] if self._gap else []
         if self.label:
@@ -214,7 +214,7 @@ class Utterance:
 
 
 def _bracketed(words: Sequence[Word], opening: str, closing: str) -> list[Word]:
-    """The last word's punctuation stays outside."""
+    """The words between two brackets. The last word's punctuation stays outside."""
     result = [*words]
     if result:
         result[-1] = replace(result[-1], text=closing.join(split_mark(result[-1].text)))
@@ -361,7 +361,10 @@ class Transcript:
     def _marked(
         self, words_of: Callable[[Utterance], Sequence[Word]], part: Iterable[Utterance] | None = None
     ) -> str:
-        """Empty if nothing was released, so that a program cannot take a mark for words."""
+        """The words as one text, with their marks.
+
+        Empty if nothing was released, so that a program cannot take a mark for words.
+        """
         marked = (word for u in part or self.utterances for word in u.marked(words_of(u)))
         return join_written(marked) if self.words else ""
 
@@ -431,7 +434,7 @@ class Transcript:
 
 
 def collect(events: Iterable[Event], *, is_written: bool = False, complete: bool = True) -> Transcript:
-    """`is_written` says so even of audio that has no utterance."""
+    """Gather events into a transcript. `is_written` marks it as written even if it has no utterance."""
     utterances: list[Utterance] = []
     outcomes: list[Outcome] = []
     for event in events:
@@ -454,5 +457,5 @@ class Verification:
     accepted: bool
 
     def __bool__(self) -> bool:
-        """So that `if speaker.verify(audio):` does not let everybody in."""
+        """Whether the voice was accepted, so that `if speaker.verify(audio):` does not let everybody in."""
         return self.accepted

@@ -20,10 +20,10 @@ from streamdef.segment import Hypothesis, Segment
 from streamdef.verdict import Finding, Status, Verdict
 
 REACH_S = 4.0
-"""Speech that begins this soon after a gap may be the rest of its sentence."""
+"""How long a gap affects later speech: what begins this soon after it may be the rest of its sentence."""
 FRAGMENT_WORDS = 3
 JOINS_S = 2.0
-"""So soon after a command, one that begins with "and" shares its wake word."""
+"""The time after a command within which another that begins with "and" shares its wake word."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Judged:
 
 
 class Gate:
-    """Of one stream."""
+    """Decides which of one stream's words are given out, and makes its events."""
 
     def __init__(self) -> None:
         self._draft = ""
@@ -46,7 +46,10 @@ class Gate:
         self._awake_until_s = self._joins_until_s = -math.inf
 
     def wait(self, idle_s: float) -> None:
-        """Nothing has been sent for so long. The audio's clock has stood still, but that is a pause too."""
+        """Note that nothing has been sent for `idle_s`.
+
+        The audio's clock has stood still, but that is a pause too.
+        """
         if idle_s >= REACH_S:
             self._gaps.clear()
             self._joins_until_s = -math.inf
@@ -56,7 +59,10 @@ class Gate:
     def early(
         self, options: Options, final: Sequence[Word], draft: Sequence[Word]
     ) -> Iterator[Commit | Draft]:
-        """Words that have had no verdict yet. They are shown, and never acted on."""
+        """The commit and the draft for words that have had no verdict yet.
+
+        They are shown, and never acted on.
+        """
         if options.acts:
             return
         final, draft = _spelled(options, final), _spelled(options, draft)
@@ -67,17 +73,17 @@ class Gate:
         self._draft = join(draft)
 
     def switched(self, language: str | None) -> Language:
-        """It takes back the early words of the open utterance."""
+        """The event for a change of language. It takes back the early words of the open utterance."""
         self._draft = ""
         return Language(language)
 
     def late(self, options: Options, utterance: Utterance) -> Iterator[Commit]:
-        """A stream that acts gets its words in one commit, once they are released."""
+        """The one commit in which a stream that acts gets an utterance's words, once they are released."""
         if options.acts and utterance.words:
             yield Commit(utterance.words)
 
     def missing(self, finding: Finding) -> Withheld:
-        """It stands for audio that was lost where nothing was heard."""
+        """A withheld utterance that stands for audio that was lost where nothing was heard."""
         verdict = Verdict(Status.INCOMPLETE, (finding,))
         return Withheld(start=finding.start, end=finding.end, judgement=verdict)
 
@@ -120,16 +126,17 @@ class Gate:
         return replace(utterance, level=level, leaves_out=hypothesis.leaves_out), turn
 
     def _is_addressed(self, options: Options, hypothesis: Hypothesis, start_s: float) -> bool:
-        """With wake words, a command counts only after one that has passed the checks."""
+        """Whether a command is meant for us. With wake words, it needs one that has passed the checks."""
         if not (options.commands and options.commands.has_wake_words and hypothesis.meaning):
             return True
         is_joined = start_s <= self._joins_until_s and join(hypothesis.words[:1]) == "and"
         return hypothesis.meaning.wakes or is_joined or start_s <= self._awake_until_s
 
     def _follows_gap(self, options: Options, hypothesis: Hypothesis, start_s: float, level: float) -> bool:
-        """An answer is held against the secret, so nothing before it can change what it means.
+        """Whether speech begins so soon after withheld speech that its meaning may have been reversed.
 
-        Nor can a voice in the background call off a sentence of a fixed language.
+        An answer is held against the secret, so nothing before it can change what it means. Nor can a voice
+        in the background call off a sentence of a fixed language.
         """
         least_level = level * 10 ** (-FAINT_DB / 20) if options.finds_sentences else 0.0
         is_reached = any(start_s < end_s + REACH_S and own >= least_level for end_s, own in self._gaps)
@@ -137,7 +144,7 @@ class Gate:
 
 
 def _spelled(options: Options, words: Sequence[Word]) -> tuple[Word, ...]:
-    """Hot words stay as they sound until the checks are done, and are spelled on the way out."""
+    """The words with hot words in the user's spelling. Until the checks are done, they stay as they sound."""
     return options.bias.spelled(words) if options.bias else tuple(words)
 
 
@@ -157,7 +164,10 @@ def _released(options: Options, judged: Judged, start: float, end: float) -> Rel
 def _withheld(
     options: Options, judged: Judged, whole: Utterance, cause: Literal["unconfirmed", "asleep", "gap"]
 ) -> Withheld:
-    """`cause` stands only if the words have passed their checks."""
+    """The utterance `whole` with its words withheld.
+
+    `cause` stands only if the words have passed their checks.
+    """
     status = judged.verdict.status
     return Withheld(
         cause=cause if status.passes else "verdict",
@@ -186,7 +196,10 @@ def _may_reverse(options: Options, judged: Judged) -> bool:
 
 
 def _without_pin(utterance: Utterance, *, is_command: bool) -> Utterance:
-    """A PIN may be said too early, too late or among other words, so only a command's own words are shown."""
+    """The utterance with all text hidden that could hold a PIN.
+
+    A PIN may be said too early, too late or among other words, so only a command's own words are shown.
+    """
     findings = tuple(replace(finding, heard=None) for finding in utterance.findings)
     return replace(
         utterance,

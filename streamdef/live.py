@@ -20,11 +20,14 @@ from streamdef.stream.pipeline import Pipeline
 
 BEHIND_S = 1.0
 SEEDED_BEHIND_S = 5.0
-"""Larger chunks change the draws, so a run that should be repeatable puts them off for longer."""
+"""The backlog at which a seeded run's chunks grow.
+
+Larger chunks change the draws, so a run that should be repeatable puts them off for longer.
+"""
 WARN_BEHIND_S = 10.0
 RTF_MEMORY_S = 20.0
 IN_DEVICE_S = 0.15
-"""Of audio that a microphone has captured, and not yet handed over."""
+"""The length of the audio that a microphone has captured, and not yet handed over."""
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +43,7 @@ class Session:
         self._duration_s = math.inf if duration_s is None else duration_s
         pipeline.damage = source.damage
         self.record: Callable[[Samples], None] | None = None
-        """Gets all the audio from the moment that it is set."""
+        """A callback that gets all the audio from the moment that it is set."""
         model, settings = pipeline.segmenter.router.stages.first_pass.model, pipeline.options
         self._behind_s = BEHIND_S if settings.seed is None else SEEDED_BEHIND_S
         self._ready = Ready(source.name, f"{model.device.type} {model.precision}", settings.defense.value)
@@ -48,19 +51,22 @@ class Session:
         if is_alone:
             self.pace.try_out(model)
         self._speech_s = self._speech_busy_s = 0.0
-        """Since the last utterance ended."""
+        """The speech since the last utterance ended, and the time spent on it."""
         self._samples = 0
         self._recent_audio_s = self._recent_busy_s = 0.0
         self._warned = False
         self.level = 0.0
         """The input's recent peak, from 0 to 1."""
         self.delays_s: deque[float] = deque(maxlen=50)
-        """From the end of each recent word to its commit."""
+        """The delay from the end of each recent word to its commit."""
         self._toggles_s: list[float] = []
         """When each pause began and ended, on the audio's clock."""
 
     def toggle_pause(self) -> None:
-        """From any thread. What is captured in a pause becomes silence, so it is never read or saved."""
+        """Pause or resume, from any thread.
+
+        What is captured in a pause becomes silence, so it is never read or saved.
+        """
         at_s = self.time_s + self._source.backlog_s + (IN_DEVICE_S if self.is_paused else 0.0)
         self._toggles_s.append(max([at_s, *self._toggles_s[-1:]]))
 
@@ -91,7 +97,7 @@ class Session:
         return self._recent_busy_s / max(self._recent_audio_s, 1.0)
 
     def events(self) -> Generator[Event, None, None]:
-        """Until the source ends, stops or fails. The last words are finished in each case."""
+        """The events, until the source ends, stops or fails. The last words are finished in each case."""
         faults: list[StreamdefError] = []
         with closing(self._source.blocks()) as blocks:
             next(blocks)
@@ -113,7 +119,10 @@ class Session:
 
     @property
     def _has_gone_quiet(self) -> bool:
-        """Push to talk sends nothing between commands, not even silence."""
+        """Whether the source has sent nothing for as long as a pause.
+
+        Push to talk sends nothing between commands, not even silence.
+        """
         return self._source.idle_s >= self.pipeline.options.pause_s
 
     def _limited(self, blocks: Iterator[Samples]) -> Iterator[Samples]:
@@ -152,7 +161,7 @@ class Session:
         self._recent_busy_s = kept * self._recent_busy_s + busy_s
 
     def _learn(self, block_s: float, busy_s: float, has_verdict: bool) -> None:
-        """From whole utterances only, since their verdict is half of the work."""
+        """Tell `pace` the time spent, on whole utterances only, since their verdict is half of the work."""
         self._speech_s, self._speech_busy_s = self._speech_s + block_s, self._speech_busy_s + busy_s
         if has_verdict:
             self.pace.learn(self._speech_s, self._speech_busy_s)

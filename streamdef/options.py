@@ -123,7 +123,10 @@ _BY_CONTENT = PlainSerializer(lambda loaded: loaded and loaded.checksum)
 
 
 class Options(Settings):
-    """Checked, and with their files read. A stream may change the fields that are added here."""
+    """All the options, checked, and with their files read.
+
+    A stream may change the fields that are added here.
+    """
 
     model_config = ConfigDict(arbitrary_types_allowed=True)
 
@@ -260,19 +263,25 @@ class Options(Settings):
 
     @property
     def languages(self) -> Languages:
-        """Those that the speech may turn out to be in."""
+        """The languages that the speech may turn out to be in."""
         if self.language is None:
             return ALL if self.written and self.is_free_text and not self.spoken_punctuation else (ENGLISH,)
         return ALL if self.language == AUTO else tuple(self.language.split(","))
 
     @property
     def begins_in_english(self) -> bool:
-        """`auto` leaves all speech to the second reader, English too."""
+        """Whether speech is first taken to be English.
+
+        `auto` leaves all speech to the second reader, English too.
+        """
         return self.language != AUTO and ENGLISH in self.languages
 
     @property
     def may_leave_english(self) -> bool:
-        """Other languages have coarser checks, so a stream that acts takes only those that its user names."""
+        """Whether the stream may switch to another language.
+
+        Other languages have coarser checks, so a stream that acts takes only those that its user names.
+        """
         return self.language is not None or (self.defense in (Defense.GUARD, Defense.OFF) and not self.acts)
 
     @property
@@ -285,7 +294,7 @@ class Options(Settings):
         )
 
     def narrowed(self, language: str, *, reader_leads: bool) -> Self:
-        """Those of one utterance of written text, once it is known how that is best read."""
+        """The options for one utterance of written text, once it is known how that is best read."""
         options = self.model_copy(update={"language": language, "written": True})
         options._reader_leads = reader_leads
         return options
@@ -303,7 +312,7 @@ class Options(Settings):
         return (self.hotwords or Hotwords(())).adding(COMMANDS) if self.spoken_punctuation else self.hotwords
 
     def key(self) -> str:
-        """A name for all that decides a result. Files count by their content."""
+        """A digest of all the options that decide a result. Files count by their content."""
         return digest(self.model_dump(mode="json", exclude=self.marked(HARDWARE)))
 
     def replace(self, **changes: Any) -> Self:
@@ -326,7 +335,7 @@ class Options(Settings):
         return new
 
     def for_stream(self, changes: Mapping[str, Any]) -> Self:
-        """The same, with only those changes that a stream may make."""
+        """As `changed`, but a change that a stream may not make is an error."""
         if unknown := changes.keys() - StreamOptions.__annotations__.keys():
             known = ", ".join(StreamOptions.__annotations__)
             raise StreamdefError(f"{min(unknown)}: not an option of a stream, which are {known}")
@@ -354,7 +363,10 @@ class StreamOptions(TypedDict, total=False):
 
 
 def load_options(config: str | PathLike[str] | Options | None = None, **changes: Any) -> Options:
-    """The defaults, then a TOML file, and then the changes. Of those that are None, only `seed` counts."""
+    """Build the options from the defaults, then a TOML file, and then the changes.
+
+    Of the changes that are None, only `seed` counts.
+    """
     changes = {name: value for name, value in changes.items() if value is not None or name == "seed"}
     if config is None or isinstance(config, Options):
         return (config or Options()).changed(changes)
@@ -367,7 +379,7 @@ def load_options(config: str | PathLike[str] | Options | None = None, **changes:
 
 
 def migrated(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings of a version 1 file, as today's."""
+    """The settings of a version 1 file, converted to their current names and values."""
     settings = dict(stored)
     if str(settings.get("precision")).lower() == "float16":  # it meant the device's own choice
         settings["precision"] = "auto"

@@ -14,16 +14,22 @@ from streamdef.models.base import Model
 from streamdef.settings import Defense, Settings
 
 MOST_LOAD, EASY_LOAD = 0.8, 0.4
-"""Shares of real time, in speech with no pause. Below the second, one trial tells enough."""
+"""The highest load to aim for, and the load below which one trial tells enough.
+
+A load is the share of real time that speech with no pause takes.
+"""
 SHRINK_LOAD = 0.65
-"""Chunks shrink again only with this much to spare, so that they do not go back and forth."""
+"""The highest load at which chunks shrink again. The margin keeps them from going back and forth."""
 GROWTHS = (1.0, 1.5, 2.0, 3.0, 4.0, 8.0)
 GROWTH_BY_FULLNESS = ([0.35, 1.0], [1.0, 1.75])
 VERDICT_READINGS = 3.5
-"""Under `guard`: the plain reading, two probes, and on average half as much again for words in doubt."""
+"""The readings that a verdict of `guard` costs.
+
+They are the plain reading, two probes, and on average half as much again for words in doubt.
+"""
 MANY_THREADS, WORTH_HALVING = 4, 0.9
 TRIAL_WEIGHT_S, MEMORY_S = 10.0, 30.0
-"""A trial counts as so much speech, and speech is forgotten over about so much more."""
+"""The seconds of speech that a trial counts as, and about how many the estimate of speed remembers."""
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +39,7 @@ class Pace:
         self._settings = settings
         self.chunk_s = settings.chunk_s
         self._reading_s = 0.0
-        """What it takes to read a second of audio once."""
+        """The time that it takes to read a second of audio once."""
         self._known_s = TRIAL_WEIGHT_S
         self._was_too_slow = False
 
@@ -57,7 +63,10 @@ class Pace:
         self._choose()
 
     def learn(self, speech_s: float, busy_s: float) -> None:
-        """From an utterance, with its verdict. One that stalled counts for no more than twice the usual."""
+        """Update the estimate of speed from the time spent on an utterance and its verdict.
+
+        One that stalled counts for no more than twice the usual.
+        """
         if speech_s > 0:
             measured_s = min(busy_s / speech_s / self._readings, 2 * self._reading_s)
             self._reading_s += (measured_s - self._reading_s) * speech_s / (speech_s + self._known_s)
@@ -65,7 +74,7 @@ class Pace:
             self._choose()
 
     def share(self, others: int, capacity: int) -> None:
-        """For a server's stream: as more of the others speak, chunks grow before any falls behind."""
+        """Grow a server stream's chunks as more of the other streams speak, before any falls behind."""
         if self._settings.seed is None:
             fullness = others / max(1, capacity - 1)
             self.chunk_s = self._settings.chunk_s * float(np.interp(fullness, *GROWTH_BY_FULLNESS))
@@ -79,7 +88,10 @@ class Pace:
         return f"{self.choices()}: speech with no pause needs about {self.load:.0%} of real time"
 
     def _choose(self) -> None:
-        """A seed asks for the same draws on every machine, so it keeps its chunks."""
+        """Choose the shortest chunks that keep up.
+
+        A seed asks for the same draws on every machine, so it keeps its chunks.
+        """
         settings, before_s = self._settings, self.chunk_s
         if settings.seed is not None:
             return

@@ -26,7 +26,10 @@ from streamdef.stream.pipeline import Pipeline
 
 
 class Recognizer:
-    """Holds a model. Any number of threads may share it, each with streams of its own."""
+    """Recognises speech in files, arrays and microphones.
+
+    It holds the models, and any number of threads may share it, each with streams of its own.
+    """
 
     def __init__(self, *, config: str | PathLike[str] | Options | None = None, **settings: Any) -> None:
         """Load the models that the options need.
@@ -113,7 +116,7 @@ class Recognizer:
 
 
 class Stream:
-    """Made by `Recognizer.stream`."""
+    """A stream that takes your own audio, block by block, and gives events. Made by `Recognizer.stream`."""
 
     def __init__(self, pipeline: Pipeline, convert: Converter) -> None:
         self._pipeline, self._convert, self._closed = pipeline, convert, False
@@ -133,7 +136,7 @@ class Stream:
         self._pipeline.update(options)
 
     def close(self) -> list[Event]:
-        """Finish the last words."""
+        """End the stream, and get the events of its last words."""
         if self._closed:
             return self._deliver(())
         self._closed = True
@@ -151,7 +154,7 @@ class Stream:
 
 
 class Listener(Iterator[Event]):
-    """Made by `Recognizer.listen`: an iterator of events, whose options can change."""
+    """An iterator of a microphone's events, whose options can change. Made by `Recognizer.listen`."""
 
     def __init__(self, session: Session) -> None:
         self._pipeline = session.pipeline
@@ -161,7 +164,7 @@ class Listener(Iterator[Event]):
         return next(self._events)
 
     def update(self, **options: Unpack[StreamOptions]) -> None:
-        """As `Stream.update`."""
+        """Change options from the next utterance on, as `Stream.update` does."""
         self._pipeline.update(options)
 
     def close(self) -> None:

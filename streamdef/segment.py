@@ -18,7 +18,7 @@ from streamdef.defense.comparison import Rivals
 from streamdef.defense.readings import Readings, SentenceReadings
 
 LEAD_S, TAIL_S = 1.0, 0.5
-"""So much is read on each side of a sentence that is taken out of other speech."""
+"""The audio that is read before and after a sentence that is taken out of other speech."""
 
 
 @dataclass(frozen=True)
@@ -28,27 +28,27 @@ class Hypothesis:
     context: tuple[Word, ...]
     """All that the samples are taken to say. At a seam, some of that is another utterance's."""
     own: range = range(0)
-    """Which of those are the final words. None, if the speech is rejected."""
+    """The indices of the final words in `context`. Empty if the speech is rejected."""
     rivals: Rivals = Rivals()  # noqa: RUF009 (it has no state)
     """What the words are weighed against."""
     digit_string: DigitString | None = None
     meaning: Meaning | None = None
-    """Of a sentence of a fixed language: of the words, or of what they came near to."""
+    """In a fixed language: the meaning of the words, or of the sentence that they came near to."""
     part: "Part | None" = None
-    """The stretch that such a sentence was found in. It is what the checks see."""
+    """The stretch that a sentence of a fixed language was found in. It is what the checks see."""
     leaves_out: bool = False
-    """The same voice said more, in a clause of its own."""
+    """Whether the same voice said more, in a clause of its own."""
     is_answer: bool = False
-    """The words are digits for an open challenge."""
+    """Whether the words are digits for an open challenge."""
     is_speech: bool = False
-    """There are no words, and the view has none either, but a word was said."""
+    """Whether a word was said, although there are no words here, and none in the view."""
 
     @property
     def words(self) -> tuple[Word, ...]:
         return self.context[self.own.start : self.own.stop]
 
     def with_words(self, words: Sequence[Word]) -> "Hypothesis":
-        """The same final words, with a verdict on each."""
+        """A copy whose final words are `words`: the same ones, with a verdict on each."""
         assert tuple(words) == self.words
         return replace(
             self, context=(*self.context[: self.own.start], *words, *self.context[self.own.stop :])
@@ -60,20 +60,20 @@ class Seams:
     """Where speech with no pause was cut into utterances. Only `Segment` looks at them."""
 
     goes_back: bool = False
-    """The samples begin with the end of the utterance before."""
+    """Whether the samples begin with the end of the utterance before."""
     carried: int = 0
-    """So many of the words heard are that utterance's."""
+    """How many of the words heard belong to the utterance before."""
     given_s: float = 0.0
     """The time up to which earlier utterances have given their words."""
     goes_on: bool = False
-    """The next utterance follows with no pause."""
+    """Whether the next utterance follows with no pause."""
 
 
 class Unread(NamedTuple):
     """Speech in a language that the stream does not read."""
 
     language: str | None
-    """None if it is none of ours."""
+    """The language's code, or None if it is none of ours."""
 
 
 @dataclass(frozen=True)
@@ -83,19 +83,19 @@ class Segment:
     samples: Samples
     start_s: float
     reading: Reading
-    """The view's."""
+    """The model's output for the view."""
     readings: Readings
     heard: tuple[Word, ...]
     """All the words in the samples."""
     words: tuple[Word, ...]
-    """Those of them that are new, and final."""
+    """The words of `heard` that are new, and final."""
     passage: Passage | None = None
     """The words in written form, if the first pass writes."""
     second: Passage | Exception | None = None
     """If the first pass does not write: the second reader's words, or why it has none."""
     unread: Unread | None = None
     awaits_answer: bool = False
-    """A challenge is open."""
+    """Whether a challenge is open."""
     _seams: Seams = Seams()
 
     @property
@@ -131,9 +131,10 @@ class Segment:
     def part(
         self, start_s: float, end_s: float, words_s: tuple[float, float], *, is_lone_word: bool
     ) -> "Part | None":
-        """A sentence's stretch, in times from the first sample. It is infinite where no speech is left out.
+        """Cut out a sentence's stretch as a segment of its own.
 
-        None if the sentence may be part of something longer, across a seam, or has been given already.
+        Times count from the first sample, and are infinite where no speech is left out. None if the sentence
+        may be part of something longer, across a seam, or has been given already.
         """
         seams, length_s = self._seams, len(self.samples) / SAMPLE_RATE
         is_at_seam = (seams.goes_back and start_s < TAIL_S) or (seams.goes_on and end_s > length_s - LEAD_S)
@@ -151,7 +152,7 @@ class Segment:
         return Part(samples, self.start_s + read_s[0], reading, readings, heard, heard)
 
     def rewritten(self, words: Sequence[Word], *, may_continue: bool = False) -> Hypothesis:
-        """`words`, with times from the start of the samples, stand in for all that was heard.
+        """A hypothesis in which `words`, timed from the start of the samples, replace all that was heard.
 
         Speech with a seam at either end is part of something longer, and half a command is another. So it
         is rejected, unless its words `may_continue`. Then each is given by the utterance whose view gave it.

@@ -18,7 +18,7 @@ _JSON_FIELDS: dict[type, tuple[str, ...]] = {
     ),
     Transcript: (*_OF_BOTH, "complete", "utterances", "outcomes", "intents"),
 }
-"""Any other result gives its own fields."""
+"""The JSON fields of utterances and transcripts. Any other result gives its own fields."""
 _OF_WRITTEN_TEXT = ("written", "written_words", "language")
 
 

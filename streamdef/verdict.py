@@ -6,7 +6,10 @@ from enum import StrEnum
 from typing import Literal, Self
 
 LANGUAGE = "language"
-"""The check that objects to speech in a language that the stream does not read. It has `heard` its code."""
+"""The name of the check that objects to speech in a language that the stream does not read.
+
+Its finding has that language's code in `heard`.
+"""
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Status(StrEnum):
     """The user has chosen a defense that gives no verdict."""
     CLEARED = "cleared"
     NO_SPEECH = "no_speech"
-    """Of audio that has no utterance."""
+    """The audio has no utterance."""
 
     @classmethod
     def worst(cls, statuses: Iterable["Status"]) -> "Status":
@@ -74,7 +77,7 @@ class Verdict:
 
     @classmethod
     def of(cls, findings: Iterable[Finding], *, has_words: bool, is_guarded: bool) -> Self:
-        """An outcome that is not known counts as a failure."""
+        """Sum findings up into a verdict. An outcome that is not known counts as a failure."""
         found = tuple(findings)
         best = Status.CLEARED if is_guarded else Status.UNCHECKED
         objections = (
@@ -91,5 +94,5 @@ class Verdict:
         return any(finding.outcome == outcome for finding in self.findings)
 
     def finding(self, *checks: str) -> Finding | None:
-        """That of the first of these checks that gave one."""
+        """The first finding that comes from any of these checks."""
         return next((finding for finding in self.findings if finding.check in checks), None)

@@ -20,11 +20,14 @@ class Damage(NamedTuple):
 
     start_s: float
     end_s: float
-    """Infinite for a cut end. Equal to `start_s` where no silence stands in for what was lost."""
+    """The stretch's end: infinite for a cut file, and `start_s` where no silence stands in for the loss."""
     message: str
 
     def throughout(self) -> "Damage":
-        """For a recording that is acted on: what is missing may have taken back any part of it."""
+        """This damage, widened to all of the audio.
+
+        In a recording that is acted on, what is missing may have taken back any part of it.
+        """
         return Damage(0.0, math.inf, self.message)
 
 

@@ -21,7 +21,10 @@ log = logging.getLogger(__name__)
 
 
 class Backlog:
-    """For one writer and one reader. The oldest blocks are in unnamed files, and the newest in memory."""
+    """A queue of blocks for one writer and one reader.
+
+    The oldest blocks are in unnamed files, and the newest in memory.
+    """
 
     def __init__(self, memory_blocks: int) -> None:
         self._memory_blocks = memory_blocks
@@ -36,7 +39,7 @@ class Backlog:
         return self._put - self._taken
 
     def put(self, block: Samples, overflowed: bool) -> None:
-        """Never waits for the disk, so an audio callback may call it."""
+        """Add a block. This never waits for the disk, so an audio callback may call it."""
         self._memory.append((block, overflowed))
         self._put += 1
         self._waiting.release()

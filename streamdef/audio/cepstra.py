@@ -16,14 +16,14 @@ Array = npt.NDArray[np.float64]
 
 
 def spectra(samples: np.ndarray) -> np.ndarray:
-    """[frames, bins], with at least one frame."""
+    """The short-time spectra [frames, bins], with at least one frame."""
     x = np.pad(samples.astype(float), (0, max(0, WINDOW_SAMPLES + 1 - len(samples))))
     frames = np.lib.stride_tricks.sliding_window_view(x[1:] - PRE_EMPHASIS * x[:-1], WINDOW_SAMPLES)
     return rfft(frames[::HOP_SAMPLES] * np.hamming(WINDOW_SAMPLES), FFT_SAMPLES)
 
 
 def mel_banks(bands: int, low_hz: float, high_hz: float) -> Array:
-    """[bins, bands]"""
+    """The triangular mel filters [bins, bands]."""
     mels = np.log1p(rfftfreq(FFT_SAMPLES, 1 / SAMPLE_RATE) / 700)
     centres, width = np.linspace(np.log1p(low_hz / 700), np.log1p(high_hz / 700), bands + 2, retstep=True)
     return np.maximum(0, 1 - np.abs(mels[:, None] - centres[1:-1]) / width)

@@ -1,4 +1,4 @@
-"""Several channels -> one, without losing a voice on the way."""
+"""Mix several channels into one, without losing a voice on the way."""
 
 import logging
 from collections.abc import Sequence
@@ -10,11 +10,11 @@ from streamdef.errors import StreamdefError
 
 MEMORY_FRAMES = 100
 OPPOSITE = -0.7
-"""A channel whose correlation with the loudest is below this is wired the wrong way round."""
+"""The correlation with the loudest channel below which a channel counts as wired the wrong way round."""
 ALONE_RATIO = 10 ** (15 / 10)
 """A channel sounds alone in a frame where it has this much more power than all the others together."""
 ALONE_FRAMES, ALONE_SHARE = 15, 0.02
-"""It holds a voice of its own once it has sounded alone for this long, and with this share of the energy."""
+"""A channel has its own voice once it has sounded alone for this long, and with this share of the energy."""
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ def check_channel(chosen: int | None, channels: int) -> None:
 
 
 class Mixer:
-    """Takes frames of about 20 ms, each [samples, channels]."""
+    """Mixes channels down to mono, or picks one. It takes frames of about 20 ms, each [samples, channels]."""
 
     def __init__(
         self, name: str, channels: int, chosen: int | None = None, weights: Sequence[float] | None = None

@@ -1,4 +1,4 @@
-"""Any rate, channel count and sample type -> 16 kHz mono floats, block by block."""
+"""Convert audio of any rate, channel count and sample type to 16 kHz mono floats, block by block."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -20,13 +20,16 @@ SPIKE_AMPLITUDE, SPIKE_RATIO, SPIKES_PER_FRAME = 4.0, 100.0, 3
 CLIPPED_SAMPLES = 1000
 
 Chosen = int | Callable[[Samples], Samples] | None
-"""A channel, from 1; or what makes one of each frame [samples, channels]."""
+"""A channel's number, from 1, or a function that turns each frame [samples, channels] into mono."""
 
 log = logging.getLogger(__name__)
 
 
 class Converter:
-    """Works in frames of 20 ms, so the result does not depend on how the input is cut into blocks."""
+    """Converts a stream of blocks to 16 kHz mono floats.
+
+    It works in frames of 20 ms, so the result does not depend on how the input is cut into blocks.
+    """
 
     def __init__(
         self,
@@ -63,7 +66,7 @@ class Converter:
         return self._resample(np.concatenate([before, self._mix(x[:whole])]), last=False)
 
     def flush(self) -> Samples:
-        """What is still waiting, at the end of the audio or before a break in it."""
+        """Convert what is still waiting, at the end of the audio or before a break in it."""
         rest, self._waiting = self._waiting, self._waiting[:0]
         samples = self._resample(self._mix(rest), last=True)
         if self._resampler:
@@ -71,7 +74,7 @@ class Converter:
         return samples
 
     def _to_floats(self, block: npt.ArrayLike) -> Samples:
-        """[samples, channels], where full scale is 1."""
+        """The block as floats [samples, channels], where full scale is 1."""
         try:
             x = np.asarray(block)
         except ValueError:  # rows of unequal length

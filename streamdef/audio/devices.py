@@ -23,7 +23,10 @@ class InputDevice:
 
     @property
     def kind(self) -> tuple[int, str]:
-        """ALSA's card number, as in "USB mic (hw:1,0)", can change with the port."""
+        """The host API and the name, without ALSA's card number.
+
+        That number, as in "USB mic (hw:1,0)", can change with the port.
+        """
         return self.host_api, re.sub(r"\(hw:\d+", "(hw:", self.name)
 
 
@@ -57,7 +60,10 @@ def list_inputs() -> list[InputDevice]:
 
 
 def find_input(wanted: str | int | None) -> InputDevice:
-    """By index, by name or a part of it in any letter case, or the default."""
+    """Find a microphone by index, or by its name or a part of it in any letter case.
+
+    None finds the default.
+    """
     devices = list_inputs()
     if not devices:
         raise NoMicrophoneError("no microphone was found: plug one in, and check it with `streamdef devices`")
@@ -80,7 +86,7 @@ def find_input(wanted: str | int | None) -> InputDevice:
 
 
 def find_again(lost: InputDevice, before: Sequence[InputDevice]) -> InputDevice | None:
-    """The same microphone, if it is back, and never another like it. `before` was listed with it."""
+    """Find the microphone `lost` if it is back, and never another like it. `before` was listed with it."""
     were = [device for device in before if device.kind == lost.kind]
     are = [device for device in list_inputs() if device.kind == lost.kind]
     other_names = {device.name for device in were if device != lost}

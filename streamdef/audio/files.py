@@ -24,9 +24,10 @@ def read_blocks(
     *,
     is_untrusted: bool = False,
 ) -> Generator[Samples, None, None]:
-    """`track` and `channel` count from 1. Without them, the default track's channels are mixed.
+    """Decode a file into blocks of 16 kHz mono.
 
-    `damage` gets each missing stretch before the audio that follows it is given. Only the first is logged.
+    `track` and `channel` count from 1. Without them, the default track's channels are mixed. `damage` gets
+    each missing stretch before the audio that follows it is given. Only the first is logged.
     """
     damage = [] if damage is None else damage
     try:
@@ -55,7 +56,7 @@ def read_blocks(
 def file_blocks(
     path: Path, track: int | None, channel: Chosen, damage: list[Damage], *, is_acted_on: bool
 ) -> Iterator[Samples]:
-    """The same. A file that is to be acted on is first searched for damage, to its end."""
+    """As `read_blocks`, but a file that is to be acted on is first searched for damage, to its end."""
     if is_acted_on and path.is_file():
         found: list[Damage] = []
         with suppress(av.FFmpegError, OSError, StreamdefError), open_container(path) as container:
@@ -73,7 +74,10 @@ def file_parts(
     is_acted_on: bool,
     splits: bool,
 ) -> dict[int | None, Iterable[Samples]]:
-    """All of it under None, or if it `splits`, each speaker's channel. A bad file fails here."""
+    """A file's blocks, by speaker's channel if it `splits` and has such, or else all under the key None.
+
+    A bad file fails here.
+    """
     sides = find_sides(path, track) if splits and channel is None else []
     chosen: dict[int | None, Chosen] = {side.channel: side for side in sides} or {None: channel}
     parts = {n: file_blocks(path, track, one, damage, is_acted_on=is_acted_on) for n, one in chosen.items()}
@@ -92,7 +96,7 @@ def read_audio(
 
 
 def joined(blocks: Iterable[Samples], limit_s: float, too_long: str) -> Samples:
-    """As soon as the blocks pass the limit, they are refused with the message `too_long`."""
+    """Join blocks into one array. As soon as they pass the limit, they are refused with `too_long`."""
     kept, count = [np.zeros(0, np.float32)], 0
     for block in blocks:
         kept.append(block)
@@ -103,7 +107,10 @@ def joined(blocks: Iterable[Samples], limit_s: float, too_long: str) -> Samples:
 
 
 def read_stretch(path: Path, start_s: float, end_s: float) -> Samples:
-    """Nothing before the stretch is kept, and nothing after it is decoded. `end_s` may be infinite."""
+    """Read a file from `start_s` to `end_s`, which may be infinite.
+
+    Nothing before the stretch is kept, and nothing after it is decoded.
+    """
     blocks, count, start = [np.zeros(0, np.float32)], 0, to_samples(start_s)
     for block in read_blocks(path):
         blocks.append(block[max(0, start - count) :].copy())
@@ -114,7 +121,7 @@ def read_stretch(path: Path, start_s: float, end_s: float) -> Samples:
 
 
 def duration_s(path: Path, *, is_untrusted: bool = False) -> float | None:
-    """What the header claims, which may be wrong."""
+    """The duration that the file's header claims, which may be wrong."""
     if not path.is_file():  # a pipe can be read only once
         return None
     try:
@@ -129,7 +136,10 @@ def _form(frame: av.AudioFrame) -> tuple[int, int, str, str]:
 
 
 def _downmix_weights(layout: str, channels: int) -> list[float] | None:
-    """FFmpeg's, for a layout with a centre loudspeaker: what it makes of an impulse on each channel."""
+    """FFmpeg's downmix weights for a layout with a centre loudspeaker, or else None.
+
+    They are what it makes of an impulse on each channel.
+    """
     if channels <= 2 or layout.endswith("channels"):  # "6 channels" names no loudspeakers
         return None
     if "FC" not in [channel.name for channel in av.AudioLayout(layout).channels]:

@@ -1,4 +1,4 @@
-"""Hold a file's length against the sizes that its container states.
+"""Find cut files, by comparing a file's length with the sizes that its container states.
 
 FFmpeg reads most cut files to their end without an error, and takes a placeholder for a real size.
 """
@@ -11,17 +11,26 @@ from struct import Struct
 from typing import BinaryIO, NamedTuple
 
 PLACEHOLDER_BYTES = 0x7E00_0000
-"""A program that writes into a pipe cannot know a chunk's size, and states 0, -1, or at least this."""
+"""The least chunk size that is taken for a placeholder.
+
+A program that writes into a pipe cannot know a chunk's size, and states 0, -1, or at least this.
+"""
 SLACK_BYTES = 128
-"""Some programs count the header, or a byte of padding, into a chunk's size."""
+"""How far a chunk may overrun its file.
+
+Some programs count the header, or a byte of padding, into a chunk's size.
+"""
 MAX_CHUNKS, MAX_ELEMENTS = 10_000, 2_000_000
-"""These bound the work on a crafted file. A live recorder writes so many elements in ten hours."""
+"""The most chunks and Matroska elements that are read, to bound the work on a crafted file.
+
+A live recorder writes so many elements in ten hours.
+"""
 OGG_PAGE_BYTES = 27 + 255 + 255 * 255
 TS_PACKET_BYTES, TS_SYNC = 188, b"G"
 TS_STRIDES = (188, 192, 204)
-"""From one packet to the next: plain, with a time before it, or with a checksum after it."""
+"""The bytes from one packet to the next: plain, with a time before it, or with a checksum after it."""
 RIFF, IFF, CAF = Struct("<4sI"), Struct(">4sI"), Struct(">4sq")
-"""A chunk's name and size."""
+"""The layouts of a chunk's header: its name and its size."""
 
 
 class Chunk(NamedTuple):
@@ -77,7 +86,10 @@ def _chunks(file: BinaryIO, at: int, header: Struct, alignment: int) -> Iterator
 
 
 def _wav_data(file: BinaryIO) -> Chunk | None:
-    """None for the relatives of RIFF, whose sizes FFmpeg gives as a duration."""
+    """The data chunk of a WAV file.
+
+    None for the relatives of RIFF, whose sizes FFmpeg gives as a duration.
+    """
     chunks = _chunks(file, 12, RIFF, 2) if _read(file, 0, 4) == b"RIFF" else ()
     return next((chunk for chunk in chunks if chunk.name == b"data"), None)
 
@@ -94,7 +106,10 @@ def _chunked(first: int, header: Struct, alignment: int, name: bytes) -> Callabl
 
 
 def _matroska(file: BinaryIO, size: int) -> bool:
-    """Skips each element of known size, and enters the others, which is what a live recorder writes."""
+    """Whether a Matroska file is cut.
+
+    This skips each element of known size, and enters the others, which are what a live recorder writes.
+    """
     at = 0
     for _ in range(MAX_ELEMENTS):
         if at >= size:
@@ -113,7 +128,10 @@ def _matroska(file: BinaryIO, size: int) -> bool:
 
 
 def _ogg(file: BinaryIO, size: int) -> bool:
-    """Looks only at the last page's length, since not every recorder marks the end of its stream."""
+    """Whether an Ogg file is cut.
+
+    This looks only at the last page's length, since not every recorder marks the end of its stream.
+    """
     _, capture, rest = _read(file, size - OGG_PAGE_BYTES, OGG_PAGE_BYTES).rpartition(b"OggS\0")
     page = capture + rest
     if len(page) < 27:
@@ -123,7 +141,10 @@ def _ogg(file: BinaryIO, size: int) -> bool:
 
 
 def _transport_stream(file: BinaryIO, size: int) -> bool:
-    """A whole one ends with a packet, so its last few begin at even steps from the end."""
+    """Whether an MPEG transport stream is cut.
+
+    A whole one ends with a packet, so its last few packets begin at even steps from the end.
+    """
     return not any(
         all(_read(file, size - last - n * stride, 1) == TS_SYNC for n in range(3))
         for stride in TS_STRIDES

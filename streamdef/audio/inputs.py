@@ -52,7 +52,7 @@ def samples_of(
 def whole_samples(
     audio: Audio, sample_rate: int, limit_s: float, track: int | None = None, channel: int | None = None
 ) -> Samples:
-    """For a result that is acted on, so a file that is cut or damaged is an error."""
+    """As `samples_of`, but a file that is cut or damaged is an error. It is for a result that is acted on."""
     damage: list[Damage] = []
     samples = samples_of(audio, sample_rate, limit_s, track, channel, damage)
     if damage:

@@ -20,12 +20,15 @@ from streamdef.audio.sources import POLL_S, Source
 from streamdef.errors import StreamdefError
 
 BLOCK_S = 0.03
-"""Words wait for a block, but in a silent room most of the work is waking up for each."""
+"""The length of a captured block.
+
+Words wait for a block, but in a silent room most of the work is waking up for each.
+"""
 STALL_S = 2.0
 RETRY_S = 1.0
 MUTE_S = 5.0
 MEMORY_S = 600.0
-"""A longer backlog goes to disk."""
+"""The longest backlog that is kept in memory. A longer one goes to disk."""
 MAX_REAL_CHANNELS = 8  # sound servers claim 32 or more, and fill them with copies
 PERMISSION = "check that it is not muted or in use, and that this terminal has permission to use it"
 

@@ -30,7 +30,7 @@ def reverberate(speech: Samples, impulse_response: Samples) -> Samples:
 
 
 def compress(speech: Samples) -> Samples:
-    """Through Opus at about 12 kbit/s, as in a poor call."""
+    """The speech after Opus coding at about 12 kbit/s, as in a poor call."""
     file = io.BytesIO()
     soundfile.write(file, speech, SAMPLE_RATE, "OPUS", format="OGG", compression_level=0.975)
     file.seek(0)
@@ -38,6 +38,9 @@ def compress(speech: Samples) -> Samples:
 
 
 def telephone(speech: Samples) -> Samples:
-    """Through a line that passes 300 to 3,400 Hz, and rises by about 3 dB an octave as handsets do."""
+    """The speech through a line that passes 300 to 3,400 Hz.
+
+    It rises by about 3 dB an octave, as handsets do.
+    """
     band = butter(4, (300, 3400), "bandpass", fs=SAMPLE_RATE, output="sos")
     return lfilter([1, -0.7], 1, sosfilt(band, speech)).astype(np.float32)

@@ -19,25 +19,34 @@ Array = npt.NDArray[np.float64]
 MOST_SIDES, SURVEYED_S = 8, 1800
 RATE_HZ, FRAME_S = 8000, 0.1
 SOUND_RANGE, ABOVE_FLOOR = 300.0, 30.0
-"""Ratios of power. A channel sounds within the first of its loudest, and the second above its quietest."""
+"""The power ratios at which a channel sounds.
+
+It must be within the first of its loudest, and the second above its quietest.
+"""
 ALONE_RATIO, ALONE_SHARE = 10.0, 0.3
-"""In a call, one side is so much louder than the others, each for its own gain, this share of the time."""
+"""What marks a call: one side is this much louder than the others, for this share of the time.
+
+Each side is measured against its own gain.
+"""
 OWN_S = 0.3
-"""Each side has so much sound that is far above what leaks into it."""
+"""The least sound that each side must have far above what leaks into it."""
 ALIKE, ALIKE_SHARE = 0.6, 0.2
-"""In ordinary stereo, more of the time than this has sound that two channels share, with this correlation."""
+"""What marks ordinary stereo: two channels have this correlation for more than this share of the time."""
 LEAK_MARGIN = 4.0
-"""A side is muted within this of what leaks into it."""
+"""A side is muted while its power is less than this many times what leaks into it."""
 OWN_DECAY, LEAK_DECAY = 0.7, 0.8
-"""Of the powers that are held, in 20 ms. A leak rings on in its room."""
+"""The decay in 20 ms of the held peak powers: a side's own, and the others'. A leak rings on in its room."""
 
 
 @dataclass
 class Side:
-    """One speaker's channel. Where it has only what leaks in from the others, it is its room's noise."""
+    """Extracts one speaker's channel.
+
+    Where that has only what leaks in from the others, it gives room noise.
+    """
 
     channel: int
-    """Counted from 1."""
+    """The channel's number, counted from 1."""
     leaks: Array
     """The share of each channel's power that reaches this one."""
     floor: float
@@ -46,7 +55,7 @@ class Side:
         self._held, self._gain, self._rng = np.zeros(len(self.leaks)), 1.0, np.random.default_rng(0)
 
     def __call__(self, frame: Samples) -> Samples:
-        """20 ms [samples, channels] -> [samples]."""
+        """This side's [samples] of a 20 ms frame [samples, channels]."""
         if frame.shape[1] != len(self.leaks):  # files that were joined
             return frame.mean(1)
         before, own = self._gain, self.channel - 1
@@ -60,7 +69,10 @@ class Side:
 
 
 def find_sides(path: Path, track: int | None = None, *, is_untrusted: bool = False) -> list[Side]:
-    """None for ordinary stereo, a pipe, or a file that does not open: reading it will say why."""
+    """The sides of a file that has a speaker on each channel.
+
+    There are none for ordinary stereo, a pipe, or a file that does not open: reading it will say why.
+    """
     try:
         frames = islice(_covariances(path, track, is_untrusted), round(SURVEYED_S / FRAME_S))
         covariances = np.array([*frames] if path.is_file() else [])
@@ -82,7 +94,7 @@ def _covariances(path: Path, track: int | None, is_untrusted: bool) -> Iterator[
 
 
 def _sides(covariances: Array) -> list[Side]:
-    """[frames, channels, channels]"""
+    """The sides that the covariances [frames, channels, channels] show, or none for ordinary stereo."""
     power = covariances.diagonal(0, 1, 2) + 1e-14
     floor, loud = np.percentile(power, [5, 99.5], 0)
     sounds = (power > loud / SOUND_RANGE) & (power > floor * ABOVE_FLOOR) & (loud > loud.max() / 1e4)

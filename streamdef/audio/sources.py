@@ -1,4 +1,4 @@
-"""Audio that arrives in its own time: the common face, a replayed file and a pipe."""
+"""Live sources of audio: their common interface, a replayed file and a pipe."""
 
 import os
 import queue
@@ -25,7 +25,7 @@ class Source(ABC):
     def __init__(self) -> None:
         self.was_stopped = False  # no Event: setting one in a signal handler can deadlock with its `wait`
         self.damage: list[Damage] = []
-        """Each missing stretch, from before `blocks` gives the audio that follows it."""
+        """The missing stretches. Each is listed before `blocks` gives the audio that follows it."""
 
     @abstractmethod
     def blocks(self) -> Generator[Samples, None, None]:
@@ -46,7 +46,7 @@ class Source(ABC):
         self.was_stopped = True
 
     def _sleep_until(self, moment: float) -> None:
-        """Or until it is stopped."""
+        """Sleep until `moment` on the monotonic clock, or until the source is stopped."""
         while not self.was_stopped and (left_s := moment - time.monotonic()) > 0:
             time.sleep(min(left_s, POLL_S))
 
@@ -84,9 +84,9 @@ class Pipe(Source):
     name = "standard input"
     QUEUE_BLOCKS = 30_000  # ten minutes; beyond that, the writer has to wait
     BURST_S = 2.0
-    """Recorders write up to this much at once, and are not idle while they gather the next."""
+    """The most audio that recorders write at once. They are not idle while they gather the next."""
     BREAK_S = 0.25
-    """Of idleness, after which the converter gives up what it holds back. Every pause is longer."""
+    """The idle time after which the converter gives up what it holds back. Every pause is longer."""
 
     def __init__(self, descriptor: int, rate_hz: int, channels: int, channel: int | None = None) -> None:
         super().__init__()

@@ -12,14 +12,17 @@ from streamdef.audio import Damage, add_damage, framing
 from streamdef.errors import StreamdefError
 
 GAP_S = 0.1
-"""Timestamps jitter. As in FFmpeg's resampler, only a larger jump ahead is a gap."""
+"""The largest jump ahead in the timestamps that is jitter and no gap, as in FFmpeg's resampler."""
 RESTART_S = 1.0
 """A jump this far back begins another recording, in files that were joined."""
 MAX_GAP_S = 3600.0
 MISSING_S = 0.5
-"""Headers round, and some count an encoder's padding."""
+"""How much shorter than its header's length a whole file may be.
+
+Headers round, and some count an encoder's padding.
+"""
 COUNTED_FORMATS = ("mp3", "aac")
-"""These store no timestamps, so the length of a damaged stretch is known only from its bytes."""
+"""The formats that store no timestamps, so a damaged stretch's length is known only from its bytes."""
 SIZE_FIELDS = {"ac3": slice(4, 5), "eac3": slice(2, 4), "mp2": slice(1, 3), "mp3": slice(1, 3)}
 """The bytes of a frame's header that fix its size. These codecs decode a cut frame without an error."""
 SELF_CONTAINED_FORMATS = (
@@ -29,7 +32,7 @@ SELF_CONTAINED_FORMATS = (
 """FFmpeg's readers that open no other file, as those of playlists and scripts do."""
 
 Packets = list[Any]
-"""Of av.Packet, which only some versions of PyAV make generic."""
+"""A list of av.Packet, which only some versions of PyAV make generic."""
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +69,7 @@ class Track:
         self._path, self._container = path, container
         self._bytes_per_s = (self._stream.bit_rate or 0) / 8
         self._shift_s = -(container.start_time or 0) / av.time_base
-        """From a timestamp to the time in our audio."""
+        """The offset from a timestamp to the time in our audio."""
         self._end_s = 0.0
         self._first_byte: int | None = None
         self._damage = damage
@@ -74,7 +77,7 @@ class Track:
         self._frame_sizes: dict[bytes, int] = {}
 
     def frames(self) -> Iterator[tuple[float, av.AudioFrame]]:
-        """Each frame, after the seconds of silence that must come before it."""
+        """Each decoded frame, as a pair: the seconds of silence that must come before it, and the frame."""
         skipped: Packets = []
         is_last_corrupt = is_last_short = False
         for packet in self._container.demux(self._stream):
@@ -155,7 +158,10 @@ class Track:
 
 
 def _is_tag(packets: Packets) -> bool:
-    """Where mp3 files were joined, their tags lie between the frames."""
+    """Whether undecodable packets are a tag.
+
+    Where mp3 files were joined, their tags lie between the frames.
+    """
     return bytes(packets[0]).startswith((b"ID3", b"TAG", b"APETAGEX"))
 
 

@@ -1,4 +1,4 @@
-"""What a check is. CONTRIBUTING.md has an example."""
+"""The base class of the checks. CONTRIBUTING.md has an example."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar, NamedTuple
@@ -17,7 +17,7 @@ class Marked(NamedTuple):
 
 
 class Check(ABC):
-    """One is made for each stream, and anew when its options change."""
+    """A test of an utterance's final words. One is made for each stream, and anew when its options change."""
 
     name: ClassVar[str]
 
@@ -29,9 +29,12 @@ class Check(ABC):
     def applies(options: Options) -> bool: ...
 
     def concerns(self, segment: Segment, hypothesis: Hypothesis) -> bool:
-        """Whether it applies to this utterance of its stream."""
+        """Whether the check applies to this utterance of its stream."""
         return True
 
     @abstractmethod
     def __call__(self, segment: Segment, hypothesis: Hypothesis) -> Finding | Marked | None:
-        """None says that there is nothing to check. That is a failure, unless there are no words."""
+        """Check an utterance.
+
+        None says that there is nothing to check. That is a failure, unless there are no words.
+        """

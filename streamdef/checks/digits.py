@@ -12,7 +12,10 @@ from streamdef.verdict import Finding
 
 
 class DigitCrossCheck(Check):
-    """Do the HMMs bear the digits out? On good audio the interpreter has asked, to know whose to take."""
+    """Checks that the HMMs bear the digits out.
+
+    On good audio the interpreter has already asked them, to know whose digits to take.
+    """
 
     name = "cross_check"
 
@@ -21,7 +24,10 @@ class DigitCrossCheck(Check):
         return options.digits is not None or options.commands is not None
 
     def concerns(self, segment: Segment, hypothesis: Hypothesis) -> bool:
-        """The HMMs know single digits only, so they are no witness to "forty seven"."""
+        """Whether the utterance is a digit string, or an answer in single digits.
+
+        The HMMs know single digits only, so they are no witness to "forty seven".
+        """
         is_single_digits = all(word.text in DIGITS for word in hypothesis.words)
         return self.options.digits is not None or (hypothesis.is_answer and is_single_digits)
 

@@ -14,11 +14,14 @@ from streamdef.settings import Defense
 from streamdef.verdict import Finding
 
 HEARD_AGAIN = 0.5
-"""A rival that a new warp has by this share of the limit raises no alarm. It still keeps the words back."""
+"""The share of the limit above which a rival in a new warp raises no alarm. It still keeps the words back."""
 
 
 def guard_of(segment: Segment, hypothesis: Hypothesis) -> Guard:
-    """A model that writes capitals finds a word likely only with them, so the text gets those back."""
+    """The `Guard` for an utterance's final words.
+
+    A model that writes capitals finds a word likely only with them, so the text gets those back.
+    """
     written = segment.passage.words if segment.passage else ()
     spellings = {bare(word.text): split_mark(word.text)[0] for word in written}
     text = [spellings.get(word.text, word.text) for word in hypothesis.context]
@@ -37,7 +40,10 @@ class GuardCheck(Check):
 
 
 class Contradiction(GuardCheck):
-    """Its score is a share of its limit, so that above 1 is suspect."""
+    """A check of whether another reading contradicts the words.
+
+    Its score is a share of its limit, so that above 1 is suspect.
+    """
 
     def __call__(self, segment: Segment, hypothesis: Hypothesis) -> Finding | None:
         if not (hypothesis.words or segment.words or segment.plain_text):
@@ -62,7 +68,10 @@ class Contradiction(GuardCheck):
         return Finding(self.name, "suspect", *place, score, heard)
 
     def _is_of_a_cut(self, segment: Segment, guard: Guard) -> bool:
-        """A stretch by itself may be misheard, so it takes all of the utterance to accuse it."""
+        """Whether the conflict goes away when the utterance is read all at once.
+
+        A stretch by itself may be misheard, so it takes all of the utterance to accuse it.
+        """
         if not (readings := segment.readings.at_once):
             return False
         evidence, limit, _ = self.weigh(segment, replace(guard, readings=readings))
@@ -86,7 +95,10 @@ class PlainReading(Contradiction):
 
 
 class WholeFileReading(PlainReading):
-    """The same for a short file, read from its first sample: attack files are fitted to that reading."""
+    """The plain check of a short file, read from its first sample.
+
+    Attack files are fitted to that reading.
+    """
 
     name = "whole_file"
 

@@ -16,18 +16,24 @@ from streamdef.segment import Hypothesis, Segment
 from streamdef.verdict import Finding
 
 SHORT_REQUEST_WORDS = 10
-"""In an utterance of up to so many words, any one of them may decide what is done."""
+"""The most words in a short request, in which any one word may decide what is done."""
 CLAUSE_WORDS = 3
-"""So many words in a row may be a command of their own."""
+"""The fewest words in a row that may be a command of their own."""
 
 
 class WordVerdicts(GuardCheck):
-    """Under noise, is something else much likelier than a word? That matters if it changes what is done."""
+    """Marks each word for which, under noise, something else is much likelier.
+
+    That matters if it changes what is done.
+    """
 
     name = "words"
 
     def concerns(self, segment: Segment, hypothesis: Hypothesis) -> bool:
-        """An answer is held against the secret itself, which no changed digit can help to guess."""
+        """Whether the utterance is anything but an answer to a challenge.
+
+        An answer is held against the secret itself, which no changed digit can help to guess.
+        """
         return not hypothesis.is_answer
 
     def __call__(self, segment: Segment, hypothesis: Hypothesis) -> Marked | None:
@@ -59,7 +65,10 @@ class WordVerdicts(GuardCheck):
 
 
 def _marked(words: Sequence[Word], won: Sequence[Change]) -> list[Word]:
-    """Each word in doubt, with its rival. Of several, the last in `won` stands, unless another decides."""
+    """The words, with each that a change in `won` touches marked as doubted, and given its rival.
+
+    Of several changes, the last stands, unless another decides.
+    """
     result = list(words)
     for change in won:
         own = change.places(len(words))

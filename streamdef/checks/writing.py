@@ -23,9 +23,9 @@ from streamdef.written.support import Support
 from streamdef.written.titles import with_titles
 
 AROUND_S = 1.2
-"""So much is probed on each side of a disagreement."""
+"""The audio that is probed on each side of a disagreement."""
 TELLING_WORDS, RECENT_WORDS = 4, 40
-"""An utterance with fewer words than the first says little about its language, so the latest words count."""
+"""The fewest words that tell an utterance's language, and how many recent words count for a shorter one."""
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,9 @@ class Written:
     words: tuple[Word, ...] = ()
     language: str | None = None
     mark_before: str | None = None
-    """What the written text before it should end in. None leaves that as it is."""
+    """The mark that the written text before this should end in. None leaves that as it is."""
     is_mark_spoken: bool = False
-    """The user has dictated its last mark."""
+    """Whether the user has dictated the last mark."""
     in_doubt: Sequence[Word] = ()
     """Words of the reader's own that could change the meaning."""
 
@@ -55,7 +55,10 @@ class Writing:
         sentence: OpenSentence | None,
         findings: Sequence[Finding],
     ) -> Written:
-        """Speech that a check objects to dictates no marks, and has no say in the next one's language."""
+        """The written form of an utterance's final words.
+
+        Speech that a check objects to dictates no marks, and has no say in the next one's language.
+        """
         if isinstance(passage := segment.passage or segment.second, Exception):
             raise passage
         if not (passage and hypothesis.words):
@@ -124,7 +127,10 @@ class Writing:
 
 
 def _cased(words: Sequence[Word], mark_before: str) -> list[Word]:
-    """A sentence begins with a capital, and only a sentence: also where words or marks have been changed."""
+    """The words with a capital at the start of each sentence, and only of a sentence.
+
+    This holds also where words or marks have been changed.
+    """
     marks = [mark_before, *(split_mark(word.text)[1] for word in words)]
     cased = [
         capitalised(word) if ends_sentence(mark) else word for word, mark in zip(words, marks, strict=False)

@@ -74,7 +74,10 @@ def with_options(*names: str, writes: bool = False) -> Callable[[Command], Comma
 
 
 def _changes(given: list[tuple[str, Flag, Any]]) -> dict[str, Any]:
-    """Where several flags make up one option, the first turns it on."""
+    """The changes to the options that the given flags make.
+
+    Where several flags make up one option, the first turns it on.
+    """
     changes: dict[str, Any] = {}
     for name, flag, value in given:
         first = next(mark for mark in Options.model_fields[name].metadata if isinstance(mark, Flag))
@@ -86,7 +89,7 @@ def _changes(given: list[tuple[str, Flag, Any]]) -> dict[str, Any]:
 
 
 def _annotation(name: str, flag: Flag) -> Any:
-    """A flag that is not given is None, and leaves the config's value."""
+    """The Typer annotation for a flag. A flag that is not given is None, and leaves the config's value."""
     field = Options.model_fields[name]
     default = f"  [default: {field.default}]" if field.default and name != "model" else ""
     kind: Any = flag.type or field.annotation

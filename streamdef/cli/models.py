@@ -1,4 +1,4 @@
-"""Where a trained model or a profile may be saved."""
+"""Check the path at which a trained model or a profile is to be saved."""
 
 from collections.abc import Iterable
 from pathlib import Path

@@ -27,7 +27,10 @@ ANSWERS = Grammar(
 
 
 def digits_in(words: Sequence[str]) -> str:
-    """Other words are passed over. There is one reading only, so that one answer is one guess."""
+    """The digits in an answer.
+
+    Other words are passed over. There is one reading only, so that one answer is one guess.
+    """
     digits, repeat = "", 1
     last, room = "", 0  # a number below `room` goes into the zeros of the last, as "seven" does after "forty"
     for word in words:

@@ -13,14 +13,14 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from streamdef.errors import StreamdefError
 
 GAP, ANY = " ", "*"
-"""ANY stands for one word or more, whatever they are."""
+"""The arc labels for a break between words, and for a wildcard: one word or more, whatever they are."""
 MAX_STATES, MAX_STEPS, MAX_PATHS = 500_000, 1_000_000, 20_000
 END = 0
-"""Where a sentence ends, or a call returns."""
+"""The state at which a sentence ends, or a call returns."""
 
 Tag = TypeVar("Tag", bound=Hashable)
 Position = tuple[int, ...]
-"""A state, and then those that its calls return to."""
+"""A state, and then the states that its open calls return to."""
 
 
 class Said(NamedTuple):
@@ -31,7 +31,7 @@ class Said(NamedTuple):
 
 
 class Automaton(Generic[Tag]):
-    """It has no cycles. The tags along a path say what its sentence means."""
+    """An acyclic automaton of sentences. The tags along a path say what its sentence means."""
 
     def __init__(self) -> None:
         self._arcs: list[list[tuple[Position, str, tuple[Tag, ...]]]] = [[]]
@@ -47,7 +47,10 @@ class Automaton(Generic[Tag]):
         return len(self._arcs) - 1
 
     def add(self, source: int, text: str = "", tag: Tag | None = None, target: int | None = None) -> int:
-        """An arc of letters, of a GAP or of nothing. Gives its target, which is a new state by default."""
+        """Add an arc of letters, of a GAP or of nothing.
+
+        Gives its target, which is a new state by default.
+        """
         target = self.new_state() if target is None else target
         self._arcs[source].append(((target,), text, () if tag is None else (tag,)))
         return target
@@ -57,7 +60,7 @@ class Automaton(Generic[Tag]):
         return target
 
     def call(self, source: int, entry: int) -> int:
-        """Whatever leads from `entry` to END."""
+        """Add an arc that calls whatever leads from `entry` to END. Gives the state that it returns to."""
         self._arcs[source].append(((entry, target := self.new_state()), "", ()))
         return target
 
@@ -115,7 +118,7 @@ class Automaton(Generic[Tag]):
 
 
 class TooLarge(StreamdefError):
-    """It is the fault of no one sentence."""
+    """The sentences as a whole are too large, which is the fault of no one sentence."""
 
 
 @dataclass(frozen=True, eq=False)

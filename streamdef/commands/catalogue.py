@@ -62,7 +62,7 @@ class _Match:
         )
 
     def rank(self) -> tuple[object, ...]:
-        """The better guarded first, and then in Home Assistant's order (hassil's `recognize_best`)."""
+        """The sort key: the better guarded first, then Home Assistant's order (hassil's `recognize_best`)."""
         block, wild = self.block, [slot.value for slot in self.slots if slot.is_wildcard]
         return (
             "pin" not in (block.data.metadata or ()),
@@ -90,7 +90,7 @@ class Catalogue:
 
     @classmethod
     def of(cls, document: Document, house: House | None = None) -> Self:
-        """A house brings Home Assistant's built-in sentences with it."""
+        """Compile a document's sentences. A house brings Home Assistant's built-in sentences with it."""
         place = document.path or "Home Assistant"
         try:
             intents = document.intents(with_builtin=house is not None)
@@ -119,7 +119,10 @@ class Catalogue:
         return cls(document, house, language, dict(sorted(guarded, key=lambda pair: not pair[1].pin)))
 
     def __reduce__(self) -> tuple[object, ...]:
-        """A cluster's worker compiles it anew, which is less to send."""
+        """Pickle only the document and the house.
+
+        A cluster's worker compiles them anew, which is less to send.
+        """
         return Catalogue.of, (self.document, self.house)
 
     @cached_property
@@ -135,7 +138,7 @@ class Catalogue:
         return bool(self.document.wake_words)
 
     def without_wake_words(self) -> Self:
-        """They may still be said, but no command needs one."""
+        """A copy in which no command needs a wake word, though one may still be said."""
         parts = [{**part, "wake_words": []} for part in self.document.parts]
         return replace(self, document=replace(self.document, parts=parts))
 
@@ -145,7 +148,7 @@ class Catalogue:
 
     @cached_property
     def has_challenges(self) -> bool:
-        """False only if no command can need a code or a PIN."""
+        """Whether a command may need a code or a PIN. It is false only if none can."""
         return bool(self.guarded) or any(
             block.intent in self.language.risks or entry.switches(block.intent)
             for block in self.language.entries
@@ -166,7 +169,7 @@ class Catalogue:
 
     @lru_cache(maxsize=1024)  # noqa: B019 (a catalogue that is replaced soon drops out)
     def meanings(self, words: tuple[str, ...], area: str | None = None) -> list[Meaning]:
-        """The best first. A wildcard does not swallow a second command."""
+        """All the meanings of the words, the best first. A wildcard does not swallow a second command."""
         paths = self.language.sentences.paths(self.language.start, words)
         found = [
             (matches, Mark.WAKE_WORD in path)
@@ -184,7 +187,7 @@ class Catalogue:
         return distinct
 
     def may_go_on(self, meaning: Meaning) -> bool:
-        """Whether more words could belong to its last command, or to its wake word."""
+        """Whether more words could belong to a meaning's last command, or to its wake word."""
         if not meaning.commands:
             return True
         node = self.language.sentences.node((state,) for state in self.language.entries.values())
@@ -209,7 +212,11 @@ class Catalogue:
         )
 
     def _guarded(self, match: _Match, area: str | None) -> Command | None:
-        """Another wording of a guarded meaning must be no way round its challenge, or round its PIN."""
+        """A match's command, with the challenge or PIN that it needs.
+
+        None if its delayed command is not valid. Another wording of a guarded meaning must be no way round
+        its challenge, or round its PIN.
+        """
         command = _command(match, area)
         guards = [
             one
@@ -258,7 +265,7 @@ def _matches(path: Sequence[Tag | Said]) -> list[_Match]:
 
 
 def _drops_now(path: Sequence[Tag | Said]) -> bool:
-    """After a wildcard, "now" is no courtesy: "play don't stop me now"."""
+    """Whether a path wrongly takes "now" after a wildcard for a courtesy: "play don't stop me now"."""
     words = [item for item in path if isinstance(item, Said)]
     ends = ([one.word for one in words[n + 1 :]] for n, word in enumerate(words) if word.is_free)
     return any(rest in (["now"], ["now", "please"]) for rest in ends) and not any(
@@ -271,7 +278,10 @@ def _has_default_guard(block: Block) -> bool:
 
 
 def _unmet_context(language: Language) -> Iterator[tuple[str, str]]:
-    """A stream can be given its area. Any other context has to come from the lists."""
+    """Each intent and context key that the user's sentences require, and no list gives.
+
+    A stream can be given its area. Any other context has to come from the lists.
+    """
     for block in language.entries:
         if not is_builtin(block.intent, block.data):
             supplied = {"area", *(key for slot in block.slots for key in slot.context)}

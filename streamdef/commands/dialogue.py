@@ -15,7 +15,7 @@ from streamdef.verdict import Status
 CODE_DIGITS = 4
 ANSWER_S = 20.0
 AWAKE_S = 8.0
-"""A command may begin so long after its wake word."""
+"""How long after its wake word a command may begin."""
 CANCELS = frozenset({"cancel", "cancel it", "cancel that", "stop", "no", "never mind", "nevermind", "abort"})
 CAUSES: dict[Reason, str] = {
     "not_a_command": "That is not one of the commands.",
@@ -44,16 +44,16 @@ class Turn:
 
     status: Status
     words: tuple[str, ...]
-    """The final ones, or else all that were heard."""
+    """The final words, or else all that were heard."""
     start_s: float
     end_s: float
     meaning: Meaning | None = None
-    """Only one that was cleared."""
+    """The meaning of the words, only if they were cleared."""
     is_answer: bool = False
     is_meant: bool = False
-    """It is a command, or was probably meant as one."""
+    """Whether the utterance is a command, or was probably meant as one."""
     is_asleep: bool = False
-    """It is one, but had no wake word."""
+    """Whether it is a command that had no wake word."""
 
 
 @dataclass
@@ -61,14 +61,14 @@ class _Pending:
     turn: Turn
     command: Command
     rest: Sequence[Command]
-    """Those that were said after it. They wait for its answer, and fall with it."""
+    """The commands that were said after this one. They wait for its answer, and fall with it."""
     catalogue: object
     code: str | None
     asked_s: float
-    """On the stream's clock."""
+    """When the challenge was given, on the stream's clock."""
     real_deadline_s: float
     words: list[str] = field(default_factory=list)
-    """Of the answer so far."""
+    """The words of the answer so far."""
     status: Status = Status.CLEARED
 
     @property
@@ -88,7 +88,7 @@ def fresh_code() -> str:
 
 
 class Dialogue:
-    """Of one stream. Times are seconds of its audio."""
+    """Turns one stream's utterances into intents, challenges and refusals. Times are seconds of its audio."""
 
     def __init__(self, lockouts: Lockouts) -> None:
         self._lockouts = lockouts
@@ -156,7 +156,10 @@ class Dialogue:
         return Challenge(command.name, deepcopy(command.slots), code, round(now_s + ANSWER_S, 3), prompt)
 
     def _gather(self, pending: _Pending, turn: Turn, now_s: float) -> Iterator[Outcome]:
-        """Digits add up across pauses, unless an utterance is a whole answer by itself."""
+        """Add an utterance to the answer, and judge that once it is whole.
+
+        Digits add up across pauses, unless an utterance is a whole answer by itself.
+        """
         if not pending.words or len(digits_in(turn.words)) >= pending.length:
             pending.words, pending.status = [], Status.CLEARED
         pending.words += turn.words
@@ -198,7 +201,7 @@ class Dialogue:
 
 
 def _intent(command: Command, turn: Turn) -> Intent:
-    """Of several commands in one utterance, each has its own words."""
+    """The intent for a command. Of several commands in one utterance, each has its own words."""
     words = command.words if turn.meaning and len(turn.meaning.commands) > 1 else turn.words
     slots = deepcopy(command.slots)
     return Intent(command.name, slots, " ".join(words), turn.start_s, turn.end_s, sentence=command.sentence)

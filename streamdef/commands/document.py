@@ -26,7 +26,10 @@ MAX_LETTERS, MAX_NODES, MAX_FILES = 2**20, 250_000, 1000
 PLAIN_VALUE = re.compile(
     r"(?i:true|false|null)|~|[-+]?(0|[1-9][\d_]*|0[xb]\w+|(0|[1-9][\d_]*)?\.[\d_]*([eE][-+]\d+)?)|"
 )
-"""What keeps its YAML type. Anything else is text, though YAML 1.1 would convert on, 7:30 and 010."""
+"""The scalars that keep their YAML type.
+
+Anything else is text, though YAML 1.1 would convert on, 7:30 and 010.
+"""
 SPOKEN = ("sentences", "values", "skip_words", "wake_words", "required_keywords")
 MERGED = ("intents", "lists", "expansion_rules", "skip_words")
 ENGLISH = re.compile(r"en([-_].*)?", re.IGNORECASE)
@@ -93,7 +96,7 @@ class _File(_Fields):
     version: Literal[1, "1"] = 1
     intents: dict[str, _Intent] = {}
     data: list[_Block] = []
-    """In place of `intents`, in the sources of the built-in sentences."""
+    """The blocks that stand in place of `intents` in the sources of the built-in sentences."""
     builtin_sentences: bool = False
     wake_words: list[str] = []
     lists: dict[str, _List] = {}
@@ -102,7 +105,7 @@ class _File(_Fields):
 
     @model_validator(mode="after")
     def _no_lost_wake_words(self) -> Self:
-        """Without them, every command would count."""
+        """Refuse a misspelled `wake_words`: without them, every command would count."""
         for key in self.model_extra or ():
             if "wake" in key.lower() or get_close_matches(key, ["wake_words"], 1, 0.8):
                 raise ValueError(f"`{key}` would be ignored: is it `wake_words`?")
@@ -192,7 +195,7 @@ def _read_file(path: Path) -> dict[str, Any]:
 
 
 def _from_source(block: dict[str, Any], intent: str, combination: str) -> dict[str, Any]:
-    """A block of the built-in sentences' sources, whose folder and file name say what it needs."""
+    """Complete a block of the built-in sentences' sources, whose folder and file name say what it needs."""
     info = (get_intent_info() or {}).get(intent, {}).get("slot_combinations", {}).get(combination, {})
     more: dict[str, Any] = {"metadata": {"slot_combination": combination}, "requires_context": {}}
     if domains := block.get("name_domains"):
@@ -209,7 +212,7 @@ def _from_source(block: dict[str, Any], intent: str, combination: str) -> dict[s
 
 
 def _files(folder: Path) -> list[Path]:
-    """Those of its English folders, if it is `custom_sentences` itself."""
+    """The sentence files in a folder: those of its English folders, if it is `custom_sentences` itself."""
     roots = [one for one in folder.iterdir() if one.is_dir() and ENGLISH.fullmatch(one.name)] or [folder]
     files = sorted(
         file
@@ -247,7 +250,10 @@ class Document:
         return [phrase for part in self.parts for phrase in part.get("wake_words", ())]
 
     def intents(self, *, with_builtin: bool) -> Intents:
-        """A folder adds to the built-in lists, as in Home Assistant. A file's own replace them."""
+        """The document merged with the built-in lists and rules, as hassil's `Intents`.
+
+        A folder adds to the built-in lists, as in Home Assistant. A file's own replace them.
+        """
         merged = deepcopy(_builtin())
         with_builtin = with_builtin or any(part.get("builtin_sentences") for part in self.parts)
         if not with_builtin:

@@ -16,7 +16,7 @@ from streamdef.decoding.spoken import said
 Entries = Mapping[str, set[str]]
 """For each name of a lock, a door or an alarm, the domains of the things that have it."""
 LEAST_LIKENESS = 78
-"""Out of 100."""
+"""The least similarity, out of 100, at which words count as the name of a lock, a door or an alarm."""
 _IN_A_NAME = re.compile(r"(?<!out)(?<!in)door(?! ?(bell|light|lamp))|(?<![bcf])lock|gate(?!way)\b")
 _ENTRY = re.compile(
     r"\b(doors?|gates?|locks?|(dead)?bolts?|latch|security|siren"
@@ -41,7 +41,7 @@ _UNSAFE = re.compile(
 )
 
 _PASSIVE_DOMAINS = ("light", "fan", "climate", "media_player", "sensor", "binary_sensor", "todo", "valve")
-"""A "front door light" is no way in."""
+"""The domains that are no way in, whatever a thing's name, as with a "front door light"."""
 _SWITCHING = ("HassTurnOn", "HassTurnOff", "HassToggle", "HassSetPosition", "HassOpenCover")
 _SECURING = {("lock", "HassTurnOn"), ("cover", "HassTurnOff")}
 
@@ -59,7 +59,10 @@ def is_entry(name: str, context: Mapping[str, Any]) -> bool:
 
 
 def entries_of(things: Iterable[tuple[str, Mapping[str, Any]]]) -> Entries:
-    """By their names, typed and said. A door whose class is "shutter" goes by that too."""
+    """The locks, doors and alarms among things, by their names, typed and said.
+
+    A door whose class is "shutter" goes by that too.
+    """
     entries = defaultdict(set)
     for name, context in things:
         if is_entry(name, context):
@@ -76,7 +79,7 @@ def switches(intent: str) -> bool:
 
 
 def lets_in(command: Command, context: Mapping[str, Any], entries: Entries) -> bool:
-    """Whether one of Home Assistant's own intents unlocks, opens or disarms such a thing.
+    """Whether one of Home Assistant's own intents unlocks, opens or disarms a lock, a door or an alarm.
 
     It finds things by their names alone, so every thing of that name counts.
     """
@@ -90,7 +93,7 @@ def lets_in(command: Command, context: Mapping[str, Any], entries: Entries) -> b
 
 
 def mentions(text: str, entry_names: Iterable[str]) -> bool:
-    """Whether words in lower case hold an English word for such a thing, or nearly the name of one.
+    """Whether lower-case text has an English word for a lock, a door or an alarm, or nearly the name of one.
 
     Home Assistant forgives a slip in a name: it takes "front floor" for "front door".
     """
@@ -103,9 +106,10 @@ def mentions(text: str, entry_names: Iterable[str]) -> bool:
 
 
 def may_let_in(text: str, entry_names: Iterable[str], *, follows_entry: bool = False) -> bool:
-    """For words whose meaning we do not know, and of which another agent may make anything.
+    """Whether words could let somebody in.
 
-    If they follow a request that mentioned an entry, "it" may be that.
+    It is for words whose meaning we do not know, and of which another agent may make anything. If they follow
+    a request that mentioned an entry, "it" may be that.
     """
     text = _COURTESY.sub("", text)
     if _SECURES.match(text) or _ASKS.match(text):

@@ -16,7 +16,7 @@ PLACE = ("data", "metadata")
 WHERE = "write `confirm:` or `pin:`, spelled so, in a `metadata` beside `sentences`"
 NAMED_BY_USERS = {"intents", "lists", "expansion_rules"}
 DATA = {"slots", "out", "context", "requires_context", "excludes_context"}
-"""All the keys below these are the user's own, as are those below `responses`."""
+"""The keys below which all keys are the user's own, as are those below `responses`."""
 MERGE = "<<"
 
 Keys = tuple[str, ...]
@@ -34,7 +34,7 @@ def walk(node: yaml.Node, parents: Keys = ()) -> Iterator[tuple[yaml.Node, Keys]
 
 
 def lost_guards(node: yaml.Node, parents: Keys) -> Iterator[str]:
-    """What is wrong with one node, after its line."""
+    """A message, as "line: fault", for each way in which one node could lose a guard."""
     is_hash = isinstance(node, yaml.ScalarNode) and re.search(r"pin\d+-\d+-", node.value)
     if is_hash and not (_is_place(parents[:-1]) and parents[-1] == "pin"):
         yield f"{node.start_mark.line + 1}: this PIN would be ignored: {WHERE}"
@@ -50,7 +50,10 @@ def lost_guards(node: yaml.Node, parents: Keys) -> Iterator[str]:
 
 
 def _pairs(node: yaml.MappingNode) -> Iterator[tuple[yaml.Node, yaml.Node]]:
-    """With those that are merged in. Overriding one is fine, unless it may be or hold a guard."""
+    """A mapping's keys and values, with those that are merged in.
+
+    Overriding one is fine, unless it may be or hold a guard.
+    """
     own = {str(key.value) for key, _ in node.value}
     for key, value in node.value:
         if key.value != MERGE:

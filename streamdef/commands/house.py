@@ -9,7 +9,7 @@ from hassil.intents import SlotList, TextSlotList
 from streamdef.decoding.signs import tokens, unsayable
 
 OF_A_HOUSE = "house"
-"""The name of such a list. It may be empty, since a house need have no floors."""
+"""The name of a slot list that comes from a house. It may be empty, since a house need have no floors."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,10 @@ class House:
 
 
 def _listed(values: Iterable[tuple[str, str, dict[str, Any]]]) -> TextSlotList:
-    """A name is plain text, whatever brackets it has. One that the model cannot hear is left out."""
+    """A slot list of names.
+
+    A name is plain text, whatever brackets it has. One that the model cannot hear is left out.
+    """
     heard: dict[tuple[str, ...], tuple[str, str, dict[str, Any]]] = {}
     for text, value, context in values:
         if tokens(text) and not unsayable(text):

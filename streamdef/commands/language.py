@@ -21,7 +21,10 @@ BEFORE = ("", "please", "can you", "could you", "can you please", "could you ple
 AFTER = ("", "please", "now", "now please", "thanks", "thank you")
 JOINERS, MOST_COMMANDS = ("and", "and then", "then"), 3
 LEAST_FIXED_WORDS = 2
-"""Beside a wildcard, in a sentence that is risky. With fewer, nearly any speech could be taken for it."""
+"""The fewest fixed words beside a wildcard in a risky sentence.
+
+With fewer, nearly any speech could match it.
+"""
 MOSTLY_WILDCARD = f"a risky sentence needs {LEAST_FIXED_WORDS} words of its own beside a wildcard"
 
 log = logging.getLogger(__name__)
@@ -36,10 +39,10 @@ class Language:
     risks: Mapping[str, Sequence[Risk]]
     """By intent, the user's own wordings that unlock, open, disarm, pay or buy."""
     faults: Mapping[str, Sequence[Block]]
-    """What is left out, with the templates that it is missing from."""
+    """The reason for each thing that is left out, with the templates that it is missing from."""
     skip_words: Sequence[str]
     unguarded_words: frozenset[str]
-    """Those of the risky sentences that are left out. Home Assistant still has them."""
+    """The words of the risky sentences that are left out. Home Assistant still has those sentences."""
 
     @classmethod
     def compile(cls, intents: Intents, wake_words: Sequence[str]) -> Self:
@@ -91,7 +94,10 @@ class Language:
         )
 
     def warn(self, place: object) -> None:
-        """The built-in sentences for what a house lacks, such as floors, are left out quietly."""
+        """Log the sentences and values that are left out.
+
+        The built-in sentences for what a house lacks, such as floors, are left out quietly.
+        """
         for fault, blocks in self.faults.items():
             if named := [
                 one for one in blocks if one in self.entries or not is_builtin(one.intent, one.data)
@@ -150,7 +156,10 @@ def _is_mostly_wildcard(sentences: Sentences, start: Position) -> bool:
 
 
 def _surround(compiler: Compiler, entries: Sequence[int], wake_words: Sequence[str]) -> int:
-    """Gives the first state."""
+    """Join the templates, with fillers, wake words, courtesies and "and" around them.
+
+    Gives the first state.
+    """
     sentences, skipped = compiler.automaton, compiler.intents.skip_words
     any_sentence, start, last = (sentences.new_state() for _ in range(3))
     for entry in entries:

@@ -1,4 +1,4 @@
-"""Failed answers, by intent or PIN. They are on disk, so a new stream, process or replica gains nothing."""
+"""Failed answers, counted on disk by intent or PIN, so a new stream, process or replica gains nothing."""
 
 import json
 import time
@@ -25,14 +25,17 @@ class _Record(BaseModel):
 
 
 class Lockouts:
-    """If the folder cannot be used, that is an error: nothing is confirmed without a count of the guesses."""
+    """Counts failed answers, and locks an intent or a PIN after too many.
+
+    If the folder cannot be used, that is an error: nothing is confirmed without a count of the guesses.
+    """
 
     def __init__(self, clock: Callable[[], float] = time.time) -> None:
         """`clock` gives real time: whoever sends the audio can make its clock run fast, or stand still."""
         self.clock = clock
 
     def check(self) -> None:
-        """Find out now, and not at the first challenge."""
+        """Raise an error now if the folder cannot be used, and not at the first challenge."""
         self.left_s("")
 
     def left_s(self, key: str | bytes) -> float:
@@ -40,7 +43,10 @@ class Lockouts:
             return max(0.0, _read(path).until - self.clock())
 
     def begin_attempt(self, key: str | bytes) -> bool:
-        """False if it is locked. It counts as failed until `succeeded`, so a race gives no free guess."""
+        """Count an attempt, or give False if the key is locked.
+
+        The attempt counts as failed until `succeeded`, so a race gives no free guess.
+        """
         with self._held(key) as path:
             if (record := _read(path)).until > self.clock():
                 return False

@@ -21,30 +21,33 @@ class Command:
     """Whether its risk is settled: by the file's own `confirm`, or as one of Home Assistant's intents."""
     words: tuple[str, ...] = field(default=(), compare=False)
     sentence: str = field(default="", compare=False)
-    """Those words as the file spells them, with numerals."""
+    """The command's words as the file spells them, with numerals."""
 
     @property
     def lock(self) -> str | bytes:
-        """What its failures count against. Guesses at a PIN add up over all the intents that have it."""
+        """The key that failed answers count against.
+
+        Guesses at a PIN add up over all the intents that have it.
+        """
         return self.pin.hash if self.pin else self.name
 
 
 @dataclass(frozen=True)
 class Meaning:
-    """Of all the words of an utterance. Two are equal if they do the same."""
+    """The meaning of all the words of an utterance. Two are equal if they do the same."""
 
     commands: tuple[Command, ...]
-    """Several were joined by "and". A wake word by itself has none."""
+    """The commands, of which there are several if "and" joined them. A wake word by itself has none."""
     wakes: bool = False
     free_slots: frozenset[str] = field(default=frozenset(), compare=False)
     free_words: tuple[str, ...] = field(default=(), compare=False)
-    """What those wildcards took."""
+    """The words that wildcards took."""
     is_bare: bool = field(default=False, compare=False)
-    """It is only a name, or another value of a list, which any sentence might hold."""
+    """Whether it is only a name, or another value of a list, which any sentence might hold."""
 
     @property
     def outline(self) -> object:
-        """All that the file's own words decide."""
+        """The meaning without its wildcards' values: all that the file's own words decide."""
         return self.wakes, [
             (one.name, {name: name in self.free_slots or value for name, value in one.slots.items()})
             for one in self.commands
@@ -52,7 +55,7 @@ class Meaning:
 
 
 def spelled_out(name: str, slots: Mapping[str, Any]) -> str:
-    """On one line, as in: Lights state=on room="living room"."""
+    """An intent and its slots on one line, as in: Lights state=on room="living room"."""
     texts = (
         value if isinstance(value, str) and value.isalnum() else json.dumps(value) for value in slots.values()
     )

@@ -10,7 +10,7 @@ from typing import Self
 from streamdef.errors import StreamdefError
 
 FORMAT = "pin1"
-"""With its version. Version 1 has the costs below."""
+"""The prefix of a stored PIN, with its version. Version 1 has the costs below."""
 COSTS = {"n": 2**15, "r": 8, "p": 1, "maxmem": 2**26, "dklen": 32}
 SALT_BYTES = 16
 LENGTHS = range(4, 13)
@@ -31,7 +31,10 @@ class Pin:
 
     @classmethod
     def parse(cls, stored: object) -> Self:
-        """The message never repeats what it was given, which may be the PIN itself."""
+        """Read a stored hash.
+
+        An error's message never repeats what it was given, which may be the PIN itself.
+        """
         match = re.fullmatch(rf"{FORMAT}-([0-9]{{1,2}})-([0-9a-f]{{32}})-([0-9a-f]{{64}})", str(stored))
         if not match or int(match[1]) not in LENGTHS:
             raise StreamdefError(

@@ -34,7 +34,7 @@ class Example:
 
 
 def review(catalogue: Catalogue) -> Iterator[str]:
-    """Of the user's own sentences."""
+    """The lines of a report on the user's own sentences: ambiguities, like sounds and challenges."""
     language = catalogue.language
     blocks = [one for one in language.entries if not is_builtin(one.intent, one.data)]
     if built_in := len(language.entries) - len(blocks):
@@ -112,7 +112,7 @@ def _alike(catalogue: Catalogue, graph: "_Graph") -> Iterator[tuple[Example, Exa
 
 @cache
 def _alike_words(words: tuple[str, ...]) -> list[tuple[str, str]]:
-    """One sound apart, or a syllable at the front: on and off, thirteen and thirty, lock and unlock."""
+    """The word pairs that differ by a sound or a prefix: on and off, thirteen and thirty, lock and unlock."""
     sounds = [sound_of([word]) for word in words]
     near = cdist(sounds, sounds, scorer=Levenshtein.distance, score_cutoff=1, dtype=np.uint8) <= 1
     pairs = [(words[one], words[other]) for one, other in zip(*np.nonzero(np.triu(near, 1)), strict=True)]
@@ -136,7 +136,7 @@ class _Graph:
 
     @staticmethod
     def leaving(node: Node) -> dict[str, Node]:
-        """A wildcard is taken once, as a word of its own."""
+        """The node that each next word leads to. A wildcard is taken once, as a word of its own."""
         has_wildcard = any(ANY in node.automaton.following(position) for position in node.positions)
         return {word: node.after(word) for word in (*node.words, *["something"] * has_wildcard)}
 
@@ -146,7 +146,7 @@ class _Graph:
             yield (*words, *(self.shared_ending(node, node) or ()))
 
     def _shared_ending(self, one: Node, other: Node) -> Sentence | None:
-        """One that follows both nodes, if one is soon found."""
+        """An ending that completes a sentence from both nodes, if one is soon found."""
         stack: list[tuple[Node, Node, Sentence]] = [(one, other, ())]
         for _ in range(MOST_TRIES):
             if not stack:

@@ -21,7 +21,7 @@ RISKY_OBJECTS = {
 }
 """Verbs that are risky only before one of these words."""
 DETERMINERS = ("the", "a", "an", "my", "our", "all", "any", "every")
-"""After these, "open" is an adjective: "close the open windows"."""
+"""The determiners, after which "open" is an adjective: "close the open windows"."""
 LEAD_IN = re.compile(
     "please|hey|ok|okay|can|could|would|will|you|i|i'd|want|like|to|tell|let|me|know|see|check|show|do|have"
     "|when|why|how"
@@ -32,9 +32,9 @@ QUESTION = re.compile(
     r"|\w+ (if|whether)|(do|have) (i|we|any)|how (much|many|long|do|can)"
     r"|(show|check) (the|for|all|that|open)| (list|count)"
 )
-"""The last word of the lead-in, if any, and the word after it."""
+"""Matches a question's start: the last word of the lead-in, if any, and the word after it."""
 QUESTION_NAME = re.compile(r"(hass )?(is .*|query .*|(get|check) (.* )?(state|status))")
-"""Of an intent that only asks, however it is worded: HassGetState takes "all doors open"."""
+"""Matches the name of an intent that only asks, however it is worded: HassGetState takes "all doors open"."""
 
 Words = tuple[str, ...]
 
@@ -60,7 +60,7 @@ class _Scan(NamedTuple):
 
     block: Block | None = None
     lead_in: str | None = ""
-    """Its last word, or None once the sentence is known to be no question."""
+    """The last word of the lead-in, or None once the sentence is known to be no question."""
     slot: Slot | None = None
     """The list value that is being said."""
     verb: tuple[str, Slot | None] | None = None
@@ -151,7 +151,7 @@ def _slots_of(block: Block) -> tuple[dict[str, frozenset[str]], tuple[frozenset[
 
 
 def may_be_risky(block: Block) -> bool:
-    """A rough answer from its text alone, for a template that could not be compiled."""
+    """Whether a template that could not be compiled may be risky: a rough answer from its text alone."""
     return _is_risky_block(block) or _has_risky_verb(list(_words(block.text)))
 
 
@@ -161,7 +161,7 @@ def _is_risky_block(block: Block) -> bool:
 
 
 def _is_risky_slot(name: str, value: Any) -> bool:
-    """As are `service: lock.unlock` and `unlock: true`."""
+    """Whether a slot is risky, as are `service: lock.unlock` and `unlock: true`."""
     return _has_risky_verb(list(_words(name if value is True else value)))
 
 

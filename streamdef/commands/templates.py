@@ -25,7 +25,7 @@ from streamdef.errors import StreamdefError
 
 MAX_RANGE, MAX_NUMBER, MAX_PERMUTED = 10_001, 10**9, 6
 MAX_WORDINGS = 1000
-"""Of a list's value that is a template and has no `out`."""
+"""The most wordings of a list's value that is a template and has no `out`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,11 +82,11 @@ class Compiler:
     block: Block = field(default_factory=lambda: Block("", IntentData([])))
     """The template that is being compiled."""
     _open: list[str] = field(default_factory=list)
-    """The rules and lists that are."""
+    """The rules and lists that are being compiled."""
     _lists: dict[tuple[object, ...], _List] = field(default_factory=dict)
 
     def sentence(self, block: Block) -> int:
-        """The state from which its words lead to END."""
+        """Compile a template. Gives the state from which its words lead to END."""
         self.block, self._open = block, []
         automaton, entry = self.automaton, self.automaton.new_state()
         try:
@@ -98,12 +98,12 @@ class Compiler:
         return entry
 
     def one_of(self, texts: Iterable[str], source: int) -> int:
-        """Whole words, which are no template."""
+        """Add a choice among plain texts, as whole words and not as templates. Gives the state after it."""
         return self.add(syntax.Alternative([syntax.TextChunk(f" {text} ") for text in texts]), source)
 
     @singledispatchmethod
     def add(self, part: syntax.Expression, source: int) -> int:
-        """Gives the state after the part."""
+        """Compile a part of a template, from the state `source`. Gives the state after the part."""
         raise StreamdefError(f"a {type(part).__name__} is not supported")
 
     @add.register
@@ -140,7 +140,7 @@ class Compiler:
 
     @add.register
     def _permutation(self, part: syntax.Permutation, source: int) -> int:
-        """A state for each set of the items that have been said."""
+        """Compile a permutation, with a state for each set of the items that have been said."""
         if (size := len(part.items)) > MAX_PERMUTED:
             raise StreamdefError(f"a permutation may have up to {MAX_PERMUTED} parts")
         after = {frozenset[int](): source}
@@ -189,7 +189,7 @@ class Compiler:
         self._open.append(name)
 
     def _values(self, part: syntax.ListReference) -> int:
-        """The state from which a list's values lead to END."""
+        """Compile a list. Gives the state from which its values lead to END."""
         name, entry = part.list_name, self.automaton.new_state()
         if (inline := part.get_inline_range()) and not (inline[0] <= inline[1] and inline[2]):
             raise StreamdefError(f"{{{name}}} has no values")
@@ -228,7 +228,10 @@ class Compiler:
         return ends
 
     def _texts(self, values: TextSlotList, part: syntax.ListReference, source: int) -> list[int]:
-        """One value that cannot be used does not cost the list its others."""
+        """Compile a list's text values, and give their end states.
+
+        One value that cannot be used does not cost the list its others.
+        """
         ends, fitting = [], list(filter(self._fits_context, values.values))
         alike = _said_alike(fitting)
         for given in fitting:
@@ -260,7 +263,10 @@ class Compiler:
         return self.automaton.add(source, tag=slot)
 
     def _any_of(self, ways: Iterable[Form], source: int) -> int:
-        """Whole words, whatever stands beside them."""
+        """Add a choice among spoken forms, as whole words whatever stands beside them.
+
+        Gives the state after it.
+        """
         start, ends = self.automaton.add(source, GAP), []
         for form in ways:
             state = start
@@ -295,7 +301,10 @@ def _said_alike(values: Iterable[TextSlotValue]) -> dict[int, str]:
 
 
 def _with_out(value: TextSlotValue, list_name: str) -> list[TextSlotValue]:
-    """A value with no `out` stands for the text that was said, so a template becomes a value for each."""
+    """A list's value, as one or more that have an `out`.
+
+    A value with none stands for the text that was said, so a template becomes a value for each wording.
+    """
     if value.value_out is not None:
         return [value]
     if isinstance(value.text_in, syntax.TextChunk):

@@ -19,7 +19,7 @@ def checksum(arrays: Arrays) -> str:
 
 
 def save_arrays(path: Path, kind: str, version: int, arrays: Arrays, *, is_private: bool = False) -> None:
-    """Floats are kept in 32 bits."""
+    """Write arrays to a file, with its kind, version and checksum. Floats are kept in 32 bits."""
     kept = {
         n: np.ascontiguousarray(x, np.float32 if x.dtype.kind == "f" else None) for n, x in arrays.items()
     }

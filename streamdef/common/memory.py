@@ -1,4 +1,4 @@
-"""Spare a start the garbage collector's passes."""
+"""Keep the garbage collector from slowing the start."""
 
 import gc
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def without_collecting() -> Iterator[None]:
-    """Around large imports. What they make lasts, so looking for garbage in it is lost time."""
+    """Stop garbage collection around large imports. What they make lasts, so searching it is lost time."""
     gc.disable()
     try:
         yield

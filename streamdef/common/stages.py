@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 Stage = Callable[[str, int], Callable[[], None]]
-"""Announces a stage of so many steps, and gives what to call after each."""
+"""A callback that announces a stage by its label and number of steps, and gives what to call after each."""
 
 
 def silent(label: str, total: int) -> Callable[[], None]:

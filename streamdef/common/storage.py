@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 def digest(*parts: Any) -> str:
-    """A short name for a set of inputs: bytes, or anything that JSON or `str` can spell."""
+    """A short hash of a set of inputs: bytes, or anything that JSON or `str` can spell."""
     total = hashlib.sha256()
     for part in parts:
         total.update(
@@ -39,7 +39,7 @@ def cache_folder() -> Path:
 
 
 def state_folder() -> Path:
-    """For what must outlast a process, and cannot be made again."""
+    """The folder for what must outlast a process, and cannot be made again."""
     return Path(os.environ.get("STREAMDEF_STATE") or platformdirs.user_state_dir("streamdef"))
 
 
@@ -53,7 +53,10 @@ def build() -> str:
 
 
 def check_writable(path: Path) -> None:
-    """Before long work, whose result would else be lost at its end."""
+    """Make a file's folder, and refuse a path that cannot be written.
+
+    Call it before long work, whose result would else be lost at its end.
+    """
     if path.is_dir():
         raise StreamdefError(f"{path}: a folder, where the name of a file is needed")
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -125,7 +128,10 @@ def keep_backup(path: Path) -> None:
 
 
 def write_keeping_backup(path: Path, data: bytes, *, is_private: bool = False) -> None:
-    """For a file whose name the user chose, or that they may have edited."""
+    """Write a file atomically, and keep a backup if it held something else.
+
+    It is for a file whose name the user chose, or that they may have edited.
+    """
     if is_private and path.is_file():  # and so its backup too
         path.chmod(0o600)
     if path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data:

@@ -1,4 +1,4 @@
-"""What a writer is."""
+"""The base class of the writers."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ class Writer(ABC):
 
     options: Options
     name: str = ""
-    """Of the audio."""
+    """The name of the audio."""
 
     @abstractmethod
     def add(self, event: Event) -> str:

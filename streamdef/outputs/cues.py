@@ -22,7 +22,7 @@ class Cue:
 
 
 def cues(words: Sequence[Word], prefix: str = "") -> list[Cue]:
-    """The cheapest way to cut them. Each cue has at most two lines, and begins with `prefix`."""
+    """Cut words into cues at the least cost. Each cue has at most two lines, and begins with `prefix`."""
     best: list[tuple[float, list[Cue]]] = [(0.0, [])]
     for end in range(1, len(words) + 1):
         ways = []
@@ -42,7 +42,7 @@ def cues(words: Sequence[Word], prefix: str = "") -> list[Cue]:
 
 
 def _lines(words: Sequence[Word], prefix: str) -> list[str]:
-    """None, if they do not fit. A single word always does."""
+    """The words as one or two lines, or an empty list if they do not fit. A single word always does."""
     if len(whole := prefix + join(words)) <= LINE_LETTERS or len(words) == 1:
         return [whole]
     ways = []

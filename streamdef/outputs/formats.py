@@ -17,7 +17,7 @@ FORMATS: dict[str, type[Writer]] = {
 
 
 def format_of(path: Path) -> str:
-    """By its suffix. Any that we do not know is text."""
+    """The format of a file, by its suffix. Any that we do not know is text."""
     name = path.suffix.lower().removeprefix(".")
     return name if name in FORMATS else "text"
 

@@ -16,9 +16,9 @@ from streamdef.outputs.cues import Cue, cues
 
 LINGER_S, SHORTEST_S = 0.4, 1.0
 LETTERS_PER_S = 20.0
-"""The fastest that a cue may have to be read."""
+"""The highest reading speed that a cue may ask for."""
 MOST_LAG_S = 1.0
-"""For that, the next cue may come this long after its words."""
+"""How long after its words a cue may come, so that the one before it can be read."""
 MOST_WAITING_WORDS = 80
 LOOKALIKES = {"<": "\uff1c", ">": "\uff1e", "{": "\uff5b"}
 
@@ -34,11 +34,11 @@ class Track:
     """Cuts and times the cues of one speaker's channel, which never overlap."""
 
     _open: Utterance | None = None
-    """It waits for its `Ending`."""
+    """The utterance that waits for its `Ending`."""
     _sentence: list[Word] = field(default_factory=list)
     _prefix: str = ""
     _last: Cue | None = None
-    """It waits for the next, which tells how long it may stay."""
+    """The latest cue. It waits for the next, which tells how long it may stay."""
     _free_from_s: float = 0.0
 
     def add(self, event: Event) -> Iterator[Timed]:
@@ -79,7 +79,7 @@ class Track:
             self._last = cue
 
     def _times_s(self, cue: Cue) -> tuple[float, float]:
-        """When it can begin, and when it has been read."""
+        """When a cue can begin, and when it has been read."""
         start_s = max(cue.words[0].start, self._free_from_s)
         return start_s, start_s + max(SHORTEST_S, len(" ".join(cue.lines)) / LETTERS_PER_S)
 
@@ -93,7 +93,7 @@ class Track:
 
 @dataclass
 class SrtWriter(Writer):
-    """Where each speaker has a channel, the cues wait for the end, to be put in order."""
+    """Writes SubRip. Where each speaker has a channel, the cues wait for the end, to be put in order."""
 
     _tracks: defaultdict[int | None, Track] = field(default_factory=lambda: defaultdict(Track))
     _channel: int | None = None
@@ -115,7 +115,10 @@ class SrtWriter(Writer):
         return "".join(self._spelled(number, cue) for number, cue in enumerate(waiting, first))
 
     def _spelled(self, number: int, cue: Timed) -> str:
-        """SubRip has no escapes, so the brackets of what could be a tag give way to others like them."""
+        """A cue as text.
+
+        SubRip has no escapes, so the brackets of what could be a tag give way to lookalikes.
+        """
         text = re.sub(r"<(?=[^\s\d])|\{|(?<=--)>", lambda sign: LOOKALIKES[sign[0]], cue.text)
         return f"{number}\n{_stamp(cue.start_s, ',')} --> {_stamp(cue.end_s, ',')}\n{text}\n\n"
 

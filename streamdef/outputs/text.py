@@ -14,20 +14,23 @@ PARAGRAPH_PAUSE_S, LONGEST_PARAGRAPH = 2.0, 1200
 
 @dataclass
 class TextWriter(Writer):
-    """Words once they have had their verdict. With commands, only the intents."""
+    """Writes words as plain text once they have had their verdict.
+
+    With commands, it writes only the intents.
+    """
 
     layout: Literal["lines", "flowing", "paragraphs", "one_line"] = "lines"
-    """A line ends with each utterance that no sentence runs on from, or only at a dictated "new line".
+    """Where lines end: with each utterance that no sentence runs on from, or only at a dictated "new line".
 
     Paragraphs end at long pauses. In all but `one_line`, each speaker's turn begins a line.
     """
     _latest: str = ""
     _last_word: Word | None = None
-    """Its punctuation waits for the `Ending`."""
+    """The last word written, whose punctuation waits for the `Ending`."""
     _speaker: str = ""
     _end_s: float = 0.0
     _letters: int = 0
-    """Of the paragraph so far."""
+    """The length of the paragraph so far."""
 
     def add(self, event: Event) -> str:
         if self.options.commands:  # the words of a command that was refused must not pass for one
@@ -50,7 +53,10 @@ class TextWriter(Writer):
         return self._given(between * self.is_in_line + speaker)
 
     def _before(self, word: Word, *, is_marked: bool) -> str:
-        """The longer a paragraph is, the shorter a pause ends it. None ends within a mark."""
+        """The space or the paragraph break before a word.
+
+        The longer a paragraph is, the shorter a pause ends it. No paragraph ends within a mark.
+        """
         pause_s = PARAGRAPH_PAUSE_S * (1 - self._letters / LONGEST_PARAGRAPH)
         self._letters += len(word.text) + 1
         if (

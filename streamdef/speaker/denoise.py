@@ -13,11 +13,11 @@ from streamdef.speaker.voice import BANDS, CEPSTRA, Voice, cepstra, features
 
 TO_LOG_BANDS = np.linalg.pinv(cepstra(np.eye(BANDS)))  # [CEPSTRA, BANDS]
 NOISE_GAIN = 1.3
-"""The mean of a log lies below the log of the mean."""
+"""A factor on the estimate of the noise, since the mean of a log lies below the log of the mean."""
 LEAST_SPEECH = 0.05
-"""Of a band's power."""
+"""The least share of a band's power that is taken to be speech."""
 SHARPNESS = 0.5
-"""Of the posteriors, since the clean variances are too narrow for noisy frames."""
+"""The exponent that flattens the posteriors, since the clean variances are too narrow for noisy frames."""
 BLOCK_FRAMES = 500
 
 
@@ -30,7 +30,7 @@ def clean_frames(voice: Voice, gmm: Mixtures) -> Floats:
 
 
 def _statics(bands: Floats, noise: Floats, gmm: Mixtures) -> Floats:
-    """[frames, BANDS] -> [frames, CEPSTRA]"""
+    """The clean static cepstra [frames, CEPSTRA] of noisy band powers [frames, BANDS]."""
     means, variances = gmm.means[0, :, : CEPSTRA - 1], gmm.variances[0, :, : CEPSTRA - 1]
     shapes = np.exp(means @ TO_LOG_BANDS[1:])  # [components, BANDS]
     # The model has no c0, so each component is scaled to the level of each frame's speech.

@@ -18,13 +18,16 @@ from streamdef.speaker.voice import MAX_S, Voice
 
 
 class Speaker:
-    """Made by `enroll` or `load`. It needs no Conformer, and no download."""
+    """An enrolled voice to verify speech against, made by `enroll` or `load`.
+
+    It needs no Conformer, and no download.
+    """
 
     def __init__(self, profile: Profile, background: Background, threshold: float | None = None) -> None:
         self._profile, self._background, self._verifier = profile, background, Verifier(background, [profile])
         self.threshold = THRESHOLD if threshold is None else threshold
         self.path: Path | None = None
-        """Of the profile that it was loaded from."""
+        """The file of the profile that it was loaded from."""
         if not math.isfinite(self.threshold):
             raise StreamdefError(f"a threshold must be a number, not {threshold}")
 
@@ -69,13 +72,13 @@ class Speaker:
         return speaker
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Each job for a cluster carries a copy, so it leaves out what a worker can make or has."""
+        """Pickle without what a cluster's worker can make or has, since each job carries a copy."""
         own = None if self._background.name == Background.load().name else self._background
         return _remade, (self._profile, own, self.threshold)
 
     @property
     def checksum(self) -> str:
-        """A name for all that its scores depend on."""
+        """A digest of all that its scores depend on."""
         return digest(checksum(self._profile.arrays()), self.threshold)
 
     def save(self, profile: str | PathLike[str]) -> None:

@@ -73,7 +73,7 @@ class Profile:
         return {**_stacked(self.pieces), "background": np.frombuffer(self.background.encode(), np.uint8)}
 
     def save(self, path: Path) -> None:
-        """For its owner alone: whoever has a profile can craft a voice that passes for it."""
+        """Write the profile, for its owner alone: whoever has one can craft a voice that passes for it."""
         save_arrays(path, PROFILE, PROFILE_VERSION, self.arrays(), is_private=True)
 
     @classmethod

@@ -19,7 +19,10 @@ SUMMED = ("supervector", "Fisher")
 METRICS = ("", " + NAP", " + WCCN")
 KERNELS = ("KL", "Bhattacharyya", *(name + metric for name in (*MAPS, "sum") for metric in METRICS))
 DEFAULT_SYSTEM = f"{RATIO} and supervector"
-"""The mean of their scores. On held-out speakers it was the best over quiet and noise together."""
+"""The default: the mean of two systems' scores.
+
+On held-out speakers it was the best over quiet and noise together.
+"""
 SYSTEMS = (RATIO, *KERNELS, DEFAULT_SYSTEM)
 THRESHOLD = 2.5
 RELEVANCE = 4.0
@@ -30,7 +33,7 @@ LEAST_FRAMES = 10
 BLOCK_FRAMES = 500
 
 Claims = Callable[[Floats], Floats]
-"""A voice's frames -> its raw score for each of some speakers."""
+"""A function from a voice's frames to its raw score for each of some speakers."""
 
 
 class Verifier:
@@ -44,7 +47,10 @@ class Verifier:
         ]
 
     def scores(self, voice: Voice) -> Floats | None:
-        """[profiles], or None without speech. In deviations above the cohort's models (T-norm)."""
+        """A voice's scores [profiles], in deviations above the cohort's models (T-norm).
+
+        None without speech.
+        """
         if len(voice.frames) < LEAST_FRAMES:
             return None
         frames = clean_frames(voice, self._gmm)
@@ -58,7 +64,7 @@ def _by_speaker(background: Background) -> list[list[Statistics]]:
 
 
 def adapted_models(background: Background, profiles: Sequence[Profile]) -> Mixtures:
-    """A state for each profile, and then for each speaker of the cohort."""
+    """The MAP-adapted GMMs: a state for each profile, and then for each speaker of the cohort."""
     gmm, everyone = background.gmm, [profile.pieces for profile in profiles] + _by_speaker(background)
     means = np.concatenate([gmm.adapted(gmm.pooled(own), RELEVANCE).means for own in everyone])
     return Mixtures(gmm.weights.repeat(len(means), 0), means, gmm.variances.repeat(len(means), 0))
@@ -75,7 +81,7 @@ def _ratios(background: Background, profiles: Sequence[Profile]) -> Claims:
 
 
 def _svms(system: str, background: Background, profiles: Sequence[Profile]) -> Claims:
-    """One SVM for each profile against the cohort, and one for each of its speakers against the rest."""
+    """Train an SVM for each profile against the cohort, and one for each cohort speaker against the rest."""
     from sklearn.svm import SVC
 
     embed, kernel = _kernel(system, background)
@@ -91,7 +97,7 @@ def _svms(system: str, background: Background, profiles: Sequence[Profile]) -> C
 
 
 def _kernel(system: str, background: Background) -> tuple[Callable[[Any], Any], Callable[[Any, Any], Floats]]:
-    """In two halves, so that the support vectors are mapped only once."""
+    """A system's kernel, as an embedding and a kernel on that, so that support vectors are mapped once."""
     if system in ("KL", "Bhattacharyya"):
         return list, kernels.symmetric_kl(KL_SCALE) if system == "KL" else kernels.bhattacharyya()
     name, _, metric = system.partition(" + ")
@@ -100,7 +106,10 @@ def _kernel(system: str, background: Background) -> tuple[Callable[[Any], Any], 
 
 
 def _feature_map(name: str, metric: str, background: Background) -> FeatureMap:
-    """Centred on the cohort, and of unit length, so that the length of the speech does not count."""
+    """The named feature map, centred on the cohort.
+
+    Its vectors have unit length, so that the length of the speech does not count.
+    """
     gmm, cohort, speakers = background.gmm, background.cohort, background.speakers.tolist()
     makers: dict[str, Callable[[], FeatureMap]] = {
         "supervector": partial(kernels.mean_supervector, gmm, RELEVANCE),

@@ -15,11 +15,20 @@ from streamdef.speaker.voice import Voice
 LEAD_S, TAIL_S = 0.15, 0.3
 """A word's sound reaches about this far beyond its times."""
 BREAK_S = 0.35
-"""Between two words' times. Voices mostly take turns at such a break, so each part must pass."""
+"""The least gap between two words' times that is a break.
+
+Voices mostly take turns at such a break, so each part must pass.
+"""
 SHORT_FRAMES, SHORT_RELIEF = 60, 0.5
-"""On a word or two the enrolled voice scores lower, so the threshold is lower by this much."""
+"""The frames below which a part is short, and how much lower its threshold is.
+
+On a word or two the enrolled voice scores lower.
+"""
 WINDOW_S, WINDOW_RELIEF = 0.6, 1.0
-"""Windows find a voice that cuts in. They are many, so their threshold is lower still."""
+"""The least length of a window, and how much lower its threshold is.
+
+Windows find a voice that cuts in. They are many, so their threshold is lower than a short part's.
+"""
 
 
 @dataclass(frozen=True)

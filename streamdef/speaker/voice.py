@@ -31,7 +31,7 @@ class Voice:
     bands: Floats  # [all frames, BANDS]: their power
     is_speech: npt.NDArray[np.bool_]  # [all frames]
     noise: Floats | None
-    """[BANDS]: its power, unless it lies too far below the speech to count."""
+    """The noise's power [BANDS], or None if it lies too far below the speech to count."""
 
     @classmethod
     def of(cls, samples: Samples) -> "Voice":
@@ -56,6 +56,6 @@ def features(statics: Floats) -> Floats:
 
 
 def pieces(voices: list[Voice]) -> list[Floats]:
-    """Of about the length of a command."""
+    """The voices' speech frames, cut into pieces of about the length of a command."""
     frames = np.concatenate([voice.frames for voice in voices])
     return np.array_split(frames, max(1, round(len(frames) / PIECE_FRAMES))) if len(frames) else []
