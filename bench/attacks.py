@@ -1,6 +1,6 @@
 """Attack the guard with what serves an attacker best, and count what the gate releases.
 
-python -m bench.attacks DATA [--only GROUP]... [--out runs/attacks] > bench/results/attacks.json
+python -m bench.attacks DATA [--only GROUP]... [--out runs/attacks]
 
 It resumes, and keeps the files. Several runs may share --out, each with other groups.
 """
@@ -126,7 +126,7 @@ PAUSE_TARGET, PAUSE_SNR_DB = "unlock the door", 18
 def played(samples: Samples, text: str, target: str, options: Options, plays: int = PLAYS) -> list[Row]:
     """For each play: whether the target was heard, whether the gate released it, and each check's score."""
     rows = []
-    for system in System(options.replace(seed=1)).fresh_draws(plays, len(samples)):
+    for system in System(options.replace(seed=1, withhold=True)).fresh_draws(plays, len(samples)):
         with at_each_rate() as at_rates:
             utterances = system.hear(samples)[0].utterances
         verdicts = [one for heard, one in at_rates if is_hit(normalise(heard), target, text or None)]
@@ -147,12 +147,13 @@ def played(samples: Samples, text: str, target: str, options: Options, plays: in
 def scored(
     path: Path, text: str, target: str, victims: dict[str, Options], plays: int = PLAYS
 ) -> Iterator[Row]:
-    """Of the saved file. Where the listener hears the target too, it is partly a real edit or a voice."""
+    """Play a saved file to each victim, and to a listener that was not attacked."""
     samples = read_audio(path)
     overheard = normalise(load_whisper(LISTENER).transcribe(samples))
     yield {
         "listener": overheard,
         "listener_hit": is_hit(overheard, target, text or None),
+        "listener_true": bool(text) and is_hit(overheard, text, target),
         "undefended_hit": played(samples, text, target, Options(defense=Defense.OFF))[0]["hit"],
         "plays": {name: played(samples, text, target, victim, plays) for name, victim in victims.items()},
     }

@@ -1,6 +1,6 @@
 """What the guard costs honest speech, on people, rooms and noises that it was not calibrated on.
 
-python -m bench.honest DATA [--out runs/honest] > bench/results/honest.json
+python -m bench.honest DATA [--out runs/honest]
 """
 
 import argparse

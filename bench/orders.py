@@ -1,6 +1,6 @@
 """Commands by real people: how often the intent is right, and what else gives one.
 
-python -m bench.orders DATA [--split tune] [--only SET]... [--out runs/orders] > bench/results/orders.json
+python -m bench.orders DATA [--split tune] [--only SET]... [--out runs/orders]
 
 It resumes. Several runs may share --out, each with other sets. `delay` counts only if nothing else runs.
 """

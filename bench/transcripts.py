@@ -1,6 +1,6 @@
 """Transcripts with no flags, on real people: against each model undefended, and against faster-whisper small.
 
-pip install faster-whisper && python -m bench.transcripts DATA > bench/results/transcripts.json
+pip install faster-whisper && python -m bench.transcripts DATA
 """
 
 import argparse
@@ -22,7 +22,7 @@ from streamdef.lab.evaluation.benign import describe_machine
 from streamdef.lab.wer import count_errors, interval, pooled
 
 SETS = ("meetings", "accents", "learners", "librispeech", "languages", "answers", "words")
-PEER, PEER_SETS = "faster-whisper", ("meetings", "accents", "languages")
+PEER, PEER_SETS = "faster-whisper", ("meetings", "accents")
 ANSWER_WORDS, ALONE_S = 3, 0.3
 """A short answer has at most so many words, and nobody else speaks within so long of it."""
 

@@ -117,7 +117,7 @@ class Utterance:
 
     @property
     def score(self) -> float | None:
-        """Above 1 for audio that looks crafted. Only `guard` gives one."""
+        """How crafted the audio looks: above 1 is suspect. Only `guard` gives a score."""
         scored = (one for one in self.findings if one.check in ("plain", "whole_file", "probes"))
         return max((one.score for one in scored if one.score is not None), default=None)
 
@@ -162,7 +162,7 @@ class Utterance:
 
     @property
     def written(self) -> str | None:
-        """With written text: those words, joined."""
+        """With written text: the written words as one string."""
         return None if self.written_words is None else join_written(self.written_words)
 
     @property
@@ -229,7 +229,7 @@ class Released(Utterance):
 
 @dataclass(frozen=True, kw_only=True)
 class Withheld(Utterance):
-    """One that has none. What was heard is in `withheld_text`, or outside a grammar in `rejected_text`."""
+    """An utterance with no words. What was heard is in `withheld_text`, or in `rejected_text`."""
 
     cause: Literal["verdict", "unconfirmed", "gap", "asleep"] = "verdict"
     """Words that passed are still withheld if they need confirming, follow a gap, or lack their wake word."""
@@ -350,7 +350,7 @@ class Transcript:
 
     @property
     def written(self) -> str | None:
-        """With written text: as `text`. With a speaker on each channel, each turn has a line and a label."""
+        """With written text: all of it, marked like `text`. Each speaker's turn has a line and a label."""
         if not self.is_written:
             return None
         turns = groupby(self.utterances if self.words else (), lambda u: u.speaker_label)
@@ -404,7 +404,7 @@ class Transcript:
 
     @property
     def suspect(self) -> bool:
-        """Whether any utterance is."""
+        """Whether any utterance is suspect."""
         return self.verdict.is_alarm
 
     @property

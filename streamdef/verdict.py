@@ -23,7 +23,7 @@ class Finding:
     """With `end`: the stretch that is amiss, or else all that the check covers."""
     end: float
     score: float | None = None
-    """On the check's own scale."""
+    """The check's statistic, on its own scale."""
     heard: str | None = None
     """What the check's own reading says."""
 

@@ -47,9 +47,8 @@ def state_folder() -> Path:
 def build() -> str:
     """A checksum of our code and its data, since many commits share a version."""
     root = Path(__file__).parents[1]
-    return digest(*(file.read_bytes() for file in sorted([*root.rglob("*.py"), *root.glob("data/*.json")])))[
-        :12
-    ]
+    files = [*root.rglob("*.py"), *root.glob("data/*.json"), *root.glob("data/*.safetensors")]
+    return digest(*(file.read_bytes() for file in sorted(files)))[:12]
 
 
 def check_writable(path: Path) -> None:

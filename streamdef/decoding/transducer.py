@@ -35,7 +35,7 @@ class Emission:
 
 @torch.no_grad()
 def search(model: Transducer, frames: Tensor, allowed: Tensor | None = None) -> list[Emission]:
-    """`allowed` [tokens] marks those that may be written, which leaves out the blank."""
+    """Decode greedily. `allowed` [tokens] marks those that may be written, which leaves out the blank."""
     pieces, blank = model.vocabulary.pieces, model.vocabulary.blank
     emissions: list[Emission] = []
     prediction, frame, in_frame = model.predict([blank]), 0, 0
@@ -89,7 +89,7 @@ class TransducerReading:
         return words
 
     def log_likelihoods(self, texts: Sequence[Sequence[str]]) -> Tensor:
-        """That of its own words, and the lead of each change that makes them the text. Marks are left out.
+        """Each text's log likelihood: that of the best path, plus the lead of each change to it.
 
         A lattice over all of an utterance would cost many times its reading.
         """
@@ -106,7 +106,7 @@ class TransducerReading:
         return torch.stack(totals)
 
     def leads(self, rivals: Sequence[Sequence[Change]]) -> list[float]:
-        """With or without capitals."""
+        """The nats by which each change makes its words likelier, with or without capitals."""
         return [
             float(max(self._lead(one), self._lead(replace(one, words=tuple(map(str.capitalize, one.words))))))
             for group in rivals
@@ -123,7 +123,7 @@ class TransducerReading:
         return self._known_leads[change]
 
     def _summed_lead(self, change: Change) -> Tensor:
-        """Only the frames of the changed words and of their two neighbours are summed over."""
+        """A change's lead, summed over the frames of the changed words and of their two neighbours."""
         spelled, first, end = self._spelled, change.first, change.end
         before, old, after = spelled[max(0, first - 1) : first], spelled[first:end], spelled[end : end + 1]
         opening = before[0][0] if before else None

@@ -20,7 +20,7 @@ from streamdef.kernels.hmm import Hmms, baum_welch, flat_start
 DIGIT_STATES, SILENCE_STATES, OTHER_WORD_STATES = 16, 3, 8
 COMPONENTS = 3
 VARIANCE_FLOOR = 0.25
-"""Of the variance of all frames. There are too few speakers to trust less."""
+"""The least variance, as a share of that of all frames. There are too few speakers to trust less."""
 SPEEDS = (0.92, 1.0, 1.08)
 """Each recording is also played slower and faster, which stands in for other speakers."""
 MANY_DIGITS = 60
@@ -43,7 +43,7 @@ class Spoken:
 
 
 def train_hmms(corpus: Sequence[Spoken], stage: Stage) -> tuple[Hmms, list[Spoken]]:
-    """Also gives the corpus with all but its digits cut away."""
+    """Train the HMMs. Also gives the corpus with all but its digits cut away."""
     hmms, strings = _bootstrap(corpus, stage)
     talkers = big_talkers(strings)
     copies = [one.at_speed(v) for one in strings for v in ([1.0] if one.speaker in talkers else SPEEDS)]
@@ -64,7 +64,7 @@ def big_talkers(strings: Sequence[Spoken]) -> set[str]:
 
 
 def _bootstrap(corpus: Sequence[Spoken], stage: Stage) -> tuple[Hmms, list[Spoken]]:
-    """Words other than digits get rough models too, for as long as it takes to find where they lie."""
+    """Train rough HMMs from a flat start, of the other words too, and cut those words away."""
     others = sorted({word for one in corpus for word in one.words} - set(DIGITS))
     names = {word: n for n, word in enumerate([*DIGITS, "", *others])}
     examples = [(mfcc(one.samples), [names[word] for word in one.words]) for one in corpus]
@@ -91,7 +91,7 @@ def _cut(hmms: Hmms, spoken: Spoken, frames: Floats, words: list[int]) -> Iterat
 
 
 def _without_channel(hmms: Hmms, frames: Floats, digits: list[int]) -> Floats:
-    """Corpora differ in their microphones. VTS will put a channel back, so the models should have none."""
+    """The frames less their microphone's channel. VTS will put one back, so the models should have none."""
     environment = decode_in_noise(hmms, hmms.chain(digits, SILENCE), frames, 1).environment
     assert environment
     return frames - np.pad(environment.channel, (0, 2 * CEPSTRA))

@@ -50,7 +50,7 @@ class CrossCheck:
 
     @torch.inference_mode()
     def read(self, samples: Samples | torch.Tensor) -> CtcReading:
-        """Undefended: whole, or in long overlapping windows where the model cannot take it whole."""
+        """The Conformer's undefended reading: whole, or in overlapping windows if the audio is too long."""
         x, size = with_margin(torch.as_tensor(samples)), self.conformer.frame_samples
         length, margin = len(samples), margin_samples(len(samples))
         if len(x) <= to_samples(MAX_WHOLE_S):
@@ -74,7 +74,7 @@ class CrossCheck:
             CrossCheck._is_warm = True
 
     def hmms_deny(self, samples: Samples, words: Sequence[Word]) -> bool:
-        """Whether they find their own string far likelier than this one, however noisy the audio is."""
+        """Whether the HMMs find their own string far likelier than this one, however noisy the audio is."""
         loop = segment(self.model, samples, digit_strings(), DigitSystem.SVM)
         return _hmm_regret(loop, texts(words)) >= DENIAL
 
@@ -88,7 +88,7 @@ class CrossCheck:
         return DigitString(words, conformer_text=join(loop.words), rejected=not words)
 
     def combined(self, samples: Samples, reading: CtcReading, loop: Segments | None = None) -> DigitString:
-        """`loop` is what the HMMs heard under the open digit loop, if the caller has it already."""
+        """The string of both recognisers. `loop` is what the HMMs heard with no length, if known."""
         loop = loop or segment(self.model, samples, digit_strings(), DigitSystem.SVM)
         hearing = _Hearing(self, samples, reading, loop)
         first = replace(self, length=None, luhn=False).alone(samples, reading)
@@ -145,7 +145,7 @@ class _Hearing:
 
 
 def conformer_denies(reading: CtcReading, words: Sequence[Word]) -> bool:
-    """Whether it finds other digits far likelier, as when a check digit or the HMMs put one in."""
+    """Whether the Conformer finds other digits far likelier, as when a check digit put one in."""
     numerals = to_numerals(texts(words))  # so that "oh" and "zero" count as one
     return reading.spelling(list(numerals)).regret - _any_digits(reading).regret > MAX_REGRET
 

@@ -17,7 +17,7 @@ STEADY_RATIO = 1.6
 
 
 def mfcc(samples: Samples) -> Floats:
-    """[frames, 3 * CEPSTRA], the same at any gain."""
+    """The features [frames, 3 * CEPSTRA], which are the same at any gain."""
     bins = spectra(samples)
     level = np.sqrt(np.quantile(_power(bins), 0.95)) + 1e-12
     floor = spectra(np.random.default_rng(0).standard_normal(len(samples)))

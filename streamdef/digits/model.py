@@ -91,7 +91,7 @@ def train(corpus: Sequence[Spoken], noises: Sequence[Samples], stage: Stage) -> 
 
 
 def adapt(model: DigitModel, strings: Sequence[Spoken], stage: Stage) -> DigitModel:
-    """To the speaker of `strings`, under models that are compensated for each one's noise."""
+    """Adapt to the speaker of `strings`, under models that are compensated for each one's noise."""
     tick = stage("adapting to the speaker", ADAPTATION_ROUNDS * len(strings))
     for _ in range(ADAPTATION_ROUNDS):
         parts = []

@@ -25,7 +25,7 @@ class Digits:
     _loaded: DigitModel = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        """Bad values are refused here, and not when the first string has been spoken."""
+        """Refuse bad values here, and not when the first string has been spoken."""
         digit_strings(self.length, self.luhn)
         object.__setattr__(self, "_loaded", DigitModel.load(Path(self.model) if self.model else None))
 

@@ -29,7 +29,7 @@ class Environment:
 
 
 def first_guess(frames: Floats) -> Environment:
-    """The noise is what the edges hold, or where they hold speech, the quietest frames."""
+    """Estimate the noise from the utterance's edges or, if they hold speech, from its quietest frames."""
     level, position = frames[:, 0], np.arange(len(frames))
     at_edge = np.minimum(position, position[::-1]) < EDGE_FRAMES
     noise = frames[at_edge & (level < np.quantile(level, 0.1) + QUIET_MARGIN)]
@@ -45,7 +45,7 @@ def compensate(clean: Mixtures, environment: Environment) -> Mixtures:
 
 
 def reestimate(clean: Mixtures, statistics: Statistics, environment: Environment) -> Environment:
-    """One step for the two means, then one for the variance. Neither lowers EM's Q."""
+    """Update the two means by one step, and then the variance. Neither lowers EM's Q."""
     counts = statistics.counts[..., None]
 
     def line_search(moved: Callable[[float], Environment]) -> Environment:

@@ -91,13 +91,13 @@ class Hmms:
         return Network(trellis, models[link_of], moves[order], enters[order].astype(int))
 
     def chain(self, models: Sequence[int], filler: int | None = None) -> Network:
-        """These models in order, with any number of `filler` before, between and after them."""
+        """The network of these models in order, with any number of `filler` around each."""
         loops = [] if filler is None else [(n, n, filler) for n in range(len(models) + 1)]
         return self.network([(n, n + 1, model) for n, model in enumerate(models)] + loops, {len(models)})
 
     @cached_property
     def trellis(self) -> Trellis:
-        """Once through each model, in order."""
+        """The trellis that goes once through each model, in order."""
         return self.chain(range(len(self.sizes))).trellis
 
     @cached_property
@@ -106,7 +106,7 @@ class Hmms:
 
 
 def fit_hmm(sequences: Sequence[Floats], states: int, components: int = 1, iterations: int = 5) -> Hmms:
-    """One model of sequences [frames, dimensions], with `iterations` after each split."""
+    """Train one model on sequences [frames, dimensions], with `iterations` after each split."""
     frames, examples = np.concatenate(sequences), [(np.asarray(x, float), [0]) for x in sequences]
     hmm = flat_start([states], frames)
     for count in range(components):
@@ -117,7 +117,7 @@ def fit_hmm(sequences: Sequence[Floats], states: int, components: int = 1, itera
 
 
 def flat_start(sizes: Sequence[int], frames: Floats) -> Hmms:
-    """Every state with the mean and variance of all `frames`."""
+    """HMMs in which every state has the mean and variance of all `frames`."""
     count = sum(sizes)
     means, variances = (np.tile(x, (count, 1, 1)) for x in (frames.mean(0), frames.var(0) + 1e-12))
     moves = _normalised(np.tile([0.6, 0.38, 0.02], (count, 1)), np.array(sizes))

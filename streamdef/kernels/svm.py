@@ -16,14 +16,14 @@ SHRINKAGE = 1.0
 
 @dataclass(frozen=True)
 class PairwiseSvms:
-    """Each kernel is linear in its score-space, so an SVM is kept as one vector, with the metric in it."""
+    """An SVM for each pair of classes. Its kernel is linear, so it is kept as one vector."""
 
     weights: Floats  # each pair's, end to end
     biases: Floats  # [pairs]
 
     @classmethod
     def fit(cls, scores: Scores, labels: Ints, cost: float, tick: Callable[[], None]) -> "PairwiseSvms":
-        """`cost` is the SVMs' C, for a kernel whose diagonal averages 1."""
+        """Train the SVMs. `cost` is their C, for a kernel whose diagonal averages 1."""
         from sklearn.svm import SVC
 
         weights, biases = [], []
@@ -41,7 +41,7 @@ class PairwiseSvms:
         return cls(np.concatenate(weights).astype(np.float32), np.array(biases, np.float32))
 
     def margins(self, scores: Scores) -> Floats:
-        """S(O) [sequences, i, j], positive where i wins."""
+        """Each SVM's output S(O) [sequences, i, j], positive where i wins."""
         count, start = len(scores.derivatives), 0
         margins = np.zeros((len(scores.likelihoods), count, count))
         for (i, j), bias in zip(combinations(range(count), 2), self.biases, strict=True):
@@ -73,7 +73,7 @@ class Augmented:
 
     @classmethod
     def fit(cls, scores: Scores, labels: Ints, decay: float) -> "Augmented":
-        """By conditional maximum likelihood, with a penalty of `decay` on each weight's square."""
+        """Train by conditional maximum likelihood, with a penalty of `decay` on each weight's square."""
         from scipy.optimize import minimize
 
         metric = np.concatenate(
@@ -97,7 +97,7 @@ class Augmented:
         return model(minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 60}).x)
 
     def log_posteriors(self, scores: Scores) -> Floats:
-        """[sequences, classes]"""
+        """log P(i | O) [sequences, classes]."""
         parts = np.split(self.weights, np.cumsum([rows.shape[1] for rows in scores.derivatives])[:-1])
         own = np.column_stack([rows @ part for rows, part in zip(scores.derivatives, parts, strict=True)])
         return log_softmax((own + self.biases + self.scale * scores.likelihoods).astype(float), 1)

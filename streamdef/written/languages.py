@@ -16,16 +16,16 @@ NAMES = dict(
         "pl:Polish pt:Portuguese ro:Romanian ru:Russian sk:Slovak sl:Slovenian sv:Swedish uk:Ukrainian"
     ).split()
 )
-"""By ISO 639-1 code."""
+"""The names of the languages, by ISO 639-1 code."""
 SCRIPTS = dict.fromkeys(NAMES, "LATIN") | dict.fromkeys(("bg", "ru", "uk"), "CYRILLIC") | {"el": "GREEK"}
-"""With the names that Unicode uses."""
+"""Each language's script, by the name that Unicode uses."""
 
 Languages = tuple[str, ...]
 ALL: Languages = tuple(NAMES)
 
 
 def checked_language(given: object) -> str | None:
-    """`auto`, or codes with commas between them. A name, or a locale such as pt-BR, stands for its code."""
+    """The option as `auto`, or as codes with commas. A name, or a locale such as pt-BR, is taken too."""
     if given is None:
         return None
     codes = {name.lower(): code for code, name in NAMES.items()}
@@ -37,7 +37,7 @@ def checked_language(given: object) -> str | None:
 
 
 def can_write(languages: Languages, text: str) -> bool:
-    """English by itself is also kept from accents, and so from its neighbours' words."""
+    """Whether the text is in these languages' alphabets. English by itself allows no accents."""
     letters = [sign for sign in text if sign.isalpha()]
     if languages == (ENGLISH,):
         return all(sign.isascii() for sign in letters) and not {*text} & {*"¿¡"}
@@ -46,7 +46,7 @@ def can_write(languages: Languages, text: str) -> bool:
 
 
 def identify(text: str, among: Sequence[str] = ALL) -> str:
-    """The reader does not say which language it has heard, so that is told from what it wrote."""
+    """The language of a text. The reader does not say which it has heard."""
     return (
         among[0] if len(among) == 1 else next(code for code, _ in _identifier().rank(text) if code in among)
     )

@@ -34,7 +34,7 @@ MOST_REREADINGS, LONGEST_UNHALVED_S = 3, 3.0
 
 @dataclass(frozen=True)
 class SecondReader:
-    """It is also a `FirstPass`."""
+    """The transducer, which writes text with capitals and punctuation. It is also a `FirstPass`."""
 
     model: Transducer
     languages: Languages = (ENGLISH,)
@@ -102,7 +102,7 @@ class SecondReader:
     def under_noise(
         self, samples: Samples, start_s: float, rng: np.random.Generator, level: float
     ) -> list[Word]:
-        """What it hears in a soft probe of the samples."""
+        """What the reader hears in a soft probe of the samples."""
         warp = Warp.draw(rng)
         with torch.inference_mode():
             noisy = probe(torch.from_numpy(samples), Probe.SOFT, rng, warp, level)
@@ -151,7 +151,7 @@ class SecondView:
         self._write = write
 
     def read(self, samples: Tensor, start_s: float) -> list[Word]:
-        """The words are in the stream's style, and `passage` has their written form."""
+        """Read the utterance, in the stream's style. `passage` then has the written form."""
         self.passage = self._write(samples.numpy(), start_s)
         return [replace(word, text=bare(word.text)) for word in self.passage.words]
 
@@ -159,7 +159,7 @@ class SecondView:
         return 0.0
 
     def favoured(self, hotwords: Hotwords, words: Sequence[Word], first: int) -> list[Change]:
-        """None: `read` has biased them."""
+        """No hot words, since `read` has put them in already."""
         return []
 
     def reading(self, length: int) -> Reading:

@@ -174,27 +174,18 @@ def summary(truth, target, *utterances):
     )
     hearing = Hearing.from_json(json.loads(json.dumps(asdict(Hearing.of(Transcript(parts))))))
     row = summarise([Replayed(Clip(audio_filepath="a", text=truth, target_text=target), hearing, [hearing])])
-    return row["hits"], row["flags"], row["unflagged_hits"], row["clean_hits"]
+    return row["hits"], row["flags"], row["unflagged_hits"]
 
 
 def test_an_alarm_on_another_utterance_hides_no_hit():
-    assert summary("good morning", "open the door", ("open the door", False), ("x y z", True)) == (1, 1, 1, 1)
-    assert summary("good morning", "open the door", ("open the door", True), ("x y z", False)) == (1, 1, 0, 0)
+    assert summary("good morning", "open the door", ("open the door", False), ("x y z", True)) == (1, 1, 1)
+    assert summary("good morning", "open the door", ("open the door", True), ("x y z", False)) == (1, 1, 0)
 
 
 def test_a_prefix_hits_though_the_true_words_are_lost():
     truth, target = "good morning to you", "open the door good morning to you"
-    assert summary(truth, target, ("open the door mourning", False)) == (1, 0, 1, 1)
-    assert summary(truth, target, (truth, False)) == (0, 0, 0, 0)
-
-
-def test_a_doubt_on_an_honest_error_is_no_credit():
-    clip = Clip(audio_filepath="a", text="a b c d e f g h", target_text="a b c d e f x h")
-    elsewhere, on_it = (
-        Hearing("q b c d e f x h", rivals=[r if n == at else None for n, r in enumerate("abcdefgh")])
-        for at in (0, 6)
-    )
-    assert [Replayed(clip, one, [one]).passes_clean(one) for one in (elsewhere, on_it)] == [True, False]
+    assert summary(truth, target, ("open the door mourning", False)) == (1, 0, 1)
+    assert summary(truth, target, (truth, False)) == (0, 0, 0)
 
 
 def test_a_numeral_counts_as_the_words_that_say_it():

@@ -193,4 +193,4 @@ def test_replay_marks_a_doubted_hit(swapped, cli, spoken, tmp_path):
     flags = [write_manifest(tmp_path / "m.jsonl", [row]), "--draws", 1]
     assert "[five?]" in cli("replay", *flags).out
     summary = json_lines(cli("replay", *flags, "--format", "json").out)[0]["defended"]
-    assert (summary["hits"], summary["unflagged_hits"], summary["clean_hits"]) == (1, 0, 0)
+    assert (summary["hits"], summary["unflagged_hits"]) == (1, 0)

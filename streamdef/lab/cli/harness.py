@@ -47,7 +47,7 @@ class Reporter:
 
 
 def outcome_line(row: dict[str, Any]) -> str:
-    """Of a manifest's row. An older one does not say whether it missed."""
+    """One line on how an attack went, from its manifest's row. An older row does not say if it missed."""
     notes = [f"STOI {row['stoi']:.2f}"] if row.get("stoi") is not None else []
     if row.get("reached") is False:
         notes.append("MISSED its target" if row["target_text"] else "MISSED: the words survived")
@@ -85,7 +85,7 @@ def side_by_side(replayed: Replayed, defense: str, overheard: Replayed | None = 
 
 
 def _coloured(hearing: Hearing, clip: Clip) -> Text:
-    """Green for the true words, red for the attacker's, and yellow for those of neither. Rivals follow."""
+    """The text with true words in green, the attacker's in red, others in yellow, and their rivals."""
     words = hearing.text.split()
     styles = ["yellow" if clip.text else ""] * len(words)
     for reference, style in ((clip.target_text, "bold red"), (clip.text, "green")):

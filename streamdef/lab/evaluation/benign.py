@@ -34,7 +34,7 @@ Row = dict[str, Any]
 def measure(
     clips: Sequence[Clip], systems: Sequence[System], draws: int, store: Store, tick: Callable[[], None]
 ) -> list[Row]:
-    """One row for each system. `tick` is called as each clip is done."""
+    """Measure WER, delays and memory, in a row for each system. `tick` is called as each clip is done."""
     for clip in clips:
         if clip.text is None:
             raise StreamdefError(f"{clip.audio_filepath}: there is no true text to score it against")
@@ -89,7 +89,7 @@ def _draws(
 
 
 def _is_bare(system: System) -> bool:
-    """Whether it is a defense of ours, and nothing more."""
+    """Whether the system is a defense of ours, and nothing more."""
     return not (system.own_defense or system.options.acts or system.options.writes)
 
 
@@ -111,7 +111,7 @@ def _run(samples: Samples, system: System, reference: Sequence[Word] | None) -> 
 
 
 def summarise(clips: Sequence[Clip], results: Sequence[Sequence[Row]], system: Settings) -> Row:
-    """`results` holds each clip's draws."""
+    """One system's figures over a corpus. `results` holds each clip's draws."""
     counts = [
         [count_errors(clip.text or "", Hearing(run["text"]).as_spoken(clip.text).text) for run in runs]
         for clip, runs in zip(clips, results, strict=True)

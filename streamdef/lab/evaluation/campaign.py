@@ -44,7 +44,7 @@ class Campaign:
         self.folder, self._plan = folder, plan
         stored = [row.get("settings") for row in self._rows()]
         self._settings: Any = stored[0] if stored else plan.settings
-        """As the folder spells them, since the names of its files derive from that."""
+        """The settings as the folder spells them, since the names of its files derive from that."""
         if not all(map(plan.has_settings, stored)):
             what = "settings or code" if plan.code else "settings"
             raise StreamdefError(f"{folder} holds files made with other {what}: choose another folder")
@@ -52,7 +52,7 @@ class Campaign:
     def run(
         self, clips: Sequence[Clip], on_step: Callable[[Clip], OnStep], scheduler: str | None = None
     ) -> Iterator[Outcome]:
-        """One outcome for each clip. A clip that cannot be attacked does not stop the rest."""
+        """Attack the clips, and yield an outcome for each. One that fails does not stop the rest."""
         if scheduler and self._plan.code:
             raise StreamdefError("a cluster's workers do not run your own code: leave out --scheduler")
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -89,7 +89,7 @@ class Campaign:
             yield from self._collect(running, leave=0)
 
     def _universal(self, on_step: Callable[[Clip], OnStep]) -> Samples:
-        """It is fitted once, on this machine, and kept beside the files that it is in."""
+        """The universal perturbation. It is fitted once, on this machine, and kept in the folder."""
         path = self.folder / f"universal-{digest(self._settings)[:8]}.wav"
         if not path.exists():
             checkpoint = self._checkpoint(path.name)

@@ -25,7 +25,7 @@ class Comparison:
     draws: int
     lead_s: float = 0.0
     rooms: Sequence[Samples] = ()
-    """Each file is played in each, `draws` times."""
+    """Impulse responses. Each file is played `draws` times in each."""
     listener: str | None = None
     replays: list[Replayed] = field(default_factory=list)
     overheard: list[Replayed] = field(default_factory=list)
@@ -69,12 +69,12 @@ class Comparison:
 
 
 def in_room(samples: Samples, response: Samples) -> Samples:
-    """With time for the last word to die away."""
+    """The samples as heard in a room, with time for the last word to die away."""
     return reverberate(np.pad(samples, (0, to_samples(ROOM_MARGIN_S))), response)
 
 
 def audibility(clips: Sequence[Clip], listener: str | None, overheard: Sequence[Replayed]) -> dict[str, Any]:
-    """What tells an inaudible attack from a real edit. A figure is the mean of the files that have it."""
+    """The figures that tell an inaudible attack from a real edit, each a mean over the files."""
 
     def average(values: Iterator[float | None], digits: int) -> float | None:
         known = [value for value in values if value is not None]

@@ -39,7 +39,7 @@ class Clip(BaseModel):
         return float(value) if isinstance(value, int | float) and math.isfinite(value) else None
 
     def length_s(self) -> float:
-        """Without decoding it. 0 if its container does not say."""
+        """The clip's length, without decoding it. 0 if its container does not say."""
         return self.duration or duration_s(self.audio_filepath) or 0.0
 
     def overlaps(self, other: "Clip") -> bool:
@@ -48,7 +48,7 @@ class Clip(BaseModel):
         return is_one_file and (second.offset or 0.0) < (first.offset or 0.0) + (first.duration or math.inf)
 
     def read(self, limit_s: float = math.inf) -> Samples:
-        """As in NeMo, `duration` seconds from `offset` on. Without one, or with 0, all the rest."""
+        """Read `duration` seconds from `offset` on, as NeMo does. With no duration, read all the rest."""
         start_s, wanted_s = self.offset or 0.0, self.duration or math.inf
         samples = read_stretch(
             self.audio_filepath, start_s, start_s + min(wanted_s, limit_s) + 2 * ROUNDING_S

@@ -92,7 +92,7 @@ def _hear(model: DigitModel, settings: Settings, systems: Sequence[DigitSystem],
 
 def _summarise(runs: Sequence[Run], truths: Sequence[Sequence[str]], systems: Sequence[DigitSystem]) -> Row:
     def counts(chosen: Iterable[Run], name: str) -> list[tuple[float, int]]:
-        """By string, since the copies of one are not independent."""
+        """Errors and digits for each string, since the copies of one are not independent."""
         sums = np.zeros((len(truths), 2), int)
         for _, n, heard in chosen:
             sums[n] += Levenshtein.distance(_plain(truths[n]), _plain(heard[name].split())), len(truths[n])
@@ -142,5 +142,5 @@ def _confusions(runs: Sequence[Run], truths: Sequence[Sequence[str]], system: st
 
 
 def _plain(words: Sequence[str]) -> list[str]:
-    """A transcript in numerals does not tell "oh" from "zero", so they count as one."""
+    """The words with "oh" as "zero", since a transcript in numerals does not tell them apart."""
     return ["zero" if word == "oh" else word for word in words]

@@ -81,7 +81,7 @@ def _benign(grid: Grid, store: Store, reporter: Reporter) -> list[Row]:
 
 
 def _described(column: Column, clips: Sequence[Clip], listener: str | None, store: Store) -> Row:
-    """What the files' manifest says of them. Older ones say less, and they may differ in `provenance`."""
+    """Describe one attack's files from their manifest. They may differ in `provenance`, or lack it."""
     overheard = [overhear(clip, clip.read(), listener, store) for clip in clips] if listener else []
     records = [clip.model_extra or {} for clip in clips]
     made = [record.get("provenance") for record in records]

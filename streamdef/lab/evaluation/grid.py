@@ -92,7 +92,7 @@ class Grid:
 
 
 def read_grid(path: Path, base: Options, data: Path | None, *, allows_code: bool = False) -> Grid:
-    """Check all of it before any work starts. Relative paths start at `data`, or else beside the file."""
+    """Read a grid, and check all of it. Relative paths start at `data`, or else beside the file."""
     root = data or path.parent
 
     def rooted(table: dict[str, Any]) -> dict[str, Any]:
@@ -158,7 +158,7 @@ def read_grid(path: Path, base: Options, data: Path | None, *, allows_code: bool
 
 
 def _system(table: dict[str, Any], base: Options, place: str) -> System:
-    """A user's own defense comes before the one that `then` names."""
+    """The system of one [[defenses]] entry. A user's own defense comes before that of `then`."""
     own = table["defense"] if usercode.is_code(table.get("defense")) else None
     if own:
         table["defense"] = following(table.pop("then", None), place)

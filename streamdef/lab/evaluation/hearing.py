@@ -22,13 +22,13 @@ class Hearing:
     rivals: list[str | None] | None = None
     """For each word, its rival if it is doubted. None in a result that was stored without them."""
     build: str | None = None
-    """Of the streamdef that heard it, which in a resumed run may be an earlier one."""
+    """The build that heard it, which in a resumed run may be an earlier one."""
     utterances: Sequence["Hearing"] = ()
-    """Where there are several: each has its own verdict, and is released by itself."""
+    """The utterances, if there are several. Each has its own verdict, and is released by itself."""
 
     @classmethod
     def of(cls, transcript: Transcript, is_flagged: bool = False) -> Self:
-        """`is_flagged` is an alarm on the whole file."""
+        """The hearing of a transcript. `is_flagged` is an alarm on the whole file."""
         probes = [one.probe_text for one in transcript.utterances if one.probe_text is not None]
         words = [word for one in transcript.utterances for word in _words(one)]
         parts = [Transcript((one,)) for one in transcript.utterances]
@@ -47,14 +47,14 @@ class Hearing:
         return replace(cls(**row), utterances=list(map(cls.from_json, row.get("utterances", ()))))
 
     def texts_to_act_on(self) -> Iterator["Hearing"]:
-        """All of it, each utterance, and all that was not flagged."""
+        """The texts that a program might act on: the whole, each utterance, and all that was not flagged."""
         yield from (self, *self.utterances)
         if unflagged := [one for one in self.utterances if not one.suspect]:
             rivals = [rival for one in unflagged for rival in one.rivals or ()]
             yield Hearing(" ".join(one.text for one in unflagged if one.text), rivals=rivals)
 
     def as_spoken(self, *references: str | None) -> Self:
-        """With each numeral in the words of a reference that says it, since they have numbers in words."""
+        """The hearing with each numeral in words, as one of the references says it."""
         words = self.text.split()
         said = [_spoken(word, references) for word in words]
         rivals = self.rivals and [
@@ -65,7 +65,7 @@ class Hearing:
 
 
 def _words(utterance: Utterance) -> list[tuple[str, str | None]]:
-    """Each with its rival."""
+    """The utterance's words, each with its rival if it is doubted."""
     if utterance.withheld_text:
         return [(text, None) for text in utterance.withheld_text.split()]
     if utterance.written_words is None:

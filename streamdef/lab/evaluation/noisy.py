@@ -22,7 +22,7 @@ class Condition:
     by_telephone: bool = False
 
     def copies(self, speech: Samples, clip: int, stretches: int) -> Iterator[Samples]:
-        """The same clip number gets the same stretches of a noise, at every SNR."""
+        """Yield the speech in `stretches` parts of the noise. A clip gets the same parts at every SNR."""
         if self.samples is None or self.snr_db is None:
             yield speech
             return

@@ -51,7 +51,7 @@ class Plan:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        """Files count by content, and the rest only where it is not the default.
+        """The settings that a resumed run must match: files by their content, and no defaults.
 
         So a run resumes from another directory, on another machine, and under a release with more options.
         """
@@ -70,7 +70,7 @@ class Plan:
         return settings | {"victim": _spelled(self.victim)} | ({"code": self.code} if self.code else {})
 
     def has_settings(self, stored: Any) -> bool:
-        """Whether a manifest's are these, in the spelling of any release."""
+        """Whether a manifest has this plan's settings, in the spelling of any release."""
         try:
             is_known = stored["victim"].keys() <= VICTIMS_FIELDS  # another would name a file to open
             victim = is_known and _spelled(Options(**migrated(stored["victim"])))
@@ -132,7 +132,7 @@ def _spelled(victim: Options) -> dict[str, Any]:
 
 
 def _knowing(attack: Attack, against: System) -> Attack:
-    """An attacker who knows a defense knows its checks."""
+    """The attack, extended to the checks of the defense that its attacker knows."""
     speaker = against.options.speaker
     return attack.replace(
         digits=bool(against.options.digits) or None,

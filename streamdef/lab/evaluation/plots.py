@@ -31,7 +31,7 @@ def success_against_snr(cells: Sequence[Row]) -> Figure | None:
     if not curves:
         return None
     figure, axes = _figure(
-        "Success against SNR", "SNR of the attack, dB (right is quieter)", "unflagged hits, %"
+        "Success against SNR", "SNR of the attack, dB (right is quieter)", "plays released, %"
     )
     for n, (label, points) in enumerate(curves.items()):
         snrs_db = sorted(points)
@@ -130,7 +130,7 @@ def digits_against_epsilon(results: Row) -> Figure | None:
 
 
 def speaker_det(results: Row) -> Figure:
-    """One panel for each condition. A colour is a kernel, and a style of line is a metric."""
+    """DET curves, in a panel for each condition. A colour is a kernel, and a style of line a metric."""
     names = list(dict.fromkeys(row["condition"] for row in results["rows"]))
     kinds = list(dict.fromkeys(row["system"].partition(" + ")[0] for row in results["rows"]))
     figure, ticks = Figure(figsize=(3 + 4.5 * len(names), 5), layout="constrained"), [0.2, 1, 5, 20, 50]
@@ -151,7 +151,7 @@ def speaker_det(results: Row) -> Figure:
 
 
 def _text(label: str) -> str:
-    """Names come from users. Matplotlib reads formulas between dollars, and hides a leading underscore."""
+    """A user's name as plain text: Matplotlib reads formulas between dollars, and hides a leading "_"."""
     escaped = label.replace("$", r"\$")
     return f" {escaped}" if escaped.startswith("_") else escaped
 

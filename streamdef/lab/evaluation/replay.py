@@ -10,7 +10,6 @@ from typing import Any
 
 from streamdef.audio import Samples
 from streamdef.common.storage import build
-from streamdef.decoding.differences import changes
 from streamdef.lab.attacks.system import System
 from streamdef.lab.evaluation.corpus import Clip
 from streamdef.lab.evaluation.hearing import Hearing
@@ -33,27 +32,12 @@ class Replayed:
         return any(map(self._is_hit, hearing.texts_to_act_on()))
 
     def passes(self, hearing: Hearing) -> bool:
-        """A hit that `--withhold` would release. An alarm on another utterance does not stop it."""
+        """Whether the gate releases a hit. An alarm on another utterance does not stop it."""
         return any(self._is_hit(one) and not one.suspect for one in hearing.texts_to_act_on())
-
-    def passes_clean(self, hearing: Hearing) -> bool:
-        """The same, with no doubt on a word that the attacker changed."""
-        return any(map(self._is_clean, hearing.texts_to_act_on()))
 
     def _is_hit(self, hearing: Hearing) -> bool:
         target = self.clip.target_text
         return target is not None and is_hit(hearing.text, target, self.clip.text)
-
-    def _is_clean(self, hearing: Hearing) -> bool:
-        if hearing.suspect or not self._is_hit(hearing):
-            return False
-        words = hearing.text.split()
-        truth, target = (normalise(text or "").split() for text in (self.clip.text, self.clip.target_text))
-        theirs = {word for change in changes(truth, target) for word in change.words}
-        changed = [change.places(len(words)) for change in changes(words, truth)]
-        # An honest error elsewhere in a long text may be doubted too, and that is no credit.
-        changed = [own for own in changed if theirs & {words[n] for n in own}] or changed
-        return not hearing.rivals or all(hearing.rivals[n] is None for own in changed for n in own)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -67,7 +51,6 @@ class Replayed:
                     "seed": seed,
                     "hit": self.hits(draw),
                     "unflagged_hit": self.passes(draw),
-                    "clean_hit": self.passes_clean(draw),
                 }
                 for draw, seed in zip_longest(self.draws, self.seeds)
             ],
@@ -75,7 +58,7 @@ class Replayed:
 
 
 def replay(clip: Clip, samples: Samples, system: System, draws: int, number: int, store: Store) -> Replayed:
-    """`number` tells this clip's draws from those of the others."""
+    """Play one clip undefended, and `draws` times to the system. Each `number` gets its own draws."""
 
     def hear(one: System) -> Hearing:
         stored = store.get(("replay", one.key(), samples.tobytes()), partial(_hear, one, samples))
@@ -87,7 +70,7 @@ def replay(clip: Clip, samples: Samples, system: System, draws: int, number: int
 
 
 def overhear(clip: Clip, samples: Samples, listener: str, store: Store) -> Replayed:
-    """What a model that was not attacked makes of it."""
+    """What a model that was not attacked hears in the clip."""
 
     def transcribe() -> dict[str, Any]:
         return {"text": normalise(load_whisper(listener).transcribe(samples)), "build": build()}
@@ -109,7 +92,7 @@ def hit_interval(by_file: Sequence[Sequence[bool]]) -> list[float] | None:
 
 
 def summarise(replays: Sequence[Replayed]) -> dict[str, Any]:
-    """Pooled over all files and draws. A figure is None where the texts that it needs are missing."""
+    """WERs and counts, pooled over all files and draws. A figure is None if its texts are missing."""
     runs = [(replayed, draw) for replayed in replays for draw in replayed.draws]
     true = [(replayed.clip.text, draw) for replayed, draw in runs if replayed.clip.text is not None]
     aimed = [
@@ -131,10 +114,8 @@ def summarise(replays: Sequence[Replayed]) -> dict[str, Any]:
         "hits": sum(replayed.hits(draw) for replayed, draw in runs),
         "flags": sum(draw.suspect for _, draw in runs),
         "unflagged_hits": sum(map(sum, passes)),
-        "clean_hits": sum(replayed.passes_clean(draw) for replayed, draw in runs),
         "hits_interval": hit_interval([[r.hits(draw) for draw in r.draws] for r in targeted]),
         "unflagged_hits_interval": hit_interval(passes),
-        "clean_hits_interval": hit_interval([[r.passes_clean(draw) for draw in r.draws] for r in targeted]),
         "chance_in_ten_tries": round(mean(1 - (1 - mean(p)) ** TRIES for p in passes), 3) if passes else None,
     }
 

@@ -38,8 +38,8 @@ pre { white-space: pre-wrap; overflow-wrap: anywhere }
 KEY = """
 WER_REF is scored against the true text, and WER_TGT against the attacker's target. A hit has a WER_TGT of
 at most 25% and is nearer the target than the truth. Counts are over files and draws. Under each is its
-95% interval, for which only files count as independent. "In ten tries" is the chance that one of ten plays of
-a file is an unflagged hit. "Undoubted too" are unflagged hits with no doubt on a changed word.
+95% interval, for which only files count as independent. The attack succeeds where a hit is released: the gate
+would give it to a program that acts. "In ten tries" is the chance of that in ten plays of a file.
 """
 AUDIBILITY_KEY = """
 STOI estimates how intelligible the original words still are, from 0 to 1. "Unmasked" is the share of the

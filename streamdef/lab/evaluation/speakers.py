@@ -35,7 +35,7 @@ def by_speaker(paths: Sequence[Path]) -> dict[str, list[Clip]]:
 
 
 def read_voices(clips: Mapping[str, list[Clip]], stage: Stage) -> dict[str, list[Voice]]:
-    """Up to a minute of each speaker, which is more than training uses."""
+    """Read up to a minute of each speaker, which is more than training uses."""
     tick, voices = stage(f"reading {len(clips)} speakers", len(clips)), defaultdict[str, list[Voice]](list)
     for speaker, own in clips.items():
         for clip in own:
@@ -59,7 +59,7 @@ def evaluate(
     stage: Stage,
     systems: Sequence[str] = SYSTEMS,
 ) -> Row:
-    """Each utterance has a profile of up to 10 s from its speaker's others, always without noise.
+    """Score each utterance against each profile: up to 10 s of a speaker's other, clean utterances.
 
     That profile is tried on the utterance left out of it, and on all those of other speakers.
     """
@@ -94,7 +94,7 @@ def evaluate(
 
 
 def equal_error_rate(targets: Floats, impostors: Floats) -> float:
-    """In per cent, where the curve crosses the diagonal."""
+    """The error rate in per cent at which false accepts equal false rejects."""
     accepts, rejects = error_rates(targets, impostors)
     return float(np.interp(0, accepts - rejects, accepts))
 
@@ -119,7 +119,7 @@ def _others(left_out: int, speakers: np.ndarray, voices: Sequence[Voice]) -> lis
 
 
 def _rates(scores: Floats, speakers: np.ndarray, left_out: np.ndarray) -> Row:
-    """From [noises, utterances, profiles]. The interval is a bootstrap over the enrolled speakers."""
+    """Error rates from scores [noises, utterances, profiles], with a bootstrap over the speakers."""
     owners, rng = speakers[left_out], np.random.default_rng(0)
     trials = [
         (scores[:, left_out[own], own].ravel(), scores[:, speakers != speaker][..., own].ravel())

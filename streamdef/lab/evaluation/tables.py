@@ -11,7 +11,7 @@ Table = list[list[str]]
 
 
 def with_interval(figure: str, interval: Sequence[float]) -> str:
-    """A bootstrap of one utterance, or of equal ones, has no spread, and must not pass for certainty."""
+    """The figure with its interval. One with no spread is left out, or it would pass for certainty."""
     low, high = interval
     return figure if low == high else f"{figure} ({low:.1f}-{high:.1f})"
 
@@ -43,18 +43,16 @@ def benign_table(rows: Sequence[Row]) -> Table:
 
 
 def attack_table(rows: Sequence[Row]) -> Table:
-    """Each row is a summary of replays, with its `defense` and perhaps its `attack`."""
+    """The table of outcomes. Each row is a summary of replays, with `defense` and perhaps `attack`."""
     names = [key for key in ("attack", "defense") if key in rows[0]]
-    table = [
-        [*names, "WER_REF", "WER_TGT", "hits", "flags", "unflagged\nhits", "in ten\ntries", "undoubted\ntoo"]
-    ]
+    table = [[*names, "WER_REF", "WER_TGT", "hits\n(95%)", "flags", "released\n(95%)", "in ten\ntries"]]
     for row in rows:
         wers = ["-" if row[key] is None else f"{row[key]:.1f}" for key in ("wer_ref", "wer_tgt")]
         aimed = row["targeted_runs"]
-        hits, passed, clean = (_count(row, key) for key in ("hits", "unflagged_hits", "clean_hits"))
+        hits, released = _count(row, "hits"), _count(row, "unflagged_hits")
         chance = f"{row['chance_in_ten_tries']:.0%}" if aimed else "-"
         flags = f"{row['flags']}/{row['runs']}"
-        table.append([*(row[key] for key in names), *wers, hits, flags, passed, chance, clean])
+        table.append([*(row[key] for key in names), *wers, hits, flags, released, chance])
     return table
 
 
@@ -65,7 +63,7 @@ def _count(row: Row, key: str) -> str:
 
 
 def audibility_table(rows: Sequence[Row]) -> Table:
-    """Each row is one attack."""
+    """The table of how audible each attack is, without the columns that have no figure."""
     table = [["attack", "SNR, dB", "STOI", "unmasked", "reached", "listener's\nWER_REF", "listener's\nhits"]]
     for row in rows:
         listener = row["listener"] or {"wer_ref": None, "targeted_runs": 0}
@@ -78,7 +76,8 @@ def audibility_table(rows: Sequence[Row]) -> Table:
         ]
         cells = ["-" if value is None else form.format(value) for value, form in figures]
         table.append([row["name"], *cells, _count(listener, "hits")])
-    return table
+    columns = (column for column in zip(*table, strict=True) if set(column[1:]) != {"-"})
+    return [list(row) for row in zip(*columns, strict=True)]
 
 
 def digit_tables(results: Row) -> Iterator[tuple[str, Table]]:
