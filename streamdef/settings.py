@@ -83,6 +83,7 @@ class DigitSystem(Choice):
     VTS = "vts"
     SVM = "svm"
     AUGMENTED = "augmented"
+    LATTICE = "lattice"
     CONFORMER = "conformer"
     COMBINED = "combined"
 

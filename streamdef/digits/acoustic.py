@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import compress, groupby
 
 import numpy as np
 import soxr
@@ -26,6 +26,7 @@ SPEEDS = (0.92, 1.0, 1.08)
 MANY_DIGITS = 60
 """A speaker who says more gets fewer copies, or a few such voices would take the models over."""
 FIRST_ITERATIONS, ITERATIONS_PER_SPLIT = 8, 3
+SPEAKER_GROUPS = 6
 
 
 @dataclass(frozen=True)
@@ -42,20 +43,40 @@ class Spoken:
         return replace(self, samples=soxr.resample(self.samples, SAMPLE_RATE * speed, SAMPLE_RATE))
 
 
-def train_hmms(corpus: Sequence[Spoken], stage: Stage) -> tuple[Hmms, list[Spoken]]:
-    """Train the HMMs. Also gives the corpus with all but its digits cut away."""
+def train_hmms(corpus: Sequence[Spoken], stage: Stage) -> tuple[Hmms, list[tuple[Spoken, Hmms]]]:
+    """Train the HMMs. Also gives each digit string, with HMMs that were re-estimated without its speaker.
+
+    The rescorers learn from those, since HMMs make too few errors on the speakers that they were trained on.
+    """
     hmms, strings = _bootstrap(corpus, stage)
     talkers = big_talkers(strings)
-    copies = [one.at_speed(v) for one in strings for v in ([1.0] if one.speaker in talkers else SPEEDS)]
-    examples = [(mfcc(one.samples), one.digits) for one in copies]
-    tick = stage("training the HMMs", COMPONENTS * ITERATIONS_PER_SPLIT)
+    groups = _groups(strings)
+    copies = [
+        (one.at_speed(speed), group)
+        for one, group in zip(strings, groups, strict=True)
+        for speed in ([1.0] if one.speaker in talkers else SPEEDS)
+    ]
+    examples = [(mfcc(one.samples), one.digits) for one, _ in copies]
+    tick = stage("training the HMMs", COMPONENTS * ITERATIONS_PER_SPLIT + SPEAKER_GROUPS)
     for components in range(1, COMPONENTS + 1):
         if components > 1:
             hmms = replace(hmms, mixtures=hmms.mixtures.split())
         else:
             examples = [(_without_channel(hmms, frames, digits), digits) for frames, digits in examples]
         hmms = _iterate(hmms, examples, ITERATIONS_PER_SPLIT, tick)
-    return hmms, strings
+    without = [
+        _iterate(hmms, list(compress(examples, (group != left for _, group in copies))) or examples, 1, tick)
+        for left in range(SPEAKER_GROUPS)
+    ]
+    return hmms, [(one, without[group]) for one, group in zip(strings, groups, strict=True)]
+
+
+def _groups(strings: Sequence[Spoken]) -> list[int]:
+    """A group for each string: by its speaker, or by turns if too few speakers are named."""
+    speakers = sorted({one.speaker or "" for one in strings})
+    if len(speakers) < SPEAKER_GROUPS:
+        return [n % SPEAKER_GROUPS for n in range(len(strings))]
+    return [speakers.index(one.speaker or "") % SPEAKER_GROUPS for one in strings]
 
 
 def big_talkers(strings: Sequence[Spoken]) -> set[str]:

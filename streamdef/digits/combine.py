@@ -31,7 +31,7 @@ def forced(decoding: Decoding, string: Digits) -> Decoding:
 
 
 def combine(reading: CtcReading, heard: Digits, segments: Segments) -> tuple[Word, ...]:
-    """Among the Conformer's string `heard`, that of the SVMs, and their mixtures.
+    """The best among the Conformer's string `heard`, that of the lattice, and their mixtures.
 
     Times are those of the HMMs, whose frames are finer, and confidences those of the Conformer.
     """
@@ -40,7 +40,7 @@ def combine(reading: CtcReading, heard: Digits, segments: Segments) -> tuple[Wor
         likelihood = max(forced(segments.decoding, string).score, -1e9)
         return HMM_WEIGHT * likelihood + DIGIT_BONUS * len(string) - reading.spelling(string).regret
 
-    mixtures = dict.fromkeys(_mixtures(heard, texts(segments.words(DigitSystem.SVM))))
+    mixtures = dict.fromkeys(_mixtures(heard, texts(segments.words(DigitSystem.LATTICE))))
     best = max((s for s in mixtures if s == heard or segments.grammar.accepts(s)), key=score)
     spans, words = forced(segments.decoding, best).digits, reading.spelling(best).words
     if len(spans) != len(words):  # too fast for the HMMs

@@ -75,7 +75,7 @@ class CrossCheck:
 
     def hmms_deny(self, samples: Samples, words: Sequence[Word]) -> bool:
         """Whether the HMMs find their own string far likelier than this one, however noisy the audio is."""
-        loop = segment(self.model, samples, digit_strings(), DigitSystem.SVM)
+        loop = segment(self.model, samples, digit_strings(), DigitSystem.LATTICE)
         return _hmm_regret(loop, texts(words)) >= DENIAL
 
     def alone(self, samples: Samples, reading: CtcReading) -> DigitString:
@@ -89,10 +89,10 @@ class CrossCheck:
 
     def combined(self, samples: Samples, reading: CtcReading, loop: Segments | None = None) -> DigitString:
         """The string of both recognisers. `loop` is what the HMMs heard with no length, if known."""
-        loop = loop or segment(self.model, samples, digit_strings(), DigitSystem.SVM)
+        loop = loop or segment(self.model, samples, digit_strings(), DigitSystem.LATTICE)
         hearing = _Hearing(self, samples, reading, loop)
         first = replace(self, length=None, luhn=False).alone(samples, reading)
-        suspect, hmm_text = hearing.is_suspect(), join(loop.words(DigitSystem.SVM))
+        suspect, hmm_text = hearing.is_suspect(), join(loop.words(DigitSystem.LATTICE))
         if (
             not suspect
             and first.rejected
@@ -101,12 +101,14 @@ class CrossCheck:
             return DigitString((), False, first.conformer_text, hmm_text, rejected=True)
 
         def best(heard: Sequence[Word], segments: Segments) -> tuple[Word, ...]:
-            return segments.words(DigitSystem.SVM) if suspect else combine(reading, texts(heard), segments)
+            return (
+                segments.words(DigitSystem.LATTICE) if suspect else combine(reading, texts(heard), segments)
+            )
 
         words = any_string = best(first.words, loop)
         if (grammar := digit_strings(self.length, self.luhn)) is not loop.grammar:
             heard = reading.match(grammar).words if first.words else ()
-            words = best(heard, segment(self.model, samples, grammar, DigitSystem.SVM))
+            words = best(heard, segment(self.model, samples, grammar, DigitSystem.LATTICE))
             words = unless_stretched(words, any_string)
         rejected = not words and (first.rejected or bool(any_string))
         return DigitString(words, suspect, first.conformer_text, hmm_text, rejected)
@@ -124,7 +126,7 @@ class _Hearing:
         return clarity_db(self.samples) >= GOOD_DB
 
     def is_suspect(self) -> bool:
-        match, witnessed = _any_digits(self.reading), texts(self.segments.words(DigitSystem.SVM))
+        match, witnessed = _any_digits(self.reading), texts(self.segments.words(DigitSystem.LATTICE))
         heard = texts(match.words)
         if not self.is_good or not self.segments.spans:
             return False
@@ -152,7 +154,7 @@ def conformer_denies(reading: CtcReading, words: Sequence[Word]) -> bool:
 
 def _hmm_regret(loop: Segments, string: tuple[str, ...]) -> float:
     """The nats by which the HMMs prefer their own string to this one."""
-    witnessed = texts(loop.words(DigitSystem.SVM))
+    witnessed = texts(loop.words(DigitSystem.LATTICE))
     return forced(loop.decoding, witnessed).score - forced(loop.decoding, string).score
 
 

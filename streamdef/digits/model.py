@@ -15,6 +15,7 @@ from streamdef.digits.acoustic import Spoken, train_hmms
 from streamdef.digits.mfcc import CEPSTRA, mfcc
 from streamdef.digits.search import SILENCE, along, decode_in_noise
 from streamdef.digits.segments import noisy_segments
+from streamdef.digits.verifiers import Verifiers
 from streamdef.errors import StreamdefError
 from streamdef.kernels import mllr
 from streamdef.kernels.arrays import Floats
@@ -22,7 +23,7 @@ from streamdef.kernels.gmm import Mixtures
 from streamdef.kernels.hmm import Hmms
 from streamdef.kernels.svm import Augmented, PairwiseSvms
 
-KIND, VERSION = "digit model", 1
+KIND, VERSION = "digit model", 2
 SHIPPED = Path(__file__).parent.parent / "data" / "digits.safetensors"
 SVM_COST = 1.0
 AUGMENTED_DECAY = 1e-4
@@ -36,6 +37,7 @@ class DigitModel:
     hmms: Hmms
     svms: PairwiseSvms
     augmented: Augmented
+    verifiers: Verifiers
     transform: Floats
     """Constrained MLLR of the features, to one speaker. The identity until the model is adapted."""
 
@@ -55,6 +57,8 @@ class DigitModel:
             "augmented.weights": self.augmented.weights,
             "augmented.biases": self.augmented.biases,
             "augmented.scale": self.augmented.scale,
+            "verifier.weights": self.verifiers.weights,
+            "verifier.biases": self.verifiers.biases,
             "transform": self.transform,
         }
 
@@ -67,10 +71,17 @@ class DigitModel:
         mixtures = Mixtures(
             *(stored[f"hmm.{name}"].astype(float) for name in ("weights", "means", "variances"))
         )
+        # Version 1 has no verifiers. Those in their place have no opinion.
+        dimensions = 1 + (stored["hmm.sizes"][0] + stored["hmm.sizes"][SILENCE]) * mixtures.means[0].size
+        verifiers = Verifiers(
+            stored.get("verifier.weights", np.zeros((SILENCE, dimensions), np.float32)),
+            stored.get("verifier.biases", np.zeros(SILENCE, np.float32)),
+        )
         return cls(
             Hmms(stored["hmm.sizes"], stored["hmm.moves"].astype(float), mixtures),
             PairwiseSvms(stored["svm.weights"], stored["svm.biases"]),
             Augmented(*(stored[f"augmented.{name}"] for name in ("weights", "biases", "scale"))),
+            verifiers,
             stored["transform"],
         )
 
@@ -82,12 +93,13 @@ def train(corpus: Sequence[Spoken], noises: Sequence[Samples], stage: Stage) -> 
             f"training needs each digit at least {LEAST_EXAMPLES} times, and lacks: {', '.join(rare)}"
         )
     hmms, strings = train_hmms(corpus, stage)
-    scores, labels = noisy_segments(hmms, strings, noises, stage)
+    scores, labels, claims = noisy_segments(strings, noises, stage)
     if len(set(labels)) <= SILENCE:
         raise StreamdefError("the recordings lack pauses or some digits: check that they match their texts")
     tick = stage("training the rescorers", comb(SILENCE + 1, 2))
     svms = PairwiseSvms.fit(scores, labels, SVM_COST, tick)
-    return DigitModel(hmms, svms, Augmented.fit(scores, labels, AUGMENTED_DECAY), mllr.identity(3 * CEPSTRA))
+    augmented, verifiers = Augmented.fit(scores, labels, AUGMENTED_DECAY), Verifiers.fit(claims, SVM_COST)
+    return DigitModel(hmms, svms, augmented, verifiers, mllr.identity(3 * CEPSTRA))
 
 
 def adapt(model: DigitModel, strings: Sequence[Spoken], stage: Stage) -> DigitModel:

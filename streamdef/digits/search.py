@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from streamdef.decoding.grammar import DIGITS, Grammar
+from streamdef.decoding.grammar import DIGITS, Grammar, to_numerals
 from streamdef.digits import vts
 from streamdef.kernels.arrays import Floats, Ints
 from streamdef.kernels.gmm import Mixtures, Statistics
@@ -13,6 +13,9 @@ from streamdef.kernels.hmm import Hmms, Network, Span
 
 SILENCE = len(DIGITS)
 """The models are those of DIGITS, and then this one. It also serves as the optional short pause."""
+_NUMERALS = [*(to_numerals([word]) for word in DIGITS), ""]
+SAME_DIGIT = np.array([[one == other for other in _NUMERALS] for one in _NUMERALS])
+"""[models, models]: whether two stand for the same digit, as "oh" and "zero" do."""
 STEPS_PER_ITERATION = 3
 
 

@@ -1,5 +1,7 @@
 """Derivative score-spaces (Smith and Gales 2002): a sequence of any length as one vector."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,11 +20,17 @@ class Scores:
     derivatives: list[Floats]  # for each model, [sequences, its means]
 
     @classmethod
-    def joined(cls, parts: list["Scores"]) -> "Scores":
-        by_model = zip(*(part.derivatives for part in parts), strict=True)
-        return cls(
-            np.concatenate([part.likelihoods for part in parts]), [np.concatenate(x) for x in by_model]
+    def joined(cls, parts: Iterable["Scores"]) -> "Scores":
+        """The parts end to end. The buffers grow in place, since a training set takes gigabytes."""
+        buffers, count = defaultdict[int, bytearray](bytearray), 0
+        for part in parts:
+            count += len(part.likelihoods)
+            for n, rows in enumerate([part.likelihoods, *part.derivatives]):
+                buffers[n] += rows.astype(np.float32).tobytes()
+        likelihoods, *derivatives = (
+            np.frombuffer(x, np.float32).reshape(count, -1) for x in buffers.values()
         )
+        return cls(likelihoods, derivatives)
 
     def pair(self, i: int, j: int, rows: np.ndarray | slice = slice(None)) -> Floats:
         """The likelihood-ratio score-space: [log p(O|λi) − log p(O|λj); ∇ log p(O|λi); −∇ log p(O|λj)]."""

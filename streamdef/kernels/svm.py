@@ -14,6 +14,22 @@ from streamdef.kernels.scores import Scores
 SHRINKAGE = 1.0
 
 
+def linear_svm(features: Floats, is_positive: np.ndarray, cost: float) -> tuple[Floats, float]:
+    """The weights and bias of an SVM in the non-committal metric of `features` [examples, dimensions].
+
+    `cost` is its C, for a kernel whose diagonal averages 1.
+    """
+    from sklearn.svm import SVC
+
+    mean, metric = features.mean(0), inverse_deviations(features, SHRINKAGE)
+    features = (features - mean) * metric
+    gram = features @ features.T
+    unit = gram.diagonal().mean()
+    svm = SVC(C=cost, kernel="precomputed").fit(gram / unit, is_positive)
+    weights = svm.dual_coef_[0] @ features[svm.support_] * metric / unit
+    return weights, float(svm.intercept_[0] - weights @ mean)
+
+
 @dataclass(frozen=True)
 class PairwiseSvms:
     """An SVM for each pair of classes. Its kernel is linear, so it is kept as one vector."""
@@ -23,21 +39,13 @@ class PairwiseSvms:
 
     @classmethod
     def fit(cls, scores: Scores, labels: Ints, cost: float, tick: Callable[[], None]) -> "PairwiseSvms":
-        """Train the SVMs. `cost` is their C, for a kernel whose diagonal averages 1."""
-        from sklearn.svm import SVC
-
-        weights, biases = [], []
+        """Train the SVMs, each by `linear_svm`."""
+        svms = []
         for i, j in combinations(range(len(scores.derivatives)), 2):
             rows = np.flatnonzero((labels == i) | (labels == j))
-            features = scores.pair(i, j, rows)
-            mean, metric = features.mean(0), inverse_deviations(features, SHRINKAGE)
-            features = (features - mean) * metric
-            gram = features @ features.T
-            unit = gram.diagonal().mean()
-            svm = SVC(C=cost, kernel="precomputed").fit(gram / unit, labels[rows] == i)
-            weights.append(svm.dual_coef_[0] @ features[svm.support_] * metric / unit)
-            biases.append(svm.intercept_[0] - weights[-1] @ mean)
+            svms.append(linear_svm(scores.pair(i, j, rows), labels[rows] == i, cost))
             tick()
+        weights, biases = zip(*svms, strict=True)
         return cls(np.concatenate(weights).astype(np.float32), np.array(biases, np.float32))
 
     def margins(self, scores: Scores) -> Floats:

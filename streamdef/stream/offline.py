@@ -33,7 +33,7 @@ def transcribe(
 ) -> Iterator[Event]:
     """The events of a recording that nobody hears live: one part, or the channel of each speaker.
 
-    The other arguments are `run`'s.
+    The other arguments are `run`'s, and hold for a recording of one part.
     """
     if options.defense == Defense.GUARD and not options.acts and options.chunk_s == Options().chunk_s:
         options = options.model_copy(update={"chunk_s": FILE_CHUNK_S})

@@ -1,1 +1,1 @@
-"""What people see: the terminal UI, and the writers of each output format."""
+"""What people see: the terminal UI, and the runs of `listen` and `transcribe`."""

@@ -75,7 +75,7 @@ def test_silence_gives_an_empty_string(recognize, system, length, level):
     assert (row["digits"], row["words"], row["suspect"]) == ("", [], False)
 
 
-@pytest.mark.parametrize("system", ["svm", "conformer"])
+@pytest.mark.parametrize("system", ["svm", "lattice", "conformer"])
 def test_luhn_gives_a_valid_string_of_that_length(recognize, number, system):
     digits = recognize(number, "--system", system, "--luhn", "--length", 7)["digits"]
     worths = [sum(divmod(int(digit) * (1 + n % 2), 10)) for n, digit in enumerate(reversed(digits))]
@@ -241,7 +241,7 @@ def test_a_bad_or_long_file_does_not_stop_the_rest(cli, number, tmp_path):
         (lambda path: path.write_bytes(SHIPPED.read_bytes()[:50_000]), "a damaged one"),
         (lambda path: path.write_bytes(SHIPPED.read_bytes()[:-4000] + bytes(4000)), "is damaged"),
         (lambda path: save_file({"x": np.zeros(1)}, path), "not a digit model"),
-        (lambda path: save_arrays(path, "digit model", 2, {}), "format version 2"),
+        (lambda path: save_arrays(path, "digit model", 3, {}), "format version 3"),
     ],
 )
 def test_a_damaged_or_newer_model_gets_one_line(cli, tmp_path, write, cause):

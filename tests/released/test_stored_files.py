@@ -69,7 +69,7 @@ def test_a_command_file_and_its_pin(tones, agreeing_hmms, cli, spoken, pin, prin
     assert (result.out, "say your PIN" in result.err) == (printed, True)
 
 
-@pytest.mark.parametrize("system", ["vts", "svm", "augmented"])
+@pytest.mark.parametrize("system", ["vts", "svm", "augmented", "lattice"])
 def test_a_digit_model(cli, system):
     result = cli("digits", "recognize", "number.flac", "--model", "digits.safetensors", "--system", system)
     assert result.out == "5551212\n"

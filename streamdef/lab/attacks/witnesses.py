@@ -47,8 +47,8 @@ class DigitWitness:
         self._truth = tuple(word for word in truth.split() if word in DIGITS)
 
     def __call__(self, samples: Tensor, /) -> Tensor | None:
-        loop = segment(self._model, samples.detach().cpu().numpy(), digit_strings(), DigitSystem.SVM)
-        heard = texts(loop.words(DigitSystem.SVM))
+        loop = segment(self._model, samples.detach().cpu().numpy(), digit_strings(), DigitSystem.LATTICE)
+        heard = texts(loop.words(DigitSystem.LATTICE))
         rival = self._truth if heard == self._target else heard
         wanted, other = forced(loop.decoding, self._target), forced(loop.decoding, rival)
         if heard == self._target and wanted.score > other.score + HMM_SAFETY:

@@ -103,7 +103,7 @@ def attack(
     campaign, failed, missed = Campaign(out, Plan(wanted, System(options))), False, 0
     with console.progress() as bars:
         reporter = Reporter(bars)
-        tick = reporter.stage(f"attacking {len(clips)} utterances", len(clips))
+        tick = reporter.stage(f"utterances to attack: {len(clips)}", len(clips))
         for outcome in campaign.run(clips, reporter.steps, scheduler):
             if row := outcome.row:
                 print(outcome_line(row) + " (done before)" * outcome.was_done, flush=True)

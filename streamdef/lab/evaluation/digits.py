@@ -72,9 +72,10 @@ def _hear(model: DigitModel, settings: Settings, systems: Sequence[DigitSystem],
     row: Row = {}
     for system in set(systems) & {DigitSystem.HMM, DigitSystem.VTS}:
         row[system] = join(segment(model, samples, digit_strings(), system).words(system))
-    if set(systems) & {DigitSystem.SVM, DigitSystem.AUGMENTED, DigitSystem.COMBINED}:
+    rescorers = set(systems) & {DigitSystem.SVM, DigitSystem.AUGMENTED, DigitSystem.LATTICE}
+    if rescorers or DigitSystem.COMBINED in systems:
         loop = segment(model, samples, digit_strings(), DigitSystem.SVM)
-        row |= {system: join(loop.words(system)) for system in (DigitSystem.SVM, DigitSystem.AUGMENTED)}
+        row |= {system: join(loop.words(system)) for system in rescorers}
         row |= {f"ε {epsilon}": join(loop.words(DigitSystem.SVM, epsilon)) for epsilon in EPSILONS}
     if any(system.needs_conformer for system in systems):
         from streamdef.digits.crosscheck import CrossCheck
