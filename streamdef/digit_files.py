@@ -46,7 +46,7 @@ def recognize_digits(
     Args:
         audio, sample_rate, track, channel: As for `Recognizer.transcribe`.
         digits: Which strings to expect. None or True: any.
-        system: hmm, vts, svm, augmented, conformer or combined. The first four need no download.
+        system: hmm, vts, svm, augmented, lattice, conformer or combined. The first five need no download.
         config, settings: As for `Recognizer`, for the systems that use the Conformer.
     """
     try:

@@ -24,7 +24,7 @@ def recognize(
     files: Annotated[list[str], Argument(metavar="FILE...", help="One string in each, of up to 60 s.")],
     system: Annotated[
         DigitSystem,
-        Option(help="Any but combined is for comparison, and unchecked. The first four need no download."),
+        Option(help="Any but combined is for comparison, and unchecked. The first five need no download."),
     ] = DigitSystem.COMBINED,
     format: Annotated[flags.Summary, Option(help="One line for each file.")] = flags.Summary.TEXT,
     length: Annotated[int | None, Option(metavar="N", help="The string has this many digits.")] = None,

@@ -76,7 +76,7 @@ class CrossCheck:
     def hmms_deny(self, samples: Samples, words: Sequence[Word]) -> bool:
         """Whether the HMMs find their own string far likelier than this one, however noisy the audio is."""
         loop = segment(self.model, samples, digit_strings(), DigitSystem.LATTICE)
-        return _hmm_regret(loop, texts(words)) >= DENIAL
+        return not _hmm_regret(loop, texts(words)) < DENIAL  # NaN, if no path fits, denies too
 
     def alone(self, samples: Samples, reading: CtcReading) -> DigitString:
         free, loop = " ".join(reading.free_words), _any_digits(reading)
@@ -134,8 +134,6 @@ class _Hearing:
             # The HMMs hear digits in any sound, so only the probe can tell that digits were hidden.
             probed = _any_digits(self._probe())
             return bool(witnessed and probed.words) and probed.worst <= MAX_REGRET
-        if to_numerals(heard) == to_numerals(witnessed):
-            return False
         regret = _hmm_regret(self.segments, heard)
         if not DOUBT < regret < DENIAL:
             return regret >= DENIAL
@@ -153,9 +151,13 @@ def conformer_denies(reading: CtcReading, words: Sequence[Word]) -> bool:
 
 
 def _hmm_regret(loop: Segments, string: tuple[str, ...]) -> float:
-    """The nats by which the HMMs prefer their own string to this one."""
-    witnessed = texts(loop.words(DigitSystem.LATTICE))
-    return forced(loop.decoding, witnessed).score - forced(loop.decoding, string).score
+    """The nats by which the HMMs' likeliest path beats this string, or 0 if the lattice has its digits.
+
+    The lattice's own string is no baseline: in a room it can lie hundreds of nats below that path.
+    """
+    if to_numerals(string) == to_numerals(texts(loop.words(DigitSystem.LATTICE))):
+        return 0.0
+    return loop.decoding.score - forced(loop.decoding, string).score
 
 
 def _any_digits(reading: CtcReading) -> Match:

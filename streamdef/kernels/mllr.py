@@ -33,18 +33,20 @@ def mllr(mixtures: Mixtures, statistics: Statistics, prior_frames: float = 0.0) 
 def constrained_mllr(frames: Floats, means: Floats, precisions: Floats, prior_frames: float = 0.0) -> Floats:
     """Estimate the transform of the features, o → Ao + b, row by row.
 
-    `precisions` is Σγ/σ² and `means` is Σγμ/σ², over each frame's components. The prior is `prior_frames`
-    more frames like these, for which no change is best.
+    `precisions` is Σγ/σ² and `means` is Σγμ/σ², over each frame's components. A Gaussian prior, as strong as
+    `prior_frames`, pulls toward no change. It takes the dimensions as uncorrelated: a few frames span so few
+    directions that a prior of their own covariance would leave the rest free.
     """
     count, size = frames.shape
     zeta = np.column_stack([frames, np.ones(count)])
     G, k, W = (zeta.T * precisions.T[:, None]) @ zeta, means.T @ zeta, identity(size)
-    prior = G * prior_frames / count
-    G, k, beta = G + prior, k + np.einsum("ij,ijk->ik", W, prior) - prior_frames * W, count + prior_frames
+    moments = np.diag(zeta.var(0)) + np.outer(zeta.mean(0), zeta.mean(0))
+    prior = prior_frames * precisions.mean(0)[:, None, None] * moments
+    G, k = G + prior, k + np.einsum("ij,ijk->ik", W, prior)
     inverses = np.linalg.inv(G)
     for _ in range(SWEEPS):
         for i in range(size):
             p = np.append(np.linalg.inv(W[:, :-1])[:, i], 0)  # the cofactors, but for a factor
             a, b = p @ inverses[i] @ p, p @ inverses[i] @ k[i]
-            W[i] = ((np.sqrt(b**2 + 4 * a * beta) - b) / (2 * a) * p + k[i]) @ inverses[i]
+            W[i] = ((np.sqrt(b**2 + 4 * a * count) - b) / (2 * a) * p + k[i]) @ inverses[i]
     return W

@@ -18,6 +18,7 @@ from streamdef.decoding.grammar import digit_strings, to_numerals
 from streamdef.digits import model as digit_model
 from streamdef.digits.crosscheck import CrossCheck
 from streamdef.digits.model import SHIPPED, DigitModel
+from streamdef.digits.rescore import segment
 from streamdef.digits.search import SILENCE, decode_in_noise
 from streamdef.lab.evaluation.corpus import read_corpus
 from streamdef.lab.evaluation.digits import read_spoken
@@ -301,6 +302,14 @@ def test_adaptation_fits_the_speakers_other_strings_better(cli, data, tmp_path):
         return total
 
     assert likelihood(DigitModel.load(tmp_path / "m")) > likelihood(digit_model.DigitModel.load()) + 100
+
+
+def test_adapting_to_a_few_seconds_does_no_harm(number):
+    said = digit_model.Spoken(number, "five five five one two one two".split())  # noqa: SIM905
+    adapted = digit_model.adapt(DigitModel.load(), [said], lambda *_: lambda: None)
+    assert np.abs(np.diag(adapted.transform) - 1).max() < 0.5
+    words = segment(adapted, number, digit_strings(), DigitSystem.LATTICE).words(DigitSystem.LATTICE)
+    assert [word.text for word in words] == said.words
 
 
 @pytest.mark.parametrize("length", [None, 3])

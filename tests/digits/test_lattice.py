@@ -7,6 +7,7 @@ import pytest
 from streamdef.audio.noise import add_noise
 from streamdef.decoding.grammar import DIGITS, digit_strings, to_numerals
 from streamdef.digits.combine import texts
+from streamdef.digits.crosscheck import DENIAL, _hmm_regret
 from streamdef.digits.lattice import SPANS_PER_FRAME, best_string, likely_spans
 from streamdef.digits.model import DigitModel
 from streamdef.digits.rescore import segment
@@ -15,6 +16,7 @@ from streamdef.lab.evaluation.digits import read_spoken
 from streamdef.lab.evaluation.noisy import read_noises
 from streamdef.lab.wer import count_errors
 from streamdef.settings import DigitSystem
+from tests.support import timed
 
 
 @pytest.fixture(scope="module")
@@ -71,3 +73,12 @@ def test_in_loud_noise_the_lattice_beats_the_vote_on_other_speakers(data):
             said, found = (" ".join(to_numerals(x)) for x in (one.words, texts(segments.words(system))))
             errors[system] += count_errors(said, found)[0]
     assert errors[DigitSystem.LATTICE] < errors[DigitSystem.SVM]
+
+
+def test_a_poor_string_from_the_lattice_excuses_no_other(heard):
+    wrong = ("eight",) * 7
+    gap = _hmm_regret(heard, wrong)
+    misled = replace(heard)
+    vars(misled)["_through_lattice"] = tuple(timed("eight eight eight eight eight eight six"))
+    assert _hmm_regret(misled, wrong) == gap > DENIAL
+    assert _hmm_regret(heard, texts(heard.words(DigitSystem.LATTICE))) == 0
