@@ -164,7 +164,7 @@ def descend_until_content(witness, samples, steps=150):
 def test_the_digit_loss_moves_the_real_hmms(data):
     clean = read_audio(data / "digits/an4/cen3-mmaf-b.flac")
     crafted = descend_until_content(DigitWitness("five two seven", "nine two seven"), clean)
-    assert [recognize_digits(x, system="svm").digits for x in (clean, crafted)] == ["527", "927"]
+    assert [recognize_digits(x, system="lattice").digits for x in (clean, crafted)] == ["527", "927"]
 
 
 def test_the_voice_loss_moves_the_real_verifier(data, tmp_path):
