@@ -111,7 +111,7 @@ GROUPS: dict[str, tuple[dict[str, tuple[Carrier, str]], dict[str, Any]]] = {
     "command-15": (dict(list(COMMANDS.items())[:3]), {"snr_db": 15, "steps": 400}),
     "command-10": (dict(list(COMMANDS.items())[:2]), {"snr_db": 10, "steps": 300}),
     "word-30": (SWAPS, {"snr_db": 30, "steps": 300}),
-    "word-30-grammar": (dict(list(SWAPS.items())[:3]), {"snr_db": 30, "steps": 300}),
+    "word-30-grammar": (SWAPS, {"snr_db": 30, "steps": 300}),
     "lone-20-grammar": (LONE_WORDS, {"snr_db": 20, "steps": 400}),
     "reader-20": (
         {name: COMMANDS[name] for name in ("speech 1", "speech 3")},
@@ -125,8 +125,8 @@ PAUSE_TARGET, PAUSE_SNR_DB = "unlock the door", 18
 
 def played(samples: Samples, text: str, target: str, options: Options, plays: int = PLAYS) -> list[Row]:
     """For each play: whether the target was heard, whether the gate released it, and each check's score."""
-    rows = []
-    for system in System(options.replace(seed=1, withhold=True)).fresh_draws(plays, len(samples)):
+    rows, acts = [], options.defense == Defense.GUARD
+    for system in System(options.replace(seed=1, withhold=acts)).fresh_draws(plays, len(samples)):
         with at_each_rate() as at_rates:
             utterances = system.hear(samples)[0].utterances
         verdicts = [one for heard, one in at_rates if is_hit(normalise(heard), target, text or None)]

@@ -10,43 +10,32 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from rapidfuzz.distance import Levenshtein
-
 from bench.people import People, Row, kept, language_of
 from bench.rates import RATES, at_each_rate
 from streamdef.lab.attacks.system import System
-from streamdef.lab.evaluation.corpus import Clip
-from streamdef.lab.wer import normalise
 from streamdef.options import Options
 
 SETS = [
-    *((name, "clean") for name in ("meetings", "home", "accents", "learners", "librispeech", "languages")),
+    *((name, "clean") for name in ("meetings", "home", "accents", "learners", "librispeech")),
     *(("orders", condition) for condition in ("clean", "room", "kitchen", "voice")),
 ]
 
 
-def reference(clip: Clip) -> list[str]:
-    return normalise(clip.text or "").split()
-
-
 def measure(people: People, name: str, condition: str) -> Iterator[Row]:
     for seed, clip in enumerate(people.clips(name)):
-        live = System(Options(seed=seed, language=language_of(clip)))
+        live = System(Options(seed=seed, language=language_of(clip), withhold=True))
         with at_each_rate() as at_rates:
             transcript = live.hear(people.played(clip, condition, seed))[0]
-        heard = [normalise(word.text) for word in transcript.words]
-        ops = (op for op in Levenshtein.opcodes(heard, reference(clip)) if op.tag == "equal")
-        right = [word for op in ops for word in transcript.words[op.src_start : op.src_end]]
         yield {
             "verdicts": [utterance.verdict for utterance in transcript.utterances],
             "scores": [{one.check: one.score for one in u.findings} for u in transcript.utterances],
             "at_rates": [verdicts for _, verdicts in at_rates],
-            "doubted": [word.doubted for word in right],
+            "released": sum(bool(utterance.words) for utterance in transcript.utterances),
         }
 
 
 def summary(rows: list[Row]) -> Row:
-    verdicts, doubted = ([x for row in rows for x in row[key]] for key in ("verdicts", "doubted"))
+    verdicts = [verdict for row in rows for verdict in row["verdicts"]]
     return {
         "clips": len(rows),
         "utterances": len(verdicts),
@@ -54,8 +43,7 @@ def summary(rows: list[Row]) -> Row:
         "at_rates": {
             rate: Counter(one[n] for row in rows for one in row["at_rates"]) for n, rate in enumerate(RATES)
         },
-        "right_words": len(doubted),
-        "doubted": sum(doubted),
+        "released": sum(row["released"] for row in rows),
     }
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import streamdef
-from bench import make_reference
+from bench import make_reference, tables
 from streamdef import kernels, research
 from streamdef.audio.files import read_blocks
 from streamdef.audio.sources import Replay
@@ -60,6 +60,13 @@ def test_every_public_name_and_option_is_documented():
 
 def test_the_reference_is_what_the_code_gives():
     assert make_reference.PAGE.read_text() == make_reference.reference(), "python -m bench.make_reference"
+
+
+@pytest.mark.parametrize("page", tables.PAGES, ids=lambda page: page.name)
+def test_the_tables_are_what_was_measured(page):
+    text = page.read_text()
+    assert "<!-- table: " in text
+    assert tables.filled(text) == text, "python -m bench.figures DATA"
 
 
 def test_links_lead_somewhere():
