@@ -109,7 +109,7 @@ def commands() -> Rows:
     yield "Speech", "Clips", "Right intent", "Wrong intents"
     for name, label in labels.items():
         row = result("orders")[name]
-        right = "" if label.startswith("no command") else f"{row.get('right', 0) / row['clips']:.0%}"
+        right = "" if name == "lacking-drink" else f"{row.get('right', 0) / row['clips']:.0%}"
         yield label, row["clips"], right, row.get("wrong", 0)
 
 
